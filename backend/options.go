@@ -1,0 +1,105 @@
+package backend
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kiln/kiln/internal/microkernels/targets"
+)
+
+// OptionsVariable names the environment variable that holds default options.
+const OptionsVariable = "KILN_OPTIONS"
+
+const maxThreads = 1024
+
+// Options say how graphs are compiled and run. A field that is zero takes its
+// value from KILN_OPTIONS, or else the default.
+type Options struct {
+	// Threads is the most goroutines that work on one run. GOMAXPROCS is both its
+	// default and its cap.
+	Threads int
+	// ISA caps the instruction set: "portable", "avx2" or "avx512". kiln uses the
+	// best one that the CPU has, up to this.
+	ISA string
+}
+
+// ParseOptions reads options written as in "threads=2,isa=avx2".
+func ParseOptions(text string) (Options, error) {
+	var o Options
+	for field := range strings.SplitSeq(text, ",") {
+		if strings.TrimSpace(field) == "" {
+			continue
+		}
+		name, value, _ := strings.Cut(field, "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		var err error
+		switch name {
+		case "threads":
+			o.Threads, err = parseThreads(value)
+		case "isa":
+			o.ISA, err = value, checkISA(value)
+		default:
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d and isa=%s",
+				name, maxThreads, strings.Join(targets.Names(), "|"))
+		}
+		if err != nil {
+			return Options{}, err
+		}
+	}
+	return o, nil
+}
+
+func parseThreads(value string) (int, error) {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < 1 || n > maxThreads {
+		return 0, fmt.Errorf("kiln: bad value %q for option threads; it takes a number from 1 to %d", value, maxThreads)
+	}
+	return n, nil
+}
+
+func checkISA(value string) error {
+	if names := targets.Names(); !slices.Contains(names, value) {
+		return fmt.Errorf("kiln: bad value %q for option isa; it takes one of %s", value, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// Resolve returns the options that take effect on this machine, with every
+// field set.
+func (o Options) Resolve() (Options, error) {
+	defaults, err := ParseOptions(os.Getenv(OptionsVariable))
+	if err != nil {
+		return Options{}, fmt.Errorf("%w (in %s)", err, OptionsVariable)
+	}
+	if o.Threads != 0 {
+		if _, err := parseThreads(strconv.Itoa(o.Threads)); err != nil {
+			return Options{}, err
+		}
+	}
+	if o.ISA != "" {
+		if err := checkISA(o.ISA); err != nil {
+			return Options{}, err
+		}
+	}
+	return Options{
+		Threads: min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
+		ISA:     targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
+	}, nil
+}
+
+// String writes the options that are set, as ParseOptions reads them.
+func (o Options) String() string {
+	var fields []string
+	if o.Threads != 0 {
+		fields = append(fields, fmt.Sprint("threads=", o.Threads))
+	}
+	if o.ISA != "" {
+		fields = append(fields, "isa="+o.ISA)
+	}
+	return strings.Join(fields, ",")
+}

@@ -1,0 +1,49 @@
+package graph
+
+import "slices"
+
+// checkAxes returns a failed node unless x is sound and has these distinct axes.
+func checkAxes(op string, x *Node, axes ...int) *Node {
+	if bad := Failed(x); bad != nil {
+		return bad
+	}
+	if !distinctAxes(axes, x.Shape.Rank()) {
+		return Errorf(op, []*Node{x}, "axes %v are repeated or out of range", axes)
+	}
+	return nil
+}
+
+func distinctAxes(axes []int, rank int) bool {
+	for i, a := range axes {
+		if a < 0 || a >= rank || slices.Contains(axes[:i], a) {
+			return false
+		}
+	}
+	return true
+}
+
+// otherAxes returns, in order, the axes below rank that are not among axes.
+func otherAxes(axes []int, rank int) []int {
+	var others []int
+	for a := range rank {
+		if !slices.Contains(axes, a) {
+			others = append(others, a)
+		}
+	}
+	return others
+}
+
+func pick(values, axes []int) []int {
+	picked := make([]int, len(axes))
+	for i, a := range axes {
+		picked[i] = values[a]
+	}
+	return picked
+}
+
+// with returns a copy of values with one of them replaced.
+func with(values []int, axis, value int) []int {
+	values = slices.Clone(values)
+	values[axis] = value
+	return values
+}

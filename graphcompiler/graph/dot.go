@@ -1,0 +1,47 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/layouts"
+)
+
+// MatMul sums products over the last axis of x and the first of y.
+func MatMul(x, y *Node) *Node {
+	if bad := Failed(x, y); bad != nil {
+		return bad
+	}
+	return Dot(x, []int{x.Shape.Rank() - 1}, nil, y, []int{0}, nil)
+}
+
+// Dot sums products over the contracted axes of x and y, which pair up in
+// order, as their batch axes do. The result has the batch axes, then the
+// remaining axes of x, then those of y.
+func Dot(x *Node, xContracted, xBatch []int, y *Node, yContracted, yBatch []int) *Node {
+	if bad := Failed(x, y); bad != nil {
+		return bad
+	}
+	args := []*Node{x, y}
+	xPaired, yPaired := slices.Concat(xBatch, xContracted), slices.Concat(yBatch, yContracted)
+	switch {
+	case x.Shape.DType != y.Shape.DType || !x.Shape.DType.Is(layouts.Number):
+		return Errorf("dot", args, "the operands need one numeric type")
+	case !distinctAxes(xPaired, x.Shape.Rank()) || !distinctAxes(yPaired, y.Shape.Rank()):
+		return Errorf("dot", args, "axes %v or %v are repeated or out of range", xPaired, yPaired)
+	}
+	batch, depth := pick(x.Shape.Dims, xBatch), pick(x.Shape.Dims, xContracted)
+	if other := pick(y.Shape.Dims, yBatch); !slices.Equal(batch, other) {
+		return Errorf("dot", args, "batch dimensions %v and %v differ", batch, other)
+	}
+	if other := pick(y.Shape.Dims, yContracted); !slices.Equal(depth, other) {
+		return Errorf("dot", args, "contracted dimensions %v and %v differ", depth, other)
+	}
+	xFree, yFree := otherAxes(xPaired, x.Shape.Rank()), otherAxes(yPaired, y.Shape.Rank())
+	rows, columns := pick(x.Shape.Dims, xFree), pick(y.Shape.Dims, yFree)
+	b, m, k, n := layouts.Product(batch), layouts.Product(rows), layouts.Product(depth), layouts.Product(columns)
+	product := x.graph.add("dot", Node{Kind: KindDot, Shape: layouts.NewShape(x.Shape.DType, b, m, n), Args: []*Node{
+		Reshape(Transpose(x, slices.Concat(xBatch, xFree, xContracted)...), b, m, k),
+		Reshape(Transpose(y, slices.Concat(yBatch, yContracted, yFree)...), b, k, n),
+	}})
+	return Reshape(product, slices.Concat(batch, rows, columns)...)
+}

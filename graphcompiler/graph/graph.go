@@ -1,0 +1,145 @@
+// Package graph is kiln's first representation: tensor programs with static
+// shapes, made of a few kinds of node. Build one from a Graph's parameters and
+// constants with this package's functions, and hand it to backend.Compile.
+//
+// No function here panics or returns an error. A bad call returns a node whose
+// Err says what was wrong, anything built on that node carries the same error,
+// and the rest of the graph stays usable.
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kiln/kiln/layouts"
+)
+
+// Kind says what a node does.
+type Kind uint8
+
+// The kinds of node.
+const (
+	KindParameter   Kind = iota + 1 // an input of each run
+	KindConstant                    // the elements of Literal
+	KindIota                        // 0, 1, 2, … along its one axis
+	KindElementwise                 // Op on operands of the result's dimensions
+	KindView                        // the operand's elements that View selects
+	KindConcat                      // the operands, joined along Axes[0]
+	KindReduce                      // the operand, with Axes folded away by Op
+	KindDot                         // [batch,m,k] × [batch,k,n] → [batch,m,n]
+)
+
+var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "dot"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Node is one value of a graph. Its fields are for reading only.
+type Node struct {
+	Kind  Kind
+	Shape layouts.Shape
+	Args  []*Node
+
+	Op      Op
+	Axes    []int
+	View    layouts.Strided
+	Literal *Literal
+	Name    string // of a parameter
+
+	graph *Graph
+	id    int
+	err   error
+}
+
+// ID returns the node's position in its graph's Nodes.
+func (n *Node) ID() int { return n.id }
+
+// Graph returns the graph that holds the node.
+func (n *Node) Graph() *Graph { return n.graph }
+
+// Err returns why the node could not be built, or nil.
+func (n *Node) Err() error {
+	switch {
+	case n != nil && n.err != nil:
+		return n.err
+	case n == nil || n.graph == nil:
+		return errors.New("a node is nil or belongs to no graph")
+	}
+	return nil
+}
+
+// Graph holds nodes. One goroutine at a time may add to it.
+type Graph struct {
+	nodes      []*Node
+	parameters []*Node
+}
+
+// New returns an empty graph.
+func New() *Graph { return &Graph{} }
+
+// Nodes returns every node, each after its operands.
+func (g *Graph) Nodes() []*Node { return g.nodes }
+
+// Parameters returns the inputs, in the order in which a run takes them.
+func (g *Graph) Parameters() []*Node { return g.parameters }
+
+// Parameter adds an input.
+func (g *Graph) Parameter(name string, shape layouts.Shape) *Node {
+	return g.add("parameter", Node{Kind: KindParameter, Name: name, Shape: layouts.NewShape(shape.DType, shape.Dims...)})
+}
+
+// Iota returns a tensor whose elements are their own index along axis.
+func (g *Graph) Iota(shape layouts.Shape, axis int) *Node {
+	if axis < 0 || axis >= shape.Rank() {
+		return Errorf("iota", nil, "%v has no axis %d", shape, axis)
+	}
+	counter := layouts.Int32
+	if shape.Dims[axis]>>31 > 0 || shape.DType == layouts.Int64 || shape.DType == layouts.Uint64 {
+		counter = layouts.Int64
+	}
+	ramp := g.add("iota", Node{Kind: KindIota, Shape: layouts.NewShape(counter, shape.Dims[axis])})
+	return BroadcastInDim(Convert(ramp, shape.DType), shape.Dims, axis)
+}
+
+// Clone adds a node that does what n does, to other operands. n may belong to
+// another graph.
+func (g *Graph) Clone(n *Node, args ...*Node) *Node {
+	if bad := Failed(append([]*Node{n}, args...)...); bad != nil {
+		return bad
+	}
+	clone := *n
+	clone.Args = args
+	return g.add(n.Kind.String(), clone)
+}
+
+// add checks a node and appends it. Errors call it by the name op.
+func (g *Graph) add(op string, n Node) *Node {
+	n.graph, n.id = g, len(g.nodes)
+	if err := n.check(); err != nil {
+		return Errorf(op, n.Args, "%w", err)
+	}
+	g.nodes = append(g.nodes, &n)
+	if n.Kind == KindParameter {
+		g.parameters = append(g.parameters, &n)
+	}
+	return &n
+}
+
+// Failed returns a node with the first error among nodes, or nil if they have none.
+func Failed(nodes ...*Node) *Node {
+	for _, n := range nodes {
+		if err := n.Err(); err != nil {
+			return &Node{err: err}
+		}
+	}
+	return nil
+}
+
+// Errorf returns a failed node whose error names an op, its operands' shapes and a cause.
+func Errorf(op string, args []*Node, format string, values ...any) *Node {
+	shapes := make([]string, len(args))
+	for i, arg := range args {
+		shapes[i] = arg.Shape.String()
+	}
+	return &Node{err: fmt.Errorf("%s(%s): %w", op, strings.Join(shapes, ", "), fmt.Errorf(format, values...))}
+}

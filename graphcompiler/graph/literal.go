@@ -1,0 +1,90 @@
+package graph
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/layouts"
+)
+
+// Literal is a tensor that never changes. Graphs may share one, and their
+// executables then share what is derived from it, such as packed weights.
+type Literal struct {
+	shape layouts.Shape
+	data  []byte
+}
+
+// NewLiteral returns a literal that owns data: nothing may write to it again.
+func NewLiteral(shape layouts.Shape, data []byte) (*Literal, error) {
+	if err := shape.Check(); err != nil {
+		return nil, err
+	}
+	if len(data) != shape.Bytes() {
+		return nil, fmt.Errorf("%v takes %d elements, and the data has %d", shape, shape.Size(), len(data)/shape.DType.Size())
+	}
+	return &Literal{layouts.NewShape(shape.DType, shape.Dims...), data}, nil
+}
+
+// Shape returns the literal's shape.
+func (l *Literal) Shape() layouts.Shape { return l.shape }
+
+// Bytes returns the literal's memory, for reading only.
+func (l *Literal) Bytes() []byte { return l.data }
+
+// Bits returns the bit pattern of the first element.
+func (l *Literal) Bits() uint64 {
+	switch l.shape.DType.Size() {
+	case 1:
+		return uint64(l.data[0])
+	case 4:
+		return uint64(binary.NativeEndian.Uint32(l.data))
+	}
+	return binary.NativeEndian.Uint64(l.data)
+}
+
+// Constant adds a node for a literal.
+func (g *Graph) Constant(l *Literal) *Node {
+	if l == nil {
+		return Errorf("constant", nil, "the literal is nil")
+	}
+	return g.add("constant", Node{Kind: KindConstant, Shape: l.shape, Literal: l})
+}
+
+// Const adds a constant that holds a copy of flat.
+func Const[T layouts.Element](g *Graph, flat []T, dims ...int) *Node {
+	data := memory.New(len(layouts.Bytes(flat)))
+	copy(data, layouts.Bytes(flat))
+	return g.constant(layouts.Shape{DType: layouts.DTypeOf[T](), Dims: dims}, data)
+}
+
+// Scalar adds a constant of rank 0: the element of type t that is nearest to x.
+func (g *Graph) Scalar(t layouts.DType, x float64) *Node {
+	var data []byte
+	switch {
+	case !t.Valid():
+	case t.Size() == 1:
+		data = []byte{byte(t.Bits(x))}
+	case t.Size() == 4:
+		data = layouts.Bytes([]uint32{uint32(t.Bits(x))})
+	default:
+		data = layouts.Bytes([]uint64{t.Bits(x)})
+	}
+	return g.constant(layouts.Shape{DType: t}, data)
+}
+
+// ScalarLike returns a scalar constant of like's graph and element type.
+func ScalarLike(like *Node, x float64) *Node {
+	if bad := Failed(like); bad != nil {
+		return bad
+	}
+	return like.graph.Scalar(like.Shape.DType, x)
+}
+
+func (g *Graph) constant(shape layouts.Shape, data []byte) *Node {
+	l, err := NewLiteral(shape, data)
+	if err != nil {
+		return Errorf("constant", nil, "%w", err)
+	}
+	return g.Constant(l)
+}

@@ -1,0 +1,60 @@
+// Package memory allocates the blocks that hold tensors. They are ordinary Go
+// memory, aligned for vector code, and can be recycled.
+package memory
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+)
+
+// Alignment is that of every block: a cache line, and the widest vector.
+const Alignment = 64
+
+const hugePage = 2 << 20
+
+// Align rounds a size up to a multiple of Alignment.
+func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
+
+// New returns size zeroed bytes.
+func New(size int) []byte {
+	if size < hugePage {
+		return aligned(size, Alignment)
+	}
+	data := aligned(size, hugePage)
+	useHugePages(data[:size&^(hugePage-1)])
+	return data
+}
+
+func aligned(size, alignment int) []byte {
+	data := make([]byte, size+alignment)
+	skip := int(-uintptr(unsafe.Pointer(&data[0])) & uintptr(alignment-1))
+	return data[skip : skip+size : skip+size]
+}
+
+// Block is memory that can be recycled.
+type Block struct {
+	Bytes []byte
+	class int
+}
+
+// There are eight size classes to each doubling, so a block wastes an eighth at most.
+const classBits = 3
+
+var pools [bits.UintSize << classBits]sync.Pool
+
+// Get returns a block of size bytes, whose contents are arbitrary.
+func Get(size int) *Block {
+	last := max(size, Alignment) - 1
+	shift := bits.Len(uint(last)) - classBits - 1
+	class := shift<<classBits + last>>shift
+	block, _ := pools[class].Get().(*Block)
+	if block == nil {
+		block = &Block{New((last>>shift + 1) << shift), class}
+	}
+	block.Bytes = block.Bytes[:size]
+	return block
+}
+
+// Put recycles the block, which must not be used again.
+func (b *Block) Put() { pools[b.class].Put(b) }

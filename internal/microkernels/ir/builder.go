@@ -1,0 +1,178 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/layouts"
+)
+
+// Builder makes a Func. It shares equal pure values, and puts each in the
+// outermost block where its operands exist, so loop-invariant work is hoisted
+// as it is written.
+type Builder struct {
+	fn        *Func
+	open      []*scope
+	depth     []int // by Value: the scope that defines it
+	arguments int
+}
+
+type scope struct {
+	block *Block
+	known map[Instr]Value
+}
+
+// NewBuilder starts a kernel whose vectors have the given number of lanes.
+func NewBuilder(lanes int) *Builder {
+	b := &Builder{fn: &Func{Lanes: lanes, Instrs: []Instr{{}}}, depth: []int{0}}
+	b.fn.Body = b.enter()
+	b.fn.Body.Params = []Value{b.param(Index), b.param(Index)}
+	return b
+}
+
+// Lanes returns the number of lanes in a vector.
+func (b *Builder) Lanes() int { return b.fn.Lanes }
+
+// Tasks returns the range of tasks that a call runs.
+func (b *Builder) Tasks() (first, end Value) { return b.fn.Body.Params[0], b.fn.Body.Params[1] }
+
+// Type returns the type of v.
+func (b *Builder) Type(v Value) Type { return b.fn.Instrs[v].Type }
+
+// Argument declares the next of the buffers that the caller passes.
+func (b *Builder) Argument(t layouts.DType, size int) Buffer {
+	b.fn.Buffers = append(b.fn.Buffers, Memory{DType: t, Size: size, At: b.arguments})
+	b.arguments++
+	return Buffer(len(b.fn.Buffers) - 1)
+}
+
+// Scratch declares a buffer that is private to one call.
+func (b *Builder) Scratch(t layouts.DType, size int) Buffer {
+	b.fn.Buffers = append(b.fn.Buffers, Memory{DType: t, Size: size, Scratch: true, At: b.fn.Scratch})
+	b.fn.Scratch += memory.Align(size * t.Size())
+	return Buffer(len(b.fn.Buffers) - 1)
+}
+
+// Finish returns the kernel, without the instructions that nothing uses.
+func (b *Builder) Finish() *Func {
+	b.fn.sweep(b.fn.Body, make([]bool, len(b.fn.Instrs)))
+	return b.fn
+}
+
+func (f *Func) sweep(block *Block, used []bool) {
+	use := func(values []Value) {
+		for _, v := range values {
+			used[v] = true
+		}
+	}
+	use(block.Yield)
+	for _, v := range slices.Backward(block.Code) {
+		in := &f.Instrs[v]
+		if used[v] = used[v] || in.Type == Void; !used[v] {
+			continue
+		}
+		use(in.Args[:])
+		if in.Control != nil {
+			use(in.Inits)
+			for _, inner := range in.Blocks {
+				f.sweep(inner, used)
+			}
+		}
+	}
+	block.Code = slices.DeleteFunc(block.Code, func(v Value) bool { return !used[v] })
+}
+
+func (b *Builder) enter() *Block {
+	s := &scope{block: &Block{}, known: map[Instr]Value{}}
+	b.open = append(b.open, s)
+	return s.block
+}
+
+func (b *Builder) leave(yield []Value) {
+	b.open[len(b.open)-1].block.Yield = yield
+	b.open = b.open[:len(b.open)-1]
+}
+
+func (b *Builder) define(in Instr, depth int) Value {
+	v := Value(len(b.fn.Instrs))
+	b.fn.Instrs = append(b.fn.Instrs, in)
+	b.depth = append(b.depth, depth)
+	if in.Op != Param && !in.Op.IsConstant() {
+		block := b.open[depth].block
+		block.Code = append(block.Code, v)
+	}
+	return v
+}
+
+// here adds an instruction to the innermost block.
+func (b *Builder) here(in Instr) Value { return b.define(in, len(b.open)-1) }
+
+func (b *Builder) param(t Type) Value { return b.here(Instr{Op: Param, Type: t}) }
+
+func (b *Builder) paramsLike(values []Value) []Value {
+	params := make([]Value, len(values))
+	for i, v := range values {
+		params[i] = b.param(b.Type(v))
+	}
+	return params
+}
+
+// pure adds an instruction that has no effect and cannot fault.
+func (b *Builder) pure(in Instr) Value {
+	depth := max(b.depth[in.Args[0]], b.depth[in.Args[1]], b.depth[in.Args[2]])
+	v, ok := b.open[depth].known[in]
+	if !ok {
+		v = b.define(in, depth)
+		b.open[depth].known[in] = v
+	}
+	return v
+}
+
+// For runs body for i = first, first+step, … below end. body takes the carried
+// values and returns their next ones; For returns the last. A loop that is known
+// to run at most once leaves no loop behind.
+func (b *Builder) For(first, end Value, step int, carried []Value, body func(i Value, carried []Value) []Value) []Value {
+	if trips, ok := b.Known(b.Sub(end, first)); ok && trips <= step {
+		if trips <= 0 {
+			return carried
+		}
+		return body(first, slices.Clone(carried))
+	}
+	block := b.enter()
+	block.Params = append([]Value{b.param(Index)}, b.paramsLike(carried)...)
+	b.leave(body(block.Params[0], slices.Clone(block.Params[1:])))
+	control := &Control{Inits: slices.Clone(carried), Blocks: []*Block{block}, Results: b.paramsLike(carried)}
+	b.here(Instr{Op: For, Args: [3]Value{first, end}, Imm: int64(step), Control: control})
+	return slices.Clone(control.Results)
+}
+
+// Loop is For with no carried values.
+func (b *Builder) Loop(first, end Value, step int, body func(i Value)) {
+	b.For(first, end, step, nil, func(i Value, _ []Value) []Value {
+		body(i)
+		return nil
+	})
+}
+
+// If returns what then gives if index x is less than y, and else what otherwise gives.
+func (b *Builder) If(x, y Value, then, otherwise func() []Value) []Value {
+	if gap, ok := b.Known(b.Sub(y, x)); ok {
+		if gap > 0 {
+			return then()
+		}
+		return otherwise()
+	}
+	control := &Control{}
+	for _, branch := range []func() []Value{then, otherwise} {
+		control.Blocks = append(control.Blocks, b.enter())
+		b.leave(branch())
+	}
+	control.Results = b.paramsLike(control.Blocks[0].Yield)
+	b.here(Instr{Op: If, Args: [3]Value{x, y}, Control: control})
+	return slices.Clone(control.Results)
+}
+
+// Branch is If with no results.
+func (b *Builder) Branch(x, y Value, then, otherwise func()) {
+	b.If(x, y, func() []Value { then(); return nil }, func() []Value { otherwise(); return nil })
+}

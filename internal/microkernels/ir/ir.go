@@ -1,0 +1,140 @@
+// Package ir is the loop IR: one kernel in structured SSA form. A kernel runs a
+// range of tasks over buffers of known sizes, with scalar indices and with
+// vectors that all have the same number of lanes. A Builder makes a Func, and a
+// target turns it into code.
+package ir
+
+import "github.com/kiln/kiln/layouts"
+
+// Type is the type of a value: Index, Mask, or a vector of a numeric DType.
+type Type layouts.DType
+
+// The types. Vector types convert to and from layouts.DType.
+const (
+	Void  Type = 0
+	Mask       = Type(layouts.Bool) // one truth value per lane
+	I32        = Type(layouts.Int32)
+	I64        = Type(layouts.Int64)
+	U32        = Type(layouts.Uint32)
+	U64        = Type(layouts.Uint64)
+	F32        = Type(layouts.Float32)
+	F64        = Type(layouts.Float64)
+	Index Type = 255 // a scalar int64
+)
+
+// Is reports whether t is a vector or mask whose lanes belong to the class.
+func (t Type) Is(c layouts.Class) bool { return layouts.DType(t).Is(c) }
+
+// Size returns the bytes in one lane of a numeric vector.
+func (t Type) Size() int { return layouts.DType(t).Size() }
+
+// Op is an operation. a, b and c are its operands.
+type Op uint8
+
+// The operations.
+const (
+	// Constants belong to no block, and are usable everywhere.
+
+	Const    Op = iota + 1 // Imm: an index, or the bits of every lane
+	Ramp                   // lane i of an integer vector holds i·Imm
+	LaneMask               // lane i holds if bit i of Imm is set
+
+	Param // defined by a block's Params or an instruction's Results
+
+	// These also work on indices.
+
+	Add         // integers wrap
+	Sub         //
+	Mul         //
+	ShiftRight  // by b, read as unsigned, of any size; arithmetic for signed types and indices
+	PickGreater // a > b ? a : b, and so b if either is NaN
+	PickLess    // a < b ? a : b
+
+	Div       // integers truncate and wrap, and x/0 has all bits set
+	MulAdd    // floats: a·b + c, rounded once
+	Sqrt      //
+	Floor     //
+	Ceil      //
+	Round     // ties to even
+	And       // on the bits of any vector, or on masks
+	Or        //
+	Xor       //
+	ShiftLeft // by b, read as unsigned, of any size
+	Equal     // false for NaN, as Less and LessEqual are
+	NotEqual  // true for NaN
+	Less      //
+	LessEqual //
+	Select    // mask a ? b : c, for numeric b and c
+	Convert   // between numeric types, as in Go; a float outside an integer's range gives an arbitrary value
+	Bitcast   // between numeric types of one size
+	Swap      // lane i takes a's lane i^Imm, for a power of two Imm
+	Splat     // every lane of an integer vector takes index a
+
+	// Memory operations address element a+Imm of Buffer, where a may be absent.
+	// A buffer of Bool reads and writes as U32 lanes that hold 0 or 1.
+
+	Load      // Count consecutive elements; the other lanes are zero
+	LoadSplat // one element, in every lane
+	Store     // the first Count lanes of b
+	Prefetch  // a hint to fetch into L2; the address may lie outside the buffer
+
+	For // runs Blocks[0] for i = a, a+Imm, … while i < b
+	If  // runs Blocks[0] if a < b, and otherwise Blocks[1]
+)
+
+// Value names the result of an instruction. The zero Value stands for none.
+type Value int32
+
+// Instr is one instruction.
+type Instr struct {
+	Op     Op
+	Type   Type
+	Count  uint8
+	Buffer Buffer
+	Args   [3]Value
+	Imm    int64
+	*Control
+}
+
+// Control is the part of an instruction that only For and If have. A For's block
+// takes the counter and then the carried values, which start as Inits, and yields
+// their next values. Results are the last of those, or what an If's block yields.
+type Control struct {
+	Inits   []Value
+	Blocks  []*Block
+	Results []Value
+}
+
+// Block is a sequence of instructions.
+type Block struct {
+	Params []Value
+	Code   []Value
+	Yield  []Value
+}
+
+// Buffer is an index into a Func's Buffers.
+type Buffer int32
+
+// Memory describes a buffer. It is either the caller's, or a part of the
+// scratch memory, which is private to one call and starts with arbitrary contents.
+type Memory struct {
+	DType   layouts.DType
+	Size    int // in elements
+	Scratch bool
+	At      int // the position among the call's buffers, or the byte offset in the scratch memory
+}
+
+// Func is a kernel. Body's two Params are the first task and the end of the range.
+type Func struct {
+	Lanes   int // a power of two, at most 64
+	Buffers []Memory
+	Scratch int     // in bytes
+	Instrs  []Instr // indexed by Value; those that no block reaches are dead
+	Body    *Block
+}
+
+// IsConstant reports whether op makes a constant.
+func (op Op) IsConstant() bool { return op == Const || op == Ramp || op == LaneMask }
+
+// IsMemory reports whether op addresses a buffer.
+func (op Op) IsMemory() bool { return op >= Load && op <= Prefetch }

@@ -1,0 +1,143 @@
+package ir
+
+import "github.com/kiln/kiln/layouts"
+
+// Bits returns a vector with the same bit pattern in every lane.
+func (b *Builder) Bits(t Type, bits uint64) Value {
+	if t == Mask {
+		return b.LaneMask(func(int) bool { return bits != 0 })
+	}
+	return b.pure(Instr{Op: Const, Type: t, Imm: int64(bits << (64 - 8*t.Size()) >> (64 - 8*t.Size()))})
+}
+
+// Number returns a vector with the element nearest to x in every lane.
+func (b *Builder) Number(t Type, x float64) Value { return b.Bits(t, layouts.DType(t).Bits(x)) }
+
+// KnownBits returns the bit pattern in every lane of a vector that Bits or Number made.
+func (b *Builder) KnownBits(v Value) (bits uint64, ok bool) {
+	in := &b.fn.Instrs[v]
+	return uint64(in.Imm), in.Op == Const
+}
+
+// Ramp returns the integer vector 0, step, 2·step, ….
+func (b *Builder) Ramp(t Type, step int) Value {
+	return b.pure(Instr{Op: Ramp, Type: t, Imm: int64(step)})
+}
+
+// LaneMask returns the mask of the lanes for which holds is true.
+func (b *Builder) LaneMask(holds func(lane int) bool) Value {
+	var bits int64
+	for lane := range b.fn.Lanes {
+		if holds(lane) {
+			bits |= 1 << lane
+		}
+	}
+	return b.pure(Instr{Op: LaneMask, Type: Mask, Imm: bits})
+}
+
+// Unary applies Sqrt, Floor, Ceil or Round.
+func (b *Builder) Unary(op Op, x Value) Value {
+	return b.pure(Instr{Op: op, Type: b.Type(x), Args: [3]Value{x}})
+}
+
+// Binary applies an operation to two values of one type.
+func (b *Builder) Binary(op Op, x, y Value) Value {
+	t := b.Type(x)
+	switch {
+	case t == Index:
+		return b.indexOp(op, x, y)
+	case op >= Equal && op <= LessEqual:
+		t = Mask
+	}
+	return b.pure(Instr{Op: op, Type: t, Args: [3]Value{x, y}})
+}
+
+// Add builds Add.
+func (b *Builder) Add(x, y Value) Value { return b.Binary(Add, x, y) }
+
+// Sub builds Sub.
+func (b *Builder) Sub(x, y Value) Value { return b.Binary(Sub, x, y) }
+
+// Mul builds Mul.
+func (b *Builder) Mul(x, y Value) Value { return b.Binary(Mul, x, y) }
+
+// Div builds Div.
+func (b *Builder) Div(x, y Value) Value { return b.Binary(Div, x, y) }
+
+// And builds And.
+func (b *Builder) And(x, y Value) Value { return b.Binary(And, x, y) }
+
+// Or builds Or.
+func (b *Builder) Or(x, y Value) Value { return b.Binary(Or, x, y) }
+
+// Xor builds Xor.
+func (b *Builder) Xor(x, y Value) Value { return b.Binary(Xor, x, y) }
+
+// ShiftLeft builds ShiftLeft.
+func (b *Builder) ShiftLeft(x, y Value) Value { return b.Binary(ShiftLeft, x, y) }
+
+// ShiftRight builds ShiftRight.
+func (b *Builder) ShiftRight(x, y Value) Value { return b.Binary(ShiftRight, x, y) }
+
+// PickGreater builds PickGreater.
+func (b *Builder) PickGreater(x, y Value) Value { return b.Binary(PickGreater, x, y) }
+
+// PickLess builds PickLess.
+func (b *Builder) PickLess(x, y Value) Value { return b.Binary(PickLess, x, y) }
+
+// Equal builds Equal.
+func (b *Builder) Equal(x, y Value) Value { return b.Binary(Equal, x, y) }
+
+// NotEqual builds NotEqual.
+func (b *Builder) NotEqual(x, y Value) Value { return b.Binary(NotEqual, x, y) }
+
+// Less builds Less.
+func (b *Builder) Less(x, y Value) Value { return b.Binary(Less, x, y) }
+
+// LessEqual builds LessEqual.
+func (b *Builder) LessEqual(x, y Value) Value { return b.Binary(LessEqual, x, y) }
+
+// MulAdd returns x·y + z. It is the dot atom of the float types.
+func (b *Builder) MulAdd(x, y, z Value) Value {
+	if !b.Type(x).Is(layouts.Float) {
+		return b.Add(b.Mul(x, y), z)
+	}
+	return b.pure(Instr{Op: MulAdd, Type: b.Type(x), Args: [3]Value{x, y, z}})
+}
+
+// Not inverts a mask, or every bit of a vector.
+func (b *Builder) Not(x Value) Value { return b.Xor(x, b.Bits(b.Type(x), ^uint64(0))) }
+
+// Select returns x in the lanes of mask, and y in the others.
+func (b *Builder) Select(mask, x, y Value) Value {
+	if b.Type(x) == Mask {
+		return b.Xor(y, b.And(mask, b.Xor(x, y)))
+	}
+	return b.pure(Instr{Op: Select, Type: b.Type(x), Args: [3]Value{mask, x, y}})
+}
+
+// Convert builds Convert.
+func (b *Builder) Convert(t Type, x Value) Value { return b.retype(Convert, t, x) }
+
+// Bitcast builds Bitcast.
+func (b *Builder) Bitcast(t Type, x Value) Value { return b.retype(Bitcast, t, x) }
+
+func (b *Builder) retype(op Op, t Type, x Value) Value {
+	if b.Type(x) == t {
+		return x
+	}
+	return b.pure(Instr{Op: op, Type: t, Args: [3]Value{x}})
+}
+
+// Swap builds Swap.
+func (b *Builder) Swap(x Value, distance int) Value {
+	return b.pure(Instr{Op: Swap, Type: b.Type(x), Args: [3]Value{x}, Imm: int64(distance)})
+}
+
+// Splat builds Splat.
+func (b *Builder) Splat(t Type, index Value) Value {
+	if n, ok := b.Known(index); ok {
+		return b.Bits(t, uint64(n))
+	}
+	return b.pure(Instr{Op: Splat, Type: t, Args: [3]Value{index}})
+}

@@ -1,0 +1,39 @@
+// Package target is the seam between the compiler and an instruction set.
+package target
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/kiln/kiln/internal/microkernels/ir"
+)
+
+// Description is what a schedule needs to know of a target.
+type Description struct {
+	Name        string
+	VectorBytes int
+	Registers   int // vector registers
+}
+
+// Lanes returns the lanes of a kernel whose widest element has this many bytes.
+// Narrower elements widen to 32 bits as they are loaded.
+func (d Description) Lanes(elementBytes int) int { return d.VectorBytes / max(elementBytes, 4) }
+
+// Target turns loop IR into something that runs.
+type Target interface {
+	Description() Description
+	Compile(*ir.Func) (Kernel, error)
+}
+
+// ErrUnsupported is Compile's answer to an operation that the target lacks for some type.
+var ErrUnsupported = errors.New("the target lacks the operation")
+
+// Kernel is a compiled ir.Func. Many goroutines may run one at once.
+type Kernel interface {
+	// Scratch returns the bytes of scratch memory that a call needs: the Func's
+	// own come first, and then the target's.
+	Scratch() int
+	// Run runs the tasks from first up to end. scratch is aligned to
+	// memory.Alignment. It allocates nothing.
+	Run(buffers []unsafe.Pointer, scratch unsafe.Pointer, first, end int)
+}
