@@ -1,0 +1,161 @@
+package portable
+
+import "math"
+
+// The loops over lanes. Each runs over out, which overlaps no operand.
+
+func assign[T any](out, a []T) { copy(out, a) }
+
+func fill[T any](out []T, x T) {
+	for i := range out {
+		out[i] = x
+	}
+}
+
+func convert[To, From number](out []To, a []From) {
+	for i := range out {
+		out[i] = To(a[i])
+	}
+}
+
+func add[T number](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] + b[i]
+	}
+}
+
+func subtract[T number](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] - b[i]
+	}
+}
+
+func multiply[T number](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] * b[i]
+	}
+}
+
+func divide[T float](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] / b[i]
+	}
+}
+
+func divideIntegers[T integer](out, a, b []T) {
+	for i := range out {
+		out[i] = ^T(0)
+		if b[i] != 0 {
+			out[i] = a[i] / b[i]
+		}
+	}
+}
+
+func pickGreater[T number](out, a, b []T) {
+	for i := range out {
+		out[i] = b[i]
+		if a[i] > b[i] {
+			out[i] = a[i]
+		}
+	}
+}
+
+func pickLess[T number](out, a, b []T) {
+	for i := range out {
+		out[i] = b[i]
+		if a[i] < b[i] {
+			out[i] = a[i]
+		}
+	}
+}
+
+func and[T integer](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] & b[i]
+	}
+}
+
+func or[T integer](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] | b[i]
+	}
+}
+
+func xor[T integer](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] ^ b[i]
+	}
+}
+
+func shiftLeft[T integer](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] << uint64(b[i])
+	}
+}
+
+func shiftRight[T integer](out, a, b []T) {
+	for i := range out {
+		out[i] = a[i] >> uint64(b[i])
+	}
+}
+
+func equal[T number](out []bool, a, b []T) {
+	for i := range out {
+		out[i] = a[i] == b[i]
+	}
+}
+
+func notEqual[T number](out []bool, a, b []T) {
+	for i := range out {
+		out[i] = a[i] != b[i]
+	}
+}
+
+func less[T number](out []bool, a, b []T) {
+	for i := range out {
+		out[i] = a[i] < b[i]
+	}
+}
+
+func lessEqual[T number](out []bool, a, b []T) {
+	for i := range out {
+		out[i] = a[i] <= b[i]
+	}
+}
+
+func choose[T any](out []T, mask []bool, a, b []T) {
+	for i := range out {
+		out[i] = b[i]
+		if mask[i] {
+			out[i] = a[i]
+		}
+	}
+}
+
+func mulAdd64(out, a, b, c []float64) {
+	for i := range out {
+		out[i] = math.FMA(a[i], b[i], c[i])
+	}
+}
+
+// mulAdd32 works in float64, where the product is exact. Rounding the sum twice
+// goes wrong only if the first rounding lands halfway between two float32s, and
+// such a sum ends in 28 zero bits.
+func mulAdd32(out, a, b, c []float32) {
+	a, b, c = a[:len(out)], b[:len(out)], c[:len(out)]
+	for i := range out {
+		product, addend := float64(a[i])*float64(b[i]), float64(c[i])
+		sum := product + addend
+		if bits := math.Float64bits(sum); bits&(1<<28-1) == 0 {
+			part := sum - product
+			// Move one step towards the exact sum, which breaks the false tie.
+			switch lost := ((product - (sum - part)) + (addend - part)) * sum; {
+			case lost > 0:
+				sum = math.Float64frombits(bits + 1)
+			case lost < 0:
+				sum = math.Float64frombits(bits - 1)
+			}
+		}
+		out[i] = float32(sum)
+	}
+}

@@ -1,0 +1,221 @@
+package portable
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/layouts"
+)
+
+type (
+	integer interface {
+		uint8 | int32 | int64 | uint32 | uint64
+	}
+	float  interface{ float32 | float64 }
+	number interface{ integer | float }
+)
+
+// step returns the code of an operation, or nil if the IR does not define it.
+func (o *operation) step() step {
+	switch o.element {
+	case ir.Mask:
+		return integerStep[uint8](o)
+	case ir.I32:
+		return integerStep[int32](o)
+	case ir.I64, ir.Index:
+		return integerStep[int64](o)
+	case ir.U32:
+		return integerStep[uint32](o)
+	case ir.U64:
+		return integerStep[uint64](o)
+	case ir.F32:
+		return floatStep[float32, uint32](o, mulAdd32)
+	case ir.F64:
+		return floatStep[float64, uint64](o, mulAdd64)
+	}
+	return nil
+}
+
+func integerStep[T integer](o *operation) step {
+	if s := integerOnlyStep[T](o); s != nil {
+		return s
+	}
+	return numberStep[T, T](o)
+}
+
+func integerOnlyStep[T integer](o *operation) step {
+	switch o.Op {
+	case ir.Ramp:
+		return generate(o, func(lane int) T { return T(int64(lane) * o.Imm) })
+	case ir.LaneMask:
+		return generate(o, func(lane int) bool { return o.Imm>>lane&1 != 0 })
+	case ir.Splat:
+		return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
+			fill(lanes[T](scratch, o.result), T(*o.a.index(scratch)))
+		}
+	case ir.ShiftLeft:
+		return binary(o, shiftLeft[T])
+	case ir.ShiftRight:
+		return binary(o, shiftRight[T])
+	case ir.Div:
+		return binary(o, divideIntegers[T])
+	}
+	return nil
+}
+
+func floatStep[T float, Bits integer](o *operation, mulAdd func(out, a, b, c []T)) step {
+	switch o.Op {
+	case ir.MulAdd:
+		return ternary(o, mulAdd)
+	case ir.Div:
+		return binary(o, divide[T])
+	case ir.Sqrt:
+		return throughFloat64[T](o, math.Sqrt)
+	case ir.Floor:
+		return throughFloat64[T](o, math.Floor)
+	case ir.Ceil:
+		return throughFloat64[T](o, math.Ceil)
+	case ir.Round:
+		return throughFloat64[T](o, math.RoundToEven)
+	}
+	return numberStep[T, Bits](o)
+}
+
+// numberStep has the operations that all types share. Bits is an integer of T's size.
+func numberStep[T number, Bits integer](o *operation) step {
+	switch o.Op {
+	case ir.Const:
+		return generate(o, func(int) Bits { return Bits(o.Imm) })
+	case ir.Add:
+		return binary(o, add[T])
+	case ir.Sub:
+		return binary(o, subtract[T])
+	case ir.Mul:
+		return binary(o, multiply[T])
+	case ir.PickGreater:
+		return binary(o, pickGreater[T])
+	case ir.PickLess:
+		return binary(o, pickLess[T])
+	case ir.And:
+		return binary(o, and[Bits])
+	case ir.Or:
+		return binary(o, or[Bits])
+	case ir.Xor:
+		return binary(o, xor[Bits])
+	case ir.Equal:
+		return binary(o, equal[T])
+	case ir.NotEqual:
+		return binary(o, notEqual[T])
+	case ir.Less:
+		return binary(o, less[T])
+	case ir.LessEqual:
+		return binary(o, lessEqual[T])
+	case ir.Select:
+		return ternary(o, choose[Bits])
+	case ir.Convert:
+		return convertStep[T](o)
+	case ir.Bitcast:
+		return move(o.result, o.a)
+	case ir.Swap:
+		return unary(o, func(out, a []Bits) {
+			for i := range out {
+				out[i] = a[i^int(o.Imm)]
+			}
+		})
+	case ir.Load, ir.LoadSplat, ir.Store:
+		if o.memory.DType == layouts.Bool {
+			return memoryStep(o, convert[uint32, uint8], convert[uint8, uint32])
+		}
+		return memoryStep(o, assign[Bits], assign[Bits])
+	}
+	return nil
+}
+
+func convertStep[From number](o *operation) step {
+	switch o.Type {
+	case ir.I32:
+		return unary(o, convert[int32, From])
+	case ir.I64:
+		return unary(o, convert[int64, From])
+	case ir.U32:
+		return unary(o, convert[uint32, From])
+	case ir.U64:
+		return unary(o, convert[uint64, From])
+	case ir.F32:
+		return unary(o, convert[float32, From])
+	case ir.F64:
+		return unary(o, convert[float64, From])
+	}
+	return nil
+}
+
+func memoryStep[Lane, Element integer](o *operation, widen func([]Lane, []Element), narrow func([]Element, []Lane)) step {
+	switch o.Op {
+	case ir.Load:
+		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
+			out := lanes[Lane](scratch, o.result)
+			widen(out[:o.Count], addressed[Element](o, scratch, buffers))
+			clear(out[o.Count:])
+		}
+	case ir.LoadSplat:
+		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
+			fill(lanes[Lane](scratch, o.result), Lane(addressed[Element](o, scratch, buffers)[0]))
+		}
+	}
+	return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
+		narrow(addressed[Element](o, scratch, buffers), lanes[Lane](scratch, o.b))
+	}
+}
+
+// addressed returns the elements that an operation reads or writes. Slicing checks the bounds.
+func addressed[T any](o *operation, scratch unsafe.Pointer, buffers []unsafe.Pointer) []T {
+	var base unsafe.Pointer
+	if o.memory.Scratch {
+		base = unsafe.Add(scratch, o.memory.At)
+	} else {
+		base = buffers[o.memory.At]
+	}
+	start := o.Imm
+	if o.Args[0] != 0 {
+		start += *o.a.index(scratch)
+	}
+	return unsafe.Slice((*T)(base), o.memory.Size)[start : start+int64(o.Count)]
+}
+
+func generate[T any](o *operation, lane func(int) T) step {
+	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
+		out := lanes[T](scratch, o.result)
+		for i := range out {
+			out[i] = lane(i)
+		}
+	}
+}
+
+// throughFloat64 is exact for the roundings, and for Sqrt too: a float64 has over
+// twice a float32's digits, so rounding twice does no harm.
+func throughFloat64[T float](o *operation, f func(float64) float64) step {
+	return unary(o, func(out, a []T) {
+		for i := range out {
+			out[i] = T(f(float64(a[i])))
+		}
+	})
+}
+
+func unary[R, A any](o *operation, f func([]R, []A)) step {
+	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
+		f(lanes[R](scratch, o.result), lanes[A](scratch, o.a))
+	}
+}
+
+func binary[R, T any](o *operation, f func(out []R, a, b []T)) step {
+	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
+		f(lanes[R](scratch, o.result), lanes[T](scratch, o.a), lanes[T](scratch, o.b))
+	}
+}
+
+func ternary[A, T any](o *operation, f func(out []T, a []A, b, c []T)) step {
+	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
+		f(lanes[T](scratch, o.result), lanes[A](scratch, o.a), lanes[T](scratch, o.b), lanes[T](scratch, o.c))
+	}
+}

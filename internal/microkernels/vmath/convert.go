@@ -1,0 +1,86 @@
+package vmath
+
+import (
+	"math"
+
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/layouts"
+)
+
+// Convert converts between any two vector types. A mask is x ≠ 0, and becomes 0 or
+// 1. A float becomes an integer by truncating and saturating, and NaN becomes 0.
+// The rest is as in Go.
+func Convert(b *ir.Builder, to ir.Type, x ir.Value) ir.Value {
+	switch from := b.Type(x); {
+	case from == to:
+		return x
+	case to == ir.Mask:
+		return b.NotEqual(x, b.Bits(from, 0))
+	case from == ir.Mask:
+		return b.Select(x, b.Number(to, 1), b.Number(to, 0))
+	case from.Is(layouts.Float) && to.Is(layouts.Integer):
+		return floatsLike(b, x).saturate(to, x)
+	case from.Is(layouts.Integer) && to.Is(layouts.Float):
+		return toFloat(b, to, x)
+	}
+	return b.Convert(to, x)
+}
+
+func (f floats) saturate(to ir.Type, x ir.Value) ir.Value {
+	least, beyond := 0.0, math.Ldexp(1, 8*to.Size())
+	if to.Is(layouts.Signed) {
+		least, beyond = -beyond/2, beyond/2
+	}
+	n := f.truncate(to, f.PickGreater(x, f.number(least)))
+	n = f.Select(f.Less(x, f.number(beyond)), n, f.Number(to, beyond))
+	return f.Select(f.Equal(x, x), n, f.Bits(to, 0))
+}
+
+// truncate converts a float that is in range. Only I32 converts directly on all
+// targets, so the other types go by halves.
+func (f floats) truncate(to ir.Type, x ir.Value) ir.Value {
+	half, halfBits := ir.I32, 4*to.Size()
+	switch to {
+	case ir.I32:
+		return f.Convert(to, x)
+	case ir.I64:
+		size := f.Bitcast(to, f.truncate(ir.U64, Abs(f.Builder, x)))
+		return f.Select(f.Less(x, f.number(0)), Neg(f.Builder, size), size)
+	case ir.U64:
+		half = ir.U32
+	}
+	high := f.Unary(ir.Floor, f.Mul(x, f.number(math.Ldexp(1, -halfBits))))
+	low := f.MulAdd(high, f.number(-math.Ldexp(1, halfBits)), x)
+	high, low = f.Convert(to, f.truncate(half, high)), f.Convert(to, f.truncate(half, low))
+	return f.Or(f.ShiftLeft(high, f.Bits(to, uint64(halfBits))), low)
+}
+
+// toFloat joins two halves that convert exactly, and so rounds once.
+func toFloat(b *ir.Builder, to ir.Type, x ir.Value) ir.Value {
+	var high, low ir.Value
+	switch from := b.Type(x); {
+	case from == ir.I32:
+		return b.Convert(to, x)
+	case from == ir.U32:
+		high = b.Bitcast(ir.I32, b.ShiftRight(x, b.Bits(from, 16)))
+		low = b.Bitcast(ir.I32, b.And(x, b.Bits(from, 1<<16-1)))
+	case to == ir.F32:
+		return b.Convert(to, toFloat(b, ir.F64, fitFloat64(b, x)))
+	default:
+		high = b.Convert(ir.U32, b.ShiftRight(b.Bitcast(ir.U64, x), b.Bits(ir.U64, 32)))
+		low = b.Convert(ir.U32, x)
+		if from == ir.I64 {
+			high = b.Bitcast(ir.I32, high)
+		}
+	}
+	return b.MulAdd(toFloat(b, to, high), b.Number(to, math.Ldexp(1, 4*b.Type(x).Size())), toFloat(b, to, low))
+}
+
+// fitFloat64 folds the low bits of a large 64-bit integer into one. A float64 holds
+// the result exactly, and it rounds to the same float32 as x does.
+func fitFloat64(b *ir.Builder, x ir.Value) ir.Value {
+	t := b.Type(x)
+	lowBits := b.Bits(t, 1<<11-1)
+	folded := b.And(b.Or(x, b.Add(b.And(x, lowBits), lowBits)), b.Bits(t, ^uint64(1<<11-1)))
+	return b.Select(b.Less(Abs(b, x), b.Bits(t, 1<<53)), x, folded)
+}
