@@ -1,0 +1,65 @@
+package nn
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// Gather cuts a slice with dimensions sizes out of x for each vector along the
+// last axis of starts. Element i of a vector says where the slice starts on
+// axes[i], and is clamped so that the slice fits. On other axes it starts at 0.
+// The result has the leading dimensions of starts, and then sizes.
+//
+// Each slice costs a pass over all that it could have been, so this suits small tables.
+func Gather(x, starts *graph.Node, axes, sizes []int) *graph.Node {
+	if bad := graph.Failed(x, starts); bad != nil {
+		return bad
+	}
+	args, last := []*graph.Node{x, starts}, starts.Shape.Rank()-1
+	if last < 0 || starts.Shape.Dims[last] != len(axes) || !starts.Shape.DType.Is(layouts.Integer) {
+		return graph.Errorf("gather", args, "the starts must be vectors of %d integers", len(axes))
+	}
+	batch := starts.Shape.Dims[:last]
+	dims, count := slices.Concat(batch, sizes), layouts.Product(batch)
+	if count == 0 {
+		return graph.Broadcast(graph.ScalarLike(x, 0), dims...)
+	}
+	if graph.Slice(x, make([]int, len(sizes)), sizes, nil).Err() != nil || graph.Reverse(x, axes...).Err() != nil {
+		return graph.Errorf("gather", args, "slices of %v, placed along axes %v, do not fit", sizes, axes)
+	}
+
+	// Number the places where a slice can start, and view x as a table with a row for each.
+	strides := layouts.RowMajor(x.Shape.Dims).Strides
+	var places, steps []int
+	rows := graph.Broadcast(x.Graph().Scalar(layouts.Int32, 0), count)
+	for i, a := range axes {
+		room := x.Shape.Dims[a] - sizes[a]
+		places, steps = append(places, room+1), append(steps, strides[a])
+		start := graph.Reshape(graph.SliceAxis(starts, last, i, i+1), count)
+		start = Clamp(start, graph.ScalarLike(start, 0), graph.ScalarLike(start, float64(room)))
+		rows = graph.Add(times(rows, float64(room+1)), graph.Convert(start, layouts.Int32))
+	}
+	if layouts.Product(places) > math.MaxInt32 {
+		return graph.Errorf("gather", args, "a slice can start in more than %d places", math.MaxInt32)
+	}
+	table := graph.View(x, slices.Concat(places, sizes), layouts.Strided{Strides: slices.Concat(steps, strides)})
+	return graph.Reshape(takeRows(graph.Reshape(table, layouts.Product(places), layouts.Product(sizes)), rows), dims...)
+}
+
+// takeRows returns the rows of a matrix that an Int32 vector names. It adds up
+// masked bit patterns, so that NaN and −0 arrive unchanged.
+func takeRows(table, rows *graph.Node) *graph.Node {
+	if bad := graph.Failed(table, rows); bad != nil {
+		return bad
+	}
+	positions := table.Graph().Iota(layouts.NewShape(layouts.Int32, table.Shape.Dims[0], 1), 0)
+	wanted := graph.Apply(graph.OpEqual, graph.Reshape(rows, rows.Shape.Size(), 1, 1), positions)
+	if table.Shape.DType == layouts.Bool {
+		return graph.Reduce(graph.OpOr, graph.Apply(graph.OpAnd, wanted, table), 1)
+	}
+	bits := bitsAs(layouts.Signed, table)
+	return graph.Bitcast(graph.Reduce(graph.OpAdd, graph.Select(wanted, bits, graph.ScalarLike(bits, 0)), 1), table.Shape.DType)
+}

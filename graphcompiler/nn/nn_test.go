@@ -1,0 +1,222 @@
+package nn_test
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
+)
+
+type (
+	node      = graph.Node
+	composite = func(x *node) *node
+)
+
+var nan, inf = math.NaN(), math.Inf(1)
+
+// check applies f to a parameter on every instruction set. Floats may be off by a millionth.
+func check[In, Out layouts.Element](t *testing.T, name string, f composite, input []In, dims []int, want []Out) {
+	t.Helper()
+	buffer, err := backend.Wrap(input, dims...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := graph.New()
+	result := f(g.Parameter("x", buffer.Shape()))
+	for _, isa := range []string{"portable", "avx2", "avx512"} {
+		executable, err := backend.Compile(g, []*node{result}, backend.Options{ISA: isa})
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		outputs, err := executable.Run(buffer)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if got, err := backend.Data[Out](outputs[0]); err != nil || !slices.EqualFunc(got, want, near) {
+			t.Errorf("%s on %s: got %v, %v; want %v", name, isa, got, err, want)
+		}
+	}
+}
+
+func near[T layouts.Element](got, want T) bool {
+	if x, ok := any(got).(float32); ok {
+		y := any(want).(float32)
+		return got == want || math.Abs(float64(x-y)) <= 1e-6*max(1, math.Abs(float64(y)))
+	}
+	return got == want
+}
+
+func each[In, Out layouts.Element](t *testing.T, name string, f composite, input []In, want func(In) Out) {
+	t.Helper()
+	var wanted []Out
+	for _, x := range input {
+		wanted = append(wanted, want(x))
+	}
+	check(t, name, f, input, []int{len(input)}, wanted)
+}
+
+func TestActivations(t *testing.T) {
+	for name, c := range map[string]struct {
+		f    composite
+		want func(float64) float64
+	}{
+		"relu": {nn.Relu, func(x float64) float64 { return max(x, 0) }},
+		"silu": {nn.Silu, func(x float64) float64 { return x / (1 + math.Exp(-x)) }},
+		"gelu": {nn.Gelu, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
+		"gelu by tanh": {nn.GeluTanh, func(x float64) float64 {
+			return x / (1 + math.Exp(-2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)))
+		}},
+	} {
+		each(t, name, c.f, []float32{-1e30, -200, -3, -0.5, 0, 0.25, 2, 200, 1e30}, func(x float32) float32 { return float32(c.want(float64(x))) })
+	}
+}
+
+func TestArithmetic(t *testing.T) {
+	special := []float64{nan, -inf, inf, 0, math.MaxFloat64}
+	each(t, "isnan", nn.IsNaN, special, math.IsNaN)
+	check(t, "isfinite", nn.IsFinite, special, []int{5}, []bool{false, false, false, true, true})
+	check(t, "rsqrt", nn.Rsqrt, []float64{4, 0, inf}, []int{3}, []float64{0.5, inf, 0})
+	each(t, "rem", func(x *node) *node { return nn.Rem(x, graph.ScalarLike(x, -3)) }, []int32{7, -7, 6, math.MinInt32}, func(x int32) int32 { return x % -3 })
+	each(t, "clamp", func(x *node) *node { return nn.Clamp(x, graph.ScalarLike(x, -1), graph.ScalarLike(x, 2)) },
+		[]int64{-5, 0, 5}, func(x int64) int64 { return min(max(x, -1), 2) })
+}
+
+func TestBits(t *testing.T) {
+	narrow, wide := []int32{0, 1, -1, 0x12345678, math.MinInt32}, []uint64{0, 1, math.MaxUint64, 0x123456789abcdef, 1 << 63}
+	each(t, "bitcount", nn.BitCount, narrow, func(x int32) int32 { return int32(bits.OnesCount32(uint32(x))) })
+	each(t, "bitcount", nn.BitCount, wide, func(x uint64) uint64 { return uint64(bits.OnesCount64(x)) })
+	each(t, "leading zeros", nn.LeadingZeros, narrow, func(x int32) int32 { return int32(bits.LeadingZeros32(uint32(x))) })
+	each(t, "leading zeros", nn.LeadingZeros, wide, func(x uint64) uint64 { return uint64(bits.LeadingZeros64(x)) })
+	each(t, "logical shift", func(x *node) *node { return nn.ShiftRightLogical(x, graph.ScalarLike(x, 3)) },
+		narrow, func(x int32) int32 { return int32(uint32(x) >> 3) })
+	each(t, "arithmetic shift", func(x *node) *node { return nn.ShiftRightArithmetic(x, graph.ScalarLike(x, 3)) },
+		wide, func(x uint64) uint64 { return uint64(int64(x) >> 3) })
+	check(t, "total order", nn.TotalOrder, []float32{-1e-45, float32(math.Copysign(0, -1)), 0, 1e-45}, []int{4}, []int32{-2, -1, 0, 1})
+}
+
+func TestReductions(t *testing.T) {
+	square := []int{2, 2}
+	check(t, "mean", func(x *node) *node { return nn.Mean(x, 0) }, []float32{1, 2, 4, 8}, square, []float32{2.5, 5})
+	logits := []float32{0, float32(math.Log(3)), 1000, 0}
+	check(t, "softmax", func(x *node) *node { return nn.Softmax(x, 1) }, logits, square, []float32{0.25, 0.75, 1, 0})
+	check(t, "log softmax", func(x *node) *node { return nn.LogSoftmax(x, 1) }, logits, square,
+		[]float32{float32(math.Log(0.25)), float32(math.Log(0.75)), 0, -1000})
+	rows := []float64{1, 5, 5, 2, nan, nan, -inf, -inf, -inf}
+	check(t, "argmax", func(x *node) *node { return nn.ArgMax(x, 1) }, rows, []int{3, 3}, []int32{1, 1, 0})
+	check(t, "argmin", func(x *node) *node { return nn.ArgMin(x, 0) }, rows, []int{3, 3}, []int32{2, 1, 1})
+}
+
+func TestNorms(t *testing.T) {
+	square := []int{2, 2}
+	check(t, "rms norm", func(x *node) *node { return nn.RMSNorm(x, 75, 1) }, []float32{1, -7, 0, 0}, square, []float32{0.1, -0.7, 0, 0})
+	check(t, "layer norm", func(x *node) *node { return nn.LayerNorm(x, 9, 0) }, []float32{1e6, 3, 1e6 + 8, 3}, square, []float32{-0.8, 0, 0.8, 0})
+	vector := func(x *node, values ...float32) *node { return graph.Const(x.Graph(), values, len(values)) }
+	check(t, "batch norm", func(x *node) *node {
+		mean, variance := nn.Moments(x, 1)
+		return nn.BatchNorm(x, vector(x, 10, 1), vector(x, 1, 2), mean, variance, 9, 1)
+	}, []float32{0, 3, 8, 3}, square, []float32{-7, 2, 9, 2})
+	// The results are 10·(∓d)/√(d² + 9) for d = (x₁ − x₀)/2 = 4, with a slope by d of ∓10·9/125.
+	check(t, "batch norm gradient", func(x *node) *node {
+		mean, variance := nn.Moments(x, 1)
+		dx, dScale, dOffset := nn.BatchNormGradient(x, vector(x, 10), mean, variance, graph.Reshape(vector(x, 1, 3), 2, 1), 9, 1)
+		return graph.Concat(0, graph.Reshape(dx, 2), dScale, dOffset)
+	}, []float32{0, 8}, []int{2, 1}, []float32{-0.72, 0.72, 1.6, 4})
+}
+
+func TestPad(t *testing.T) {
+	for _, c := range []struct {
+		before, after, interior int
+		want                    []int32
+	}{
+		{1, 2, 0, []int32{9, 1, 2, 3, 9, 9}},
+		{0, 0, 2, []int32{1, 9, 9, 2, 9, 9, 3}},
+		{-1, 1, 1, []int32{9, 2, 9, 3, 9}},
+		{-4, 2, 0, []int32{9}},
+		{-1, -2, 0, nil},
+	} {
+		check(t, "pad", func(x *node) *node { return nn.Pad(x, graph.ScalarLike(x, 9), 0, c.before, c.after, c.interior) }, []int32{1, 2, 3}, []int{3, 1}, c.want)
+	}
+}
+
+func TestGather(t *testing.T) {
+	check(t, "windows", func(x *node) *node {
+		return nn.Gather(x, graph.Const(x.Graph(), []int64{1, 0, 99, 1, -5, 7}, 3, 2), []int{1, 0}, []int{1, 2})
+	}, []int32{1, 2, 3, 4, 5, 6}, []int{2, 3}, []int32{2, 3, 5, 6, 4, 5})
+	check(t, "exact bits", func(x *node) *node {
+		return graph.Bitcast(nn.Gather(x, graph.Const(x.Graph(), []uint32{2, 0}, 2, 1), []int{0}, []int{1}), layouts.Uint64)
+	}, []float64{nan, inf, math.Copysign(0, -1)}, []int{3}, []uint64{1 << 63, math.Float64bits(nan)})
+}
+
+// philox is the generator in plain Go.
+func philox(key, low, high uint64) []uint32 {
+	k0, k1, c := uint32(key), uint32(key>>32), []uint32{uint32(low), uint32(low >> 32), uint32(high), uint32(high >> 32)}
+	for range 10 {
+		high0, low0 := bits.Mul32(0xD2511F53, c[0])
+		high1, low1 := bits.Mul32(0xCD9E8D57, c[2])
+		c, k0, k1 = []uint32{high1 ^ c[1] ^ k0, low1, high0 ^ c[3] ^ k1, low0}, k0+0x9E3779B9, k1+0xBB67AE85
+	}
+	return c
+}
+
+func TestPhilox(t *testing.T) {
+	const key, last = 0xfedcba9876543210, math.MaxUint64
+	state := []uint64{key, last, 5}
+	words := slices.Concat(philox(key, last, 5), philox(key, 0, 6))
+	check(t, "narrow bits", func(x *node) *node {
+		random, _ := nn.Philox(x, layouts.NewShape(layouts.Uint32, 2, 3))
+		return random
+	}, state, []int{3}, words[:6])
+	pair := func(i int) uint64 { return uint64(words[i]) | uint64(words[i+1])<<32 }
+	check(t, "wide bits and the next state", func(x *node) *node {
+		random, next := nn.Philox(x, layouts.NewShape(layouts.Uint64, 3))
+		return graph.Concat(0, random, next)
+	}, state, []int{3}, []uint64{pair(0), pair(2), pair(4), key, 1, 6})
+}
+
+func TestFailuresFlowThrough(t *testing.T) {
+	g := graph.New()
+	good := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3))
+	for _, x := range []*node{nil, graph.Reshape(good, 7)} {
+		mean, _ := nn.Moments(x, 0)
+		dx, _, _ := nn.BatchNormGradient(x, x, x, x, x, 1, 0)
+		random, next := nn.Philox(x, layouts.NewShape(layouts.Uint32))
+		for i, result := range []*node{
+			nn.Relu(x), nn.Silu(x), nn.Gelu(x), nn.GeluTanh(x), nn.Rsqrt(x), nn.IsNaN(x), nn.IsFinite(x), nn.Clamp(good, x, x), nn.Rem(x, x),
+			nn.ShiftRightLogical(x, x), nn.ShiftRightArithmetic(x, x), nn.BitCount(x), nn.LeadingZeros(x), nn.TotalOrder(x),
+			nn.Mean(x, 0), nn.Softmax(x, 0), nn.LogSoftmax(x, 0), nn.ArgMax(x, 0), nn.ArgMin(x, 0), nn.RMSNorm(x, 1, 0), nn.LayerNorm(x, 1, 0),
+			nn.BatchNorm(good, x, x, x, x, 1, 0), nn.Pad(good, x, 0, 1, 1, 1), nn.Pad(x, good, 0, 1, 1, 1), nn.Gather(good, x, nil, nil), mean, dx, random, next,
+		} {
+			if err := result.Err(); err == nil || err.Error() != x.Err().Error() {
+				t.Errorf("composite %d: got error %v, want %v", i, err, x.Err())
+			}
+		}
+	}
+}
+
+func TestErrors(t *testing.T) {
+	g := graph.New()
+	x, starts := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3)), graph.Const(g, []int32{0}, 1)
+	random, _ := nn.Philox(x, layouts.NewShape(layouts.Uint32))
+	for want, result := range map[string]*node{
+		"axes [2] are repeated or out of range": nn.Softmax(x, 2),
+		"axes [5] are repeated or out of range": nn.LayerNorm(x, 1, 5),
+		"argmax(f32[0,3]): axis 0 needs":        nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
+		"rem(f32[2,3]): not defined for f32":    nn.Rem(x, x),
+		"the fill must be a scalar":             nn.Pad(x, x, 0, 1, 1, 0),
+		"does not fit axis 0":                   nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
+		"vectors of 2 integers":                 nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
+		"slices of [1 4]":                       nn.Gather(x, starts, []int{0}, []int{1, 4}),
+		"must be f32[3]":                        nn.BatchNorm(x, x, x, x, x, 1, 1),
+		"the state must be u64[3]":              random,
+	} {
+		if err := result.Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got error %v, want one with %q", err, want)
+		}
+	}
+}
