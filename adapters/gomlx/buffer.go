@@ -1,0 +1,153 @@
+package gomlx
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapes"
+
+	"github.com/kiln/kiln/backend"
+)
+
+// buffer is a compute.Buffer. Its memory is recycled once it is finalised and
+// nothing has it pinned, so a Finalize that races with a run does no harm.
+type buffer struct {
+	device *device
+	shape  shapes.Shape
+	memory *backend.Buffer // valid while pinned
+	state  atomic.Int64    // finalizedBit, plus onePin for each user
+}
+
+const (
+	finalizedBit = 1
+	onePin       = 2
+)
+
+var errBufferFinalized = errors.New("the buffer has been finalized or donated")
+
+func (d *device) HasSharedBuffers() bool { return true }
+
+func (d *device) NewSharedBuffer(num compute.DeviceNum, shape shapes.Shape) (compute.Buffer, any, error) {
+	b, err := d.newBuffer(num, shape)
+	if err != nil {
+		return nil, nil, err
+	}
+	if shape.IsScalar() {
+		// A shared tensor that tensors.ToScalar has read outlives its donation and
+		// goes on using this memory, which therefore stays pinned.
+		b.state.Store(onePin)
+	}
+	return b, b.flat(), nil
+}
+
+func (d *device) BufferFromFlatData(num compute.DeviceNum, flat any, shape shapes.Shape) (compute.Buffer, error) {
+	b, err := d.newBuffer(num, shape)
+	if err != nil {
+		return nil, err
+	}
+	data, err := flatBytes(flat, b.memory.Shape())
+	if err != nil {
+		return nil, failed("BufferFromFlatData", err)
+	}
+	copy(b.memory.Bytes(), data)
+	return b, nil
+}
+
+func (d *device) newBuffer(num compute.DeviceNum, shape shapes.Shape) (*buffer, error) {
+	if err := d.check(num); err != nil {
+		return nil, err
+	}
+	layout, err := kilnShape(shape)
+	if err != nil {
+		return nil, failed("new buffer", err)
+	}
+	memory, err := backend.NewBuffer(layout)
+	if err != nil {
+		return nil, failed("new buffer", err)
+	}
+	return &buffer{device: d, shape: shape.Clone(), memory: memory}, nil
+}
+
+// pin keeps the memory of one of the device's buffers valid until unpin.
+func (d *device) pin(given compute.Buffer) (*buffer, error) {
+	b, _ := given.(*buffer)
+	switch {
+	case b == nil || b.device != d:
+		return nil, fmt.Errorf("the buffer, a %T, does not belong to this backend", given)
+	case d.IsFinalized():
+		return nil, compute.ErrBackendFinalized
+	}
+	for {
+		state := b.state.Load()
+		if state&finalizedBit != 0 {
+			return nil, errBufferFinalized
+		}
+		if b.state.CompareAndSwap(state, state+onePin) {
+			return b, nil
+		}
+	}
+}
+
+func (b *buffer) unpin() {
+	if b.state.Add(-onePin) == finalizedBit {
+		b.memory.Release()
+	}
+}
+
+func (b *buffer) Finalize() error {
+	if b.state.Or(finalizedBit) == 0 {
+		b.memory.Release()
+	}
+	return nil
+}
+
+// check is for calls that do not touch the memory.
+func (b *buffer) check(call string) error {
+	if b.state.Load()&finalizedBit != 0 {
+		return failed(call, errBufferFinalized)
+	}
+	return b.device.check(0)
+}
+
+func (b *buffer) Backend() compute.Backend { return b.device }
+
+func (b *buffer) Shape() (shapes.Shape, error) { return b.shape, b.check("Shape") }
+
+func (b *buffer) DeviceNum() (compute.DeviceNum, error) { return 0, b.check("DeviceNum") }
+
+func (b *buffer) Data() (any, error) {
+	if _, err := b.device.pin(b); err != nil {
+		return nil, failed("Data", err)
+	}
+	defer b.unpin()
+	return b.flat(), nil
+}
+
+func (b *buffer) flat() any {
+	return dtypes.UnsafeAnySliceFromBytes(unsafe.Pointer(unsafe.SliceData(b.memory.Bytes())), b.shape.DType, b.shape.Size())
+}
+
+func (b *buffer) ToFlatData(flat any) error {
+	if _, err := b.device.pin(b); err != nil {
+		return failed("ToFlatData", err)
+	}
+	defer b.unpin()
+	data, err := flatBytes(flat, b.memory.Shape())
+	if err != nil {
+		return failed("ToFlatData", err)
+	}
+	copy(data, b.memory.Bytes())
+	return nil
+}
+
+func (b *buffer) CopyToDevice(num compute.DeviceNum) (compute.Buffer, error) {
+	if _, err := b.device.pin(b); err != nil {
+		return nil, failed("CopyToDevice", err)
+	}
+	defer b.unpin()
+	return b.device.BufferFromFlatData(num, b.flat(), b.shape)
+}
