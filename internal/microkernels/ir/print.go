@@ -147,14 +147,3 @@ func list(values []Value, format func(Value) string) string {
 	}
 	return strings.Join(parts, ", ")
 }
-
-// Defined returns the values that instruction v defines for the code after it.
-func (f *Func) Defined(v Value) []Value {
-	switch in := &f.Instrs[v]; {
-	case in.Control != nil:
-		return in.Results
-	case in.Type == Void:
-		return nil
-	}
-	return []Value{v}
-}

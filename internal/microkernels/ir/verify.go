@@ -80,6 +80,17 @@ func (f *Func) Verify() error {
 	return nil
 }
 
+// Defined returns the values that instruction v defines for the code after it.
+func (f *Func) Defined(v Value) []Value {
+	switch in := &f.Instrs[v]; {
+	case in.Control != nil:
+		return in.Results
+	case in.Type == Void:
+		return nil
+	}
+	return []Value{v}
+}
+
 func isPowerOfTwo(n int64) bool { return n > 0 && n&(n-1) == 0 }
 
 type state uint8

@@ -38,13 +38,6 @@ func (o *operation) step() step {
 }
 
 func integerStep[T integer](o *operation) step {
-	if s := integerOnlyStep[T](o); s != nil {
-		return s
-	}
-	return numberStep[T, T](o)
-}
-
-func integerOnlyStep[T integer](o *operation) step {
 	switch o.Op {
 	case ir.Ramp:
 		return generate(o, func(lane int) T { return T(int64(lane) * o.Imm) })
@@ -61,7 +54,7 @@ func integerOnlyStep[T integer](o *operation) step {
 	case ir.Div:
 		return binary(o, divideIntegers[T])
 	}
-	return nil
+	return numberStep[T, T](o)
 }
 
 func floatStep[T float, Bits integer](o *operation, mulAdd func(out, a, b, c []T)) step {
