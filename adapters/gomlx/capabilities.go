@@ -8,7 +8,6 @@ import (
 )
 
 // otherOps are the ops that have a method of their own and no row in a table.
-// None is fused: GoMLX decomposes its fused ops, and the compiler fuses the parts.
 var otherOps = []compute.OpType{
 	compute.OpTypeParameter, compute.OpTypeConstant, compute.OpTypeIota,
 	compute.OpTypeIdentity, compute.OpTypeOptimizationBarrier, compute.OpTypeSchedulingBarrier,
@@ -16,6 +15,7 @@ var otherOps = []compute.OpType{
 	compute.OpTypeReshape, compute.OpTypeTranspose, compute.OpTypeBroadcastInDim, compute.OpTypeReverse,
 	compute.OpTypeSlice, compute.OpTypeConcatenate, compute.OpTypePad, compute.OpTypeGather,
 	compute.OpTypeArgMinMax, compute.OpTypeDotGeneral, compute.OpTypeRNGBitGenerator,
+	compute.OpTypeFusedActivation, compute.OpTypeFusedActivationVJP,
 	compute.OpTypeBatchNormForInference, compute.OpTypeBatchNormForTraining, compute.OpTypeBatchNormGradient,
 }
 

@@ -49,7 +49,7 @@ var binaryRules = map[compute.OpType]binaryRule{
 	compute.OpTypeDiv:                      binaryOp(graph.OpDiv),
 	compute.OpTypeMax:                      binaryOp(graph.OpMax),
 	compute.OpTypeMin:                      binaryOp(graph.OpMin),
-	compute.OpTypePow:                      only(layouts.Float, binaryOp(graph.OpPow)),
+	compute.OpTypePow:                      nn.Pow,
 	compute.OpTypeShiftLeft:                binaryOp(graph.OpShiftLeft),
 	compute.OpTypeEqual:                    binaryOp(graph.OpEqual),
 	compute.OpTypeNotEqual:                 binaryOp(graph.OpNotEqual),
@@ -61,7 +61,7 @@ var binaryRules = map[compute.OpType]binaryRule{
 	compute.OpTypeLogicalAnd:               binaryOp(graph.OpAnd),
 	compute.OpTypeLogicalOr:                binaryOp(graph.OpOr),
 	compute.OpTypeLogicalXor:               binaryOp(graph.OpXor),
-	compute.OpTypeRem:                      only(layouts.Integer, nn.Rem),
+	compute.OpTypeRem:                      rem,
 	compute.OpTypeShiftRightArithmetic:     nn.ShiftRightArithmetic,
 	compute.OpTypeShiftRightLogical:        nn.ShiftRightLogical,
 	compute.OpTypeGreaterThan:              swapped(binaryOp(graph.OpLess)),
@@ -90,14 +90,11 @@ func inTotalOrder(rule binaryRule) binaryRule {
 	return func(x, y *graph.Node) *graph.Node { return rule(nn.TotalOrder(x), nn.TotalOrder(y)) }
 }
 
-// only marks an op that GoMLX defines for more types than kiln does.
-func only(class layouts.Class, rule binaryRule) binaryRule {
-	return func(x, y *graph.Node) *graph.Node {
-		if !x.Shape.DType.Is(class) {
-			return graph.Errorf("operands", []*graph.Node{x, y}, "%w", unsupportedType(hostTypes[x.Shape.DType]))
-		}
-		return rule(x, y)
+func rem(x, y *graph.Node) *graph.Node {
+	if x.Shape.DType == layouts.Float64 {
+		return graph.Errorf("rem", []*graph.Node{x, y}, "%w", unsupportedType(dtypes.Float64))
 	}
+	return nn.Rem(x, y)
 }
 
 func (f *function) unary(op compute.OpType, x value) (value, error) {
@@ -149,7 +146,7 @@ func (f *function) ConvertDType(x value, dtype dtypes.DType) (value, error) {
 
 func convert(x *graph.Node, dtype dtypes.DType) *graph.Node {
 	t, err := kilnType(dtype)
-	if err != nil {
+	if err != nil && x.Err() == nil {
 		return graph.Errorf("convert", []*graph.Node{x}, "%w", err)
 	}
 	return graph.Convert(x, t)

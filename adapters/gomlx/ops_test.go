@@ -98,7 +98,6 @@ func classes(x *node) *node {
 func TestLossesAndMetrics(t *testing.T) {
 	type measure = func(labels, predictions []*node) *node
 	identity := func(x *node) *node { return x }
-	softmax := func(x *node) *node { return graph.Softmax(x) }
 	oneHot := func(x *node) *node { return graph.OneHot(graph.Reshape(classes(x), 6), 10, dtypes.Float32) }
 	of := func(m measure, labels, predict func(*node) *node) func(*node) []*node {
 		return withGradient(func(x *node) *node { return m([]*node{labels(x)}, []*node{predict(x)}) })
@@ -109,14 +108,16 @@ func TestLossesAndMetrics(t *testing.T) {
 		}
 	}
 	wantAsGoBackend(t, map[string]func(*node) []*node{
-		"squared":            of(loss.MeanSquaredError, oneHot, identity),
-		"absolute":           of(loss.MeanAbsoluteError, oneHot, identity),
-		"huber":              of(loss.MakeHuberLoss(1), oneHot, identity),
-		"adaptive power":     of(loss.MakeAdaptivePowerLoss(2, 1, 1, 1), oneHot, identity),
-		"euclidean":          of(loss.EuclideanDistance, oneHot, identity),
-		"binary":             of(loss.BinaryCrossentropy, oneHot, graph.Sigmoid),
-		"binary logits":      of(loss.BinaryCrossentropyLogits, oneHot, identity),
-		"categorical":        of(loss.CategoricalCrossEntropy, oneHot, softmax),
+		"squared":        of(loss.MeanSquaredError, oneHot, identity),
+		"absolute":       of(loss.MeanAbsoluteError, oneHot, identity),
+		"huber":          of(loss.MakeHuberLoss(1), oneHot, identity),
+		"adaptive power": of(loss.MakeAdaptivePowerLoss(2, 1, 1, 1), oneHot, identity),
+		"euclidean":      of(loss.EuclideanDistance, oneHot, identity),
+		"binary":         of(loss.BinaryCrossentropy, oneHot, graph.Sigmoid),
+		"binary logits":  of(loss.BinaryCrossentropyLogits, oneHot, identity),
+		"categorical": func(x *node) []*node { // GoMLX cannot differentiate this one
+			return []*node{loss.CategoricalCrossEntropy([]*node{oneHot(x)}, []*node{graph.Softmax(x)})}
+		},
 		"categorical logits": of(loss.CategoricalCrossEntropyLogits, oneHot, identity),
 		"sparse logits":      of(loss.SparseCategoricalCrossEntropyLogits, classes, identity),
 		"all triplets":       of(triplet(loss.TripletMiningStrategyAll), classes, identity),
@@ -132,8 +133,18 @@ func TestLossesAndMetrics(t *testing.T) {
 	})
 }
 
-func TestGatherAndRandom(t *testing.T) {
+func TestIntegersAndIndices(t *testing.T) {
 	cases := map[string]func(*node) []*node{
+		"bits": func(x *node) []*node {
+			a := graph.Bitcast(x, dtypes.Int32)
+			b := graph.Reverse(a, 0)
+			return []*node{graph.BitwiseAnd(a, b), graph.BitwiseOr(a, b), graph.BitwiseXor(a, b), graph.BitCount(a), graph.Clz(a)}
+		},
+		"iota, broadcast, where and concatenate": func(x *node) []*node {
+			rows := graph.Iota(x.Graph(), shapes.Make(dtypes.Int64, 6, 10), 0)
+			labels := graph.BroadcastToDims(graph.ConvertDType(classes(x), dtypes.Int64), 6, 10)
+			return []*node{graph.Concatenate([]*node{rows, graph.Where(graph.LessThan(x, graph.ZerosLike(x)), rows, labels), labels}, 0)}
+		},
 		"gather": func(x *node) []*node {
 			pairs := graph.Const(x.Graph(), [][]int64{{5, 9}, {-1, 2}, {1 << 40, 4}})
 			return []*node{

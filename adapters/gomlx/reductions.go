@@ -1,6 +1,8 @@
 package gomlx
 
 import (
+	"cmp"
+
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
 
@@ -36,12 +38,13 @@ func (f *function) ArgMinMax(x value, axis int, dtype dtypes.DType, isMin bool) 
 
 func (f *function) DotGeneral(lhs value, lhsContracted, lhsBatch []int, rhs value, rhsContracted, rhsBatch []int, config compute.DotGeneralConfig) (value, error) {
 	x, y := f.node(lhs), f.node(rhs)
+	if err := f.check(compute.OpTypeDotGeneral, x, y); err != nil {
+		return nil, err
+	}
+	// GoMLX's shape inference gives the result the operands' type by default, not the accumulator's.
+	output := cmp.Or(config.OutputDType, hostTypes[x.Shape.DType])
 	if config.AccumulatorDType != dtypes.InvalidDType {
 		x, y = convert(x, config.AccumulatorDType), convert(y, config.AccumulatorDType)
 	}
-	product := graph.Dot(x, lhsContracted, lhsBatch, y, rhsContracted, rhsBatch)
-	if config.OutputDType != dtypes.InvalidDType {
-		product = convert(product, config.OutputDType)
-	}
-	return f.result(compute.OpTypeDotGeneral, product)
+	return f.result(compute.OpTypeDotGeneral, convert(graph.Dot(x, lhsContracted, lhsBatch, y, rhsContracted, rhsBatch), output))
 }

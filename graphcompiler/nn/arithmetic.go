@@ -20,7 +20,7 @@ func IsFinite(x *graph.Node) *graph.Node {
 	if bad := checkClass("isfinite", x, layouts.Float); bad != nil {
 		return bad
 	}
-	return graph.Apply(graph.OpLess, graph.Apply(graph.OpAbs, x), graph.ScalarLike(x, math.Inf(1)))
+	return below(graph.Apply(graph.OpAbs, x), math.Inf(1))
 }
 
 // Clamp returns min(max(x, least), most).
@@ -28,17 +28,63 @@ func Clamp(x, least, most *graph.Node) *graph.Node {
 	return graph.Apply(graph.OpMin, graph.Apply(graph.OpMax, x, least), most)
 }
 
-// Rem returns the remainder of an integer division, which has the sign of x.
+// Pow returns x to the power y, for integers too. Those wrap, and a fraction truncates to 0.
+func Pow(x, y *graph.Node) *graph.Node {
+	if graph.Failed(x, y) != nil || !x.Shape.DType.Is(layouts.Integer) || y.Shape.DType != x.Shape.DType {
+		return graph.Apply(graph.OpPow, x, y)
+	}
+	one := graph.ScalarLike(x, 1)
+	power := one
+	for bit := 8*x.Shape.DType.Size() - 1; bit >= 0; bit-- {
+		isSet := graph.Convert(graph.Apply(graph.OpAnd, shiftRight(y, bit), one), layouts.Bool)
+		power = graph.Mul(square(power), graph.Select(isSet, x, one))
+	}
+	isUnit := graph.Apply(graph.OpEqual, graph.Apply(graph.OpAbs, x), one)
+	return graph.Select(below(y, 0), orZero(isUnit, power), power)
+}
+
+// Rem returns the exact remainder of x ÷ y, with the sign of x, for integers or Float32.
 func Rem(x, y *graph.Node) *graph.Node {
-	if bad := checkClass("rem", x, layouts.Integer); bad != nil {
+	if bad := graph.Failed(x, y); bad != nil {
 		return bad
 	}
-	return graph.Sub(x, graph.Mul(graph.Div(x, y), y))
+	switch t := x.Shape.DType; {
+	case t != y.Shape.DType || !t.Is(layouts.Integer) && t != layouts.Float32:
+		return graph.Errorf("rem", []*graph.Node{x, y}, "the operands need one type, an integer or f32")
+	case t.Is(layouts.Integer):
+		return graph.Sub(x, graph.Mul(graph.Div(x, y), y))
+	}
+	// Long division, by digits so short that float64 rounds no step. Ten of them span all of float32.
+	const digitBits = 28
+	rest, divisor := graph.Convert(graph.Apply(graph.OpAbs, x), layouts.Float64), graph.Convert(graph.Apply(graph.OpAbs, y), layouts.Float64)
+	for place := 9; place >= 0; place-- {
+		unit := times(divisor, math.Ldexp(1, digitBits*place))
+		digit := graph.Apply(graph.OpFloor, graph.Div(rest, unit))
+		rest = graph.Select(graph.Apply(graph.OpLess, rest, unit), rest, graph.Sub(rest, graph.Mul(digit, unit)))
+	}
+	magnitude := graph.Convert(rest, layouts.Float32)
+	return graph.Select(below(bitsAs(layouts.Signed, x), 0), graph.Apply(graph.OpNeg, magnitude), magnitude)
 }
 
 func plus(x *graph.Node, c float64) *graph.Node { return graph.Add(x, graph.ScalarLike(x, c)) }
 
 func times(x *graph.Node, c float64) *graph.Node { return graph.Mul(x, graph.ScalarLike(x, c)) }
+
+func square(x *graph.Node) *graph.Node { return graph.Mul(x, x) }
+
+func oneMinus(x *graph.Node) *graph.Node { return graph.Sub(graph.ScalarLike(x, 1), x) }
+
+func below(x *graph.Node, c float64) *graph.Node {
+	return graph.Apply(graph.OpLess, x, graph.ScalarLike(x, c))
+}
+
+func above(x *graph.Node, c float64) *graph.Node {
+	return graph.Apply(graph.OpLess, graph.ScalarLike(x, c), x)
+}
+
+func orZero(condition, x *graph.Node) *graph.Node {
+	return graph.Select(condition, x, graph.ScalarLike(x, 0))
+}
 
 // checkClass returns a failed node unless x is sound and its type is of the class.
 func checkClass(op string, x *graph.Node, class layouts.Class) *graph.Node {

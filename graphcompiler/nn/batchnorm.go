@@ -13,8 +13,7 @@ func Moments(x *graph.Node, axis int) (mean, variance *graph.Node) {
 		return bad, bad
 	}
 	mean = Mean(x, f.others...)
-	centred := graph.Sub(x, f.spread(mean))
-	return mean, Mean(graph.Mul(centred, centred), f.others...)
+	return mean, Mean(square(graph.Sub(x, f.spread(mean))), f.others...)
 }
 
 // BatchNorm returns (x − mean) ÷ √(variance + epsilon) × scale + offset. All but

@@ -60,6 +60,5 @@ func takeRows(table, rows *graph.Node) *graph.Node {
 	if table.Shape.DType == layouts.Bool {
 		return graph.Reduce(graph.OpOr, graph.Apply(graph.OpAnd, wanted, table), 1)
 	}
-	bits := bitsAs(layouts.Signed, table)
-	return graph.Bitcast(graph.Reduce(graph.OpAdd, graph.Select(wanted, bits, graph.ScalarLike(bits, 0)), 1), table.Shape.DType)
+	return graph.Bitcast(graph.Reduce(graph.OpAdd, orZero(wanted, bitsAs(layouts.Signed, table)), 1), table.Shape.DType)
 }

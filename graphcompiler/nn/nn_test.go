@@ -62,19 +62,65 @@ func each[In, Out layouts.Element](t *testing.T, name string, f composite, input
 }
 
 func TestActivations(t *testing.T) {
+	logistic := func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
+	ramp := func(x float64) float64 { return min(max(x, 0), 1) }
+	type gradient = func(x, dy *node) *node
 	for name, c := range map[string]struct {
-		f    composite
-		want func(float64) float64
+		f        composite
+		gradient gradient
+		want     func(float64) float64
 	}{
-		"relu": {nn.Relu, func(x float64) float64 { return max(x, 0) }},
-		"silu": {nn.Silu, func(x float64) float64 { return x / (1 + math.Exp(-x)) }},
-		"gelu": {nn.Gelu, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
-		"gelu by tanh": {nn.GeluTanh, func(x float64) float64 {
-			return x / (1 + math.Exp(-2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)))
-		}},
+		"relu": {nn.Relu, func(x, dy *node) *node { return nn.ReluGradient(nn.Relu(x), dy) }, func(x float64) float64 { return max(x, 0) }},
+		"squared relu": {nn.SquaredRelu, func(x, dy *node) *node { return nn.SquaredReluGradient(nn.SquaredRelu(x), dy) },
+			func(x float64) float64 { return max(x, 0) * x }},
+		"leaky relu": {func(x *node) *node { return nn.LeakyRelu(x, 0.1) }, func(x, dy *node) *node { return nn.LeakyReluGradient(nn.LeakyRelu(x, 0.1), dy, 0.1) },
+			func(x float64) float64 { return max(x, x/10) }},
+		"selu": {nn.Selu, func(x, dy *node) *node { return nn.SeluGradient(nn.Selu(x), dy) },
+			func(x float64) float64 { return 1.05070098 * (max(x, 0) + 1.67326324*math.Expm1(min(x, 0))) }},
+		"softplus": {func(x *node) *node { return nn.SharpSoftplus(x, 2) }, func(x, dy *node) *node { return nn.SharpSoftplusGradient(x, dy, 2) },
+			func(x float64) float64 { return math.Log1p(math.Exp(2*x)) / 2 }},
+		"hard sigmoid": {func(x *node) *node { return nn.HardSigmoid(x, 0.2) }, func(x, dy *node) *node { return nn.HardSigmoidGradient(nn.HardSigmoid(x, 0.2), dy, 0.2) },
+			func(x float64) float64 { return ramp(x/5 + 0.5) }},
+		"hard swish":   {nn.HardSwish, nn.HardSwishGradient, func(x float64) float64 { return x * ramp(x/6+0.5) }},
+		"silu":         {nn.Silu, nn.SiluGradient, func(x float64) float64 { return x * logistic(x) }},
+		"gelu":         {nn.Gelu, nn.GeluGradient, func(x float64) float64 { return x * math.Erfc(-x/math.Sqrt2) / 2 }},
+		"gelu by tanh": {nn.GeluTanh, nn.GeluTanhGradient, func(x float64) float64 { return x / 2 * (1 + math.Tanh(math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x))) }},
 	} {
-		each(t, name, c.f, []float32{-1e30, -200, -3, -0.5, 0, 0.25, 2, 200, 1e30}, func(x float32) float32 { return float32(c.want(float64(x))) })
+		points := []float32{-200, -4, -2.75, -0.5, 0.25, 2, 2.75, 200}
+		each(t, name, c.f, points, func(x float32) float32 { return float32(c.want(float64(x))) })
+		each(t, name+" gradient", func(x *node) *node { return c.gradient(x, graph.ScalarLike(x, -0.5)) }, points, func(x float32) float32 {
+			const h = 1e-5
+			return float32(-0.5 * (c.want(float64(x)+h) - c.want(float64(x)-h)) / (2 * h))
+		})
 	}
+	check(t, "swiglu", nn.SwiGLU, []float32{0, 100, 3, 4}, []int{1, 4}, []float32{0, 400})
+	check(t, "swiglu gradient", func(x *node) *node { return nn.SwiGLUGradient(x, graph.ScalarLike(x, 2)) },
+		[]float32{0, 100, 3, 4}, []int{1, 4}, []float32{3, 8, 0, 200})
+}
+
+func TestPowAndRem(t *testing.T) {
+	onPairs := func(f func(x, y *node) *node) composite {
+		return func(x *node) *node { return f(graph.SliceAxis(x, 1, 0, 1), graph.SliceAxis(x, 1, 1, 2)) }
+	}
+	check(t, "pow", onPairs(nn.Pow), []int32{3, 4, -2, 31, 0, 0, 3, -1, -1, -3, 2, 32}, []int{6, 2}, []int32{81, math.MinInt32, 1, 0, -1, 0})
+	check(t, "rem", onPairs(nn.Rem), []int64{7, -3, -7, 3, 6, 3}, []int{3, 2}, []int64{1, -1, 0})
+
+	values := []float32{0, 3e-45, 0.1, -7.5, 2.5, 1e10, -1.2345e30, math.MaxFloat32, float32(inf), float32(nan)}
+	var pairs []float32
+	var want []uint32
+	for _, x := range values {
+		for _, y := range values {
+			rem := float32(math.Mod(float64(x), float64(y)))
+			if math.IsNaN(float64(rem)) {
+				rem = float32(inf)
+			}
+			pairs, want = append(pairs, x, y), append(want, math.Float32bits(rem))
+		}
+	}
+	check(t, "float rem", onPairs(func(x, y *node) *node { // compares bits, with ∞ for every NaN
+		rem := nn.Rem(x, y)
+		return graph.Bitcast(graph.Select(nn.IsNaN(rem), graph.ScalarLike(x, inf), rem), layouts.Uint32)
+	}), pairs, []int{len(want), 2}, want)
 }
 
 func TestArithmetic(t *testing.T) {
@@ -82,7 +128,6 @@ func TestArithmetic(t *testing.T) {
 	each(t, "isnan", nn.IsNaN, special, math.IsNaN)
 	check(t, "isfinite", nn.IsFinite, special, []int{5}, []bool{false, false, false, true, true})
 	check(t, "rsqrt", nn.Rsqrt, []float64{4, 0, inf}, []int{3}, []float64{0.5, inf, 0})
-	each(t, "rem", func(x *node) *node { return nn.Rem(x, graph.ScalarLike(x, -3)) }, []int32{7, -7, 6, math.MinInt32}, func(x int32) int32 { return x % -3 })
 	each(t, "clamp", func(x *node) *node { return nn.Clamp(x, graph.ScalarLike(x, -1), graph.ScalarLike(x, 2)) },
 		[]int64{-5, 0, 5}, func(x int64) int64 { return min(max(x, -1), 2) })
 }
@@ -188,6 +233,7 @@ func TestFailuresFlowThrough(t *testing.T) {
 		random, next := nn.Philox(x, layouts.NewShape(layouts.Uint32))
 		for i, result := range []*node{
 			nn.Relu(x), nn.Silu(x), nn.Gelu(x), nn.GeluTanh(x), nn.Rsqrt(x), nn.IsNaN(x), nn.IsFinite(x), nn.Clamp(good, x, x), nn.Rem(x, x),
+			nn.Pow(x, x), nn.Selu(x), nn.SharpSoftplus(x, 1), nn.SwiGLU(x), nn.SwiGLUGradient(x, good), nn.ReluGradient(good, x),
 			nn.ShiftRightLogical(x, x), nn.ShiftRightArithmetic(x, x), nn.BitCount(x), nn.LeadingZeros(x), nn.TotalOrder(x),
 			nn.Mean(x, 0), nn.Softmax(x, 0), nn.LogSoftmax(x, 0), nn.ArgMax(x, 0), nn.ArgMin(x, 0), nn.RMSNorm(x, 1, 0), nn.LayerNorm(x, 1, 0),
 			nn.BatchNorm(good, x, x, x, x, 1, 0), nn.Pad(good, x, 0, 1, 1, 1), nn.Pad(x, good, 0, 1, 1, 1), nn.Gather(good, x, nil, nil), mean, dx, random, next,
@@ -204,16 +250,17 @@ func TestErrors(t *testing.T) {
 	x, starts := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3)), graph.Const(g, []int32{0}, 1)
 	random, _ := nn.Philox(x, layouts.NewShape(layouts.Uint32))
 	for want, result := range map[string]*node{
-		"axes [2] are repeated or out of range": nn.Softmax(x, 2),
-		"axes [5] are repeated or out of range": nn.LayerNorm(x, 1, 5),
-		"argmax(f32[0,3]): axis 0 needs":        nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
-		"rem(f32[2,3]): not defined for f32":    nn.Rem(x, x),
-		"the fill must be a scalar":             nn.Pad(x, x, 0, 1, 1, 0),
-		"does not fit axis 0":                   nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
-		"vectors of 2 integers":                 nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
-		"slices of [1 4]":                       nn.Gather(x, starts, []int{0}, []int{1, 4}),
-		"must be f32[3]":                        nn.BatchNorm(x, x, x, x, x, 1, 1),
-		"the state must be u64[3]":              random,
+		"axes [2] are repeated or out of range":    nn.Softmax(x, 2),
+		"axes [5] are repeated or out of range":    nn.LayerNorm(x, 1, 5),
+		"argmax(f32[0,3]): axis 0 needs":           nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
+		"rem(f32[2,3], i32[1]): the operands need": nn.Rem(x, starts),
+		"swiglu(f32[2,3]): it needs":               nn.SwiGLU(x),
+		"the fill must be a scalar":                nn.Pad(x, x, 0, 1, 1, 0),
+		"does not fit axis 0":                      nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
+		"vectors of 2 integers":                    nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
+		"slices of [1 4]":                          nn.Gather(x, starts, []int{0}, []int{1, 4}),
+		"must be f32[3]":                           nn.BatchNorm(x, x, x, x, x, 1, 1),
+		"the state must be u64[3]":                 random,
 	} {
 		if err := result.Err(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want one with %q", err, want)

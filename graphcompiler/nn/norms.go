@@ -5,7 +5,7 @@ import "github.com/kiln/kiln/graphcompiler/graph"
 // RMSNorm returns x ÷ √(mean(x²) + epsilon), with the mean taken over the axes.
 // Multiply the result by the learned scale, if there is one.
 func RMSNorm(x *graph.Node, epsilon float64, axes ...int) *graph.Node {
-	return graph.Mul(x, Rsqrt(plus(meanKeep(graph.Mul(x, x), axes), epsilon)))
+	return graph.Mul(x, Rsqrt(plus(meanKeep(square(x), axes), epsilon)))
 }
 
 // LayerNorm returns (x − mean(x)) ÷ √(variance(x) + epsilon), both taken over

@@ -1,0 +1,77 @@
+package gomlx
+
+import (
+	"fmt"
+
+	"github.com/gomlx/compute"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+)
+
+// Activations are the only fused ops. GoMLX decomposes the others into what the
+// compiler fuses anyway, but its decomposed activations have worse gradients:
+// ReLU's keeps the operand alive, and the hard sigmoid has none.
+
+// activation is a function and its gradient. The gradient takes the operand if
+// GoMLX's VJPRequiresInput says so, and otherwise the result.
+type activation struct {
+	apply    unaryRule
+	gradient binaryRule
+}
+
+func activationFor(config compute.ActivationConfig) (activation, error) {
+	if err := config.Validate(); err != nil {
+		return activation{}, err
+	}
+	a, ok := map[compute.ActivationType]activation{
+		compute.ActivationNone:            {unaryOp(graph.OpCopy), func(_, dy *graph.Node) *graph.Node { return dy }},
+		compute.ActivationRelu:            {nn.Relu, nn.ReluGradient},
+		compute.ActivationRelu2:           {nn.SquaredRelu, nn.SquaredReluGradient},
+		compute.ActivationLeakyRelu:       withParameter(nn.LeakyRelu, nn.LeakyReluGradient, 0.3),
+		compute.ActivationSelu:            {nn.Selu, nn.SeluGradient},
+		compute.ActivationSoftplus:        withParameter(nn.SharpSoftplus, nn.SharpSoftplusGradient, config.EffectiveBeta()),
+		compute.ActivationSigmoid:         {unaryOp(graph.OpLogistic), nn.LogisticGradient},
+		compute.ActivationHardSigmoid:     withParameter(nn.HardSigmoid, nn.HardSigmoidGradient, 0.2),
+		compute.ActivationTanh:            {unaryOp(graph.OpTanh), nn.TanhGradient},
+		compute.ActivationSilu:            {nn.Silu, nn.SiluGradient},
+		compute.ActivationHardSwish:       {nn.HardSwish, nn.HardSwishGradient},
+		compute.ActivationSwiGLU:          {nn.SwiGLU, nn.SwiGLUGradient},
+		compute.ActivationGelu:            {nn.Gelu, nn.GeluGradient},
+		compute.ActivationGeluApproximate: {nn.GeluTanh, nn.GeluTanhGradient},
+	}[config.Type]
+	if !ok {
+		return activation{}, fmt.Errorf("%v: %w", config.Type, compute.ErrNotImplemented)
+	}
+	return a, nil
+}
+
+func withParameter(apply func(*graph.Node, float64) *graph.Node, gradient func(_, _ *graph.Node, _ float64) *graph.Node, p float64) activation {
+	return activation{
+		func(x *graph.Node) *graph.Node { return apply(x, p) },
+		func(x, dy *graph.Node) *graph.Node { return gradient(x, dy, p) },
+	}
+}
+
+func (f *function) FusedActivation(x value, config compute.ActivationConfig) (value, error) {
+	a, err := activationFor(config)
+	if err != nil {
+		return nil, failed(compute.OpTypeFusedActivation, err)
+	}
+	return f.result(compute.OpTypeFusedActivation, a.apply(f.node(x)))
+}
+
+func (f *function) FusedActivationVJP(y, x, dy value, config compute.ActivationConfig) (value, error) {
+	const op = compute.OpTypeFusedActivationVJP
+	a, err := activationFor(config)
+	if err != nil {
+		return nil, failed(op, err)
+	}
+	from := f.node(y)
+	if config.Type.VJPRequiresInput() {
+		from = f.node(x)
+	} else if y == nil {
+		from = a.apply(f.node(x))
+	}
+	return f.result(op, a.gradient(from, f.node(dy)))
+}
