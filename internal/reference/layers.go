@@ -1,0 +1,30 @@
+package reference
+
+// Softmax returns exp(x − max) ÷ Σ exp(x − max) along an axis.
+func Softmax(x *Tensor, axis int) *Tensor {
+	weights := Apply("exp", Apply("sub", x, ReduceKeep("max", x, axis)))
+	return quotient(weights, ReduceKeep("add", weights, axis))
+}
+
+// RMSNorm returns x ÷ √(mean(x²) + epsilon) along an axis.
+func RMSNorm(x *Tensor, axis int, epsilon float64) *Tensor {
+	return quotient(x, Apply("sqrt", Apply("add", mean(Apply("mul", x, x), axis), Scalar(x.Type, epsilon))))
+}
+
+// LayerNorm returns x with mean 0 and variance 1 along an axis.
+func LayerNorm(x *Tensor, axis int, epsilon float64) *Tensor {
+	return RMSNorm(Apply("sub", x, mean(x, axis)), axis, epsilon)
+}
+
+// Scalar returns a tensor of rank 0.
+func Scalar(t Type, x float64) *Tensor { return &Tensor{Type: t, Elements: []Element{t.FromFloat(x)}} }
+
+func mean(x *Tensor, axis int) *Tensor {
+	return quotient(ReduceKeep("add", x, axis), Scalar(x.Type, float64(x.Dims[axis])))
+}
+
+// quotient admits both x ÷ y and x × (1 ÷ y), as a layer's definition does not say which.
+func quotient(x, y *Tensor) *Tensor {
+	divided, scaled := Apply("div", x, y), Apply("mul", x, Apply("div", Scalar(y.Type, 1), y))
+	return Generate(x.Type, divided.Dims, func(i []int) Element { return divided.At(i).union(scaled.At(i)) })
+}
