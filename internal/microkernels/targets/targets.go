@@ -1,20 +1,64 @@
 // Package targets lists the targets and chooses among them.
 package targets
 
-import "github.com/kiln/kiln/internal/microkernels/target"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/microkernels/portable"
+	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/internal/microkernels/x86"
+)
+
+type entry struct {
+	target.Target
+	runs bool
+}
+
+// builtin is in order from the slowest to the fastest.
+var builtin = []entry{{portable.Target{}, true}, {x86.AVX2, x86.AVX2.Runs()}, {x86.AVX512, x86.AVX512.Runs()}}
+
+var registered []entry
+
+// Register adds a target, such as a simulated one, that is used only when the
+// isa option names it. Call it during initialisation.
+func Register(t target.Target) { registered = append(registered, entry{t, true}) }
 
 // Names returns what the isa option accepts.
-func Names() []string { return []string{"portable", "avx2", "avx512"} }
+func Names() []string {
+	var names []string
+	for _, e := range slices.Concat(builtin, registered) {
+		names = append(names, e.Description().Name)
+	}
+	return names
+}
 
-// Available returns the targets that this machine can run.
-func Available() []target.Target { return nil }
+// Available returns the built-in targets that this machine can run.
+func Available() []target.Target {
+	var available []target.Target
+	for _, e := range builtin {
+		if e.runs {
+			available = append(available, e.Target)
+		}
+	}
+	return available
+}
 
-// Register adds a target that is used only when the isa option names it.
-func Register(target.Target) {}
-
-type pending struct{ target.Target }
-
-func (pending) Description() target.Description { return target.Description{Name: "portable"} }
-
-// Best returns the best target up to limit.
-func Best(string) target.Target { return pending{} }
+// Best returns the fastest target that this machine can run, up to the one
+// named limit. An empty name sets no limit.
+func Best(limit string) target.Target {
+	var best target.Target
+	for _, e := range builtin {
+		if e.runs {
+			best = e.Target
+		}
+		if e.Description().Name == limit {
+			return best
+		}
+	}
+	for _, e := range registered {
+		if e.Description().Name == limit {
+			return e.Target
+		}
+	}
+	return best
+}

@@ -1,0 +1,111 @@
+package asm
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Effect says what an instruction does to its first operand, if that is a
+// register. It only reads the others.
+type Effect uint8
+
+// The effects.
+const (
+	Writes Effect = iota
+	Updates
+	Reads
+)
+
+// Opcode is a row of the instruction table.
+type Opcode struct {
+	Name   string
+	Effect Effect
+	// Forms are the operand lists that it takes, a letter to an operand:
+	//
+	//	v  a vector register, of one width throughout    r  a general register
+	//	h  a vector register of half that width          k  a mask register
+	//	x  an XMM register                               m  memory
+	//	w  as v, but not XMM                             l  a label
+	//	b  an immediate byte     i  32 bits, signed      q  64 bits
+	//
+	// A form that only AVX-512 has ends in "!", and one that it lacks, in "-".
+	Forms  []string
+	goName string
+}
+
+var table = []struct {
+	names, forms string
+	effect       Effect
+}{
+	{"label jmp jl=JLT jge", "l-", Reads},
+	{"ret vzeroupper", "-", Reads},
+	{"mov=MOVQ", "rr- rm- mr- rq-", Writes},
+	{"lea=LEAQ", "rm-", Writes},
+	{"add=ADDQ sub=SUBQ", "rr- ri-", Updates},
+	{"imul=IMULQ cmovg=CMOVQGT cmovl=CMOVQLT", "rr-", Updates},
+	{"sar=SARQ", "rb-", Updates},
+	{"cmp=CMPQ", "rr- ri-", Reads},
+	{"prefetcht1", "m-", Reads},
+
+	{"vmovaps", "vv", Writes},
+	{"vmovups", "vm mv", Writes},
+	{"vmovss vmovsd", "xm mx", Writes},
+	{"vmovq", "xr", Writes},
+	{"vmaskmovps", "vvm- mvv-", Writes},
+	{"vbroadcastss", "vm vx", Writes},
+	{"vbroadcastsd", "wm wx", Writes},
+	{"vpmovzxbd", "vm vx", Writes},
+	{"vpmovdb", "mv!", Writes},
+	{"vpinsrb", "xxmb", Writes},
+	{"vpextrb", "mxb", Writes},
+	{"vextractf128", "xwb-", Writes},
+	{"vpackssdw vpacksswb", "xxx", Writes},
+	{"vpermilps", "vvb", Writes},
+	{"vpermpd", "wwb", Writes},
+	{"vpermps", "www", Writes},
+	{"vshuff32x4", "wwwb!", Writes},
+	{"vblendvps", "vvvv-", Writes},
+	{"vblendmps vblendmpd", "vvv!", Writes},
+
+	{"vaddps vaddpd vsubps vsubpd vmulps vmulpd vdivps vdivpd vmaxps vmaxpd vminps vminpd", "vvv vvm", Writes},
+	{"vandps vorps vxorps vpaddd vpaddq vpsubd vpsubq vpmulld vpmaxsd vpmaxud vpminsd vpminud", "vvv vvm", Writes},
+	{"vpsllvd vpsllvq vpsrlvd vpsrlvq vpsravd", "vvv vvm", Writes},
+	{"vpmullq vpmaxsq vpmaxuq vpminsq vpminuq vpsravq", "vvv! vvm!", Writes},
+	{"vfmadd213ps vfmadd213pd vfmadd231ps vfmadd231pd", "vvv vvm", Updates},
+	{"vsqrtps vsqrtpd", "vv", Writes},
+	{"vroundps vroundpd", "vvb-", Writes},
+	{"vrndscaleps vrndscalepd", "vvb!", Writes},
+
+	{"vcmpps vcmppd", "vvvb- kvvb!", Writes},
+	{"vpcmpeqd vpcmpeqq vpcmpgtd vpcmpgtq", "vvv-", Writes},
+	{"vpcmpd vpcmpud vpcmpq vpcmpuq", "kvvb!", Writes},
+	{"kmovw", "kk! km! mk!", Writes},
+	{"kandw korw kxorw", "kkk!", Writes},
+
+	{"vcvtdq2ps vcvttps2dq", "vv", Writes},
+	{"vcvtdq2pd vcvtps2pd vpmovsxdq vpmovzxdq", "wh", Writes},
+	{"vcvtpd2ps vcvttpd2dq", "hw", Writes},
+	{"vcvtudq2ps vcvttps2udq vcvtqq2pd vcvtuqq2pd vcvttpd2qq vcvttpd2uqq", "vv!", Writes},
+	{"vcvtudq2pd vcvttps2qq vcvttps2uqq", "wh!", Writes},
+	{"vcvtqq2ps vcvtuqq2ps vcvttpd2udq", "hw!", Writes},
+}
+
+var opcodes = func() map[string]*Opcode {
+	all := map[string]*Opcode{}
+	for _, row := range table {
+		for name := range strings.FieldsSeq(row.names) {
+			name, goName, renamed := strings.Cut(name, "=")
+			if !renamed {
+				goName = strings.ToUpper(name)
+			}
+			all[name] = &Opcode{name, row.effect, strings.Fields(row.forms), goName}
+		}
+	}
+	return all
+}()
+
+// Opcodes returns the whole table, in order of name.
+func Opcodes() []*Opcode {
+	return slices.SortedFunc(maps.Values(opcodes), func(x, y *Opcode) int { return strings.Compare(x.Name, y.Name) })
+}

@@ -1,0 +1,125 @@
+package x86
+
+import (
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/x86/asm"
+	"github.com/kiln/kiln/layouts"
+)
+
+func (s *selector) address(in *ir.Instr) asm.Operand {
+	buffer := s.fn.Buffers[in.Buffer]
+	size := buffer.DType.Size()
+	at := asm.At(ScratchRegister, buffer.At)
+	if !buffer.Scratch {
+		at = asm.At(s.hoisted(asm.GPR, asm.At(BuffersRegister, 8*buffer.At)).Reg, 0)
+	}
+	at.Value += in.Imm * int64(size)
+	if in.Args[0] != 0 {
+		at.Index, at.Scale = s.register(in.Args[0]).Reg, uint8(size)
+	}
+	return at
+}
+
+func (s *selector) access(in *ir.Instr) (loaded asm.Operand) {
+	at, t, count := s.address(in), s.fn.Buffers[in.Buffer].DType, int(in.Count)
+	switch {
+	case in.Op == ir.Prefetch:
+		s.emit("prefetcht1", at)
+	case in.Op == ir.Store && t == layouts.Bool:
+		s.storeBytes(at, s.register(in.Args[1]), count)
+	case in.Op == ir.Store:
+		s.store(at, s.register(in.Args[1]), count*t.Size())
+	case s.kind(in.Type) > s.full:
+		return s.unsupported(in)
+	case in.Op == ir.Load && t == layouts.Bool:
+		return s.loadBytes(at, s.kind(in.Type), count)
+	case in.Op == ir.Load:
+		return s.load(at, s.kind(in.Type), count*t.Size())
+	case t == layouts.Bool:
+		return s.compute("vbroadcastss", s.kind(in.Type), s.insertBytes(at, 1))
+	default:
+		return s.compute(broadcast[t.Size()], s.kind(in.Type), at)
+	}
+	return asm.Operand{}
+}
+
+// wholeMoves holds the sizes that move without a mask. Such a load zeroes the
+// rest of its register.
+var wholeMoves = map[int]string{4: "vmovss", 8: "vmovsd", 16: "vmovups", 32: "vmovups", 64: "vmovups"}
+
+// firstWords returns the mask of a vector's first bytes, in 32-bit lanes.
+func (s *selector) firstWords(kind asm.Kind, bytes int) asm.Operand {
+	return s.mask(kind, 4, 1<<(bytes/4)-1)
+}
+
+func (s *selector) load(at asm.Operand, kind asm.Kind, bytes int) asm.Operand {
+	part := vectorOf(bytes)
+	switch {
+	case wholeMoves[bytes] != "":
+		return s.compute(wholeMoves[bytes], part, at).As(kind)
+	case !s.avx512:
+		return s.compute("vmaskmovps", part, s.firstWords(part, bytes), at).As(kind)
+	}
+	x := s.compute("vmovups", part, at)
+	s.maskLast(s.firstWords(part, bytes), true)
+	return x.As(kind)
+}
+
+func (s *selector) store(at, x asm.Operand, bytes int) {
+	x = x.As(vectorOf(bytes))
+	switch {
+	case wholeMoves[bytes] != "":
+		s.emit(wholeMoves[bytes], at, x)
+	case !s.avx512:
+		s.emit("vmaskmovps", at, s.firstWords(x.Kind, bytes), x)
+	default:
+		s.emit("vmovups", at, x)
+		s.maskLast(s.firstWords(x.Kind, bytes), false)
+	}
+}
+
+// loadBytes widens bytes to 32-bit lanes.
+func (s *selector) loadBytes(at asm.Operand, kind asm.Kind, count int) asm.Operand {
+	switch {
+	case count == s.fn.Lanes:
+		return s.compute("vpmovzxbd", kind, at)
+	case !s.avx512:
+		return s.compute("vpmovzxbd", kind, s.insertBytes(at, count))
+	}
+	x := s.compute("vpmovzxbd", kind, at)
+	s.maskLast(s.firstWords(kind, 4*count), true)
+	return x
+}
+
+// insertBytes reads bytes one at a time into a vector of zeros.
+func (s *selector) insertBytes(at asm.Operand, count int) asm.Operand {
+	x := s.splat(asm.XMM, 4, 0)
+	for i := range int64(count) {
+		x = s.compute("vpinsrb", asm.XMM, x, at, asm.Immediate(i))
+		at.Value++
+	}
+	return x
+}
+
+// storeBytes narrows 32-bit lanes to bytes.
+func (s *selector) storeBytes(at, x asm.Operand, count int) {
+	if s.avx512 {
+		s.emit("vpmovdb", at, x)
+		s.maskLast(s.firstWords(x.Kind, 4*count), false)
+		return
+	}
+	high := x
+	if x.Kind == asm.YMM {
+		high = s.compute("vextractf128", asm.XMM, x, asm.Immediate(1))
+	}
+	words := s.compute("vpackssdw", asm.XMM, x.As(asm.XMM), high)
+	bytes := s.compute("vpacksswb", asm.XMM, words, words)
+	if wholeMoves[count] != "" {
+		s.emit(wholeMoves[count], at, bytes)
+		return
+	}
+	for i := range int64(count) {
+		s.emit("vpextrb", at, bytes, asm.Immediate(i))
+		at.Value++
+	}
+}

@@ -1,0 +1,202 @@
+package x86
+
+import (
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/x86/asm"
+	"github.com/kiln/kiln/layouts"
+)
+
+// byType holds a mnemonic for each type that has one.
+type byType [ir.F64 + 1]string
+
+func floats(stem string) byType { return byType{ir.F32: stem + "ps", ir.F64: stem + "pd"} }
+
+// and adds the integer mnemonics, from the stems of the signed and unsigned ones.
+func (m byType) and(signed, unsigned string) byType {
+	m[ir.I32], m[ir.I64], m[ir.U32], m[ir.U64] = signed+"d", signed+"q", unsigned+"d", unsigned+"q"
+	return m
+}
+
+func bitwise(stem string) byType {
+	name := "v" + stem + "ps"
+	return byType{ir.Mask: "k" + stem + "w", name, name, name, name, name, name}
+}
+
+// direct lists the operations that are one instruction on the same operands.
+var direct = map[ir.Op]byType{
+	ir.Add:         floats("vadd").and("vpadd", "vpadd"),
+	ir.Sub:         floats("vsub").and("vpsub", "vpsub"),
+	ir.Mul:         floats("vmul").and("vpmull", "vpmull"),
+	ir.Div:         floats("vdiv"),
+	ir.Sqrt:        floats("vsqrt"),
+	ir.PickGreater: floats("vmax").and("vpmaxs", "vpmaxu"),
+	ir.PickLess:    floats("vmin").and("vpmins", "vpminu"),
+	ir.ShiftLeft:   byType{}.and("vpsllv", "vpsllv"),
+	ir.ShiftRight:  byType{}.and("vpsrav", "vpsrlv"),
+	ir.And:         bitwise("and"),
+	ir.Or:          bitwise("or"),
+	ir.Xor:         bitwise("xor"),
+}
+
+var (
+	addToAddend   = floats("vfmadd231")
+	scaleAndAdd   = floats("vfmadd213")
+	roundAVX2     = floats("vround")
+	roundAVX512   = floats("vrndscale")
+	compare       = floats("vcmp").and("vpcmp", "vpcmpu")
+	equalAVX2     = byType{}.and("vpcmpeq", "vpcmpeq")
+	greaterAVX2   = byType{}.and("vpcmpgt", "vpcmpgt")
+	blend         = map[int]string{4: "vblendmps", 8: "vblendmpd"}
+	broadcast     = map[int]string{4: "vbroadcastss", 8: "vbroadcastsd"}
+	convertedType = byType{ir.I32: "dq", ir.I64: "qq", ir.U32: "udq", ir.U64: "uqq", ir.F32: "ps", ir.F64: "pd"}
+
+	roundings  = map[ir.Op]int64{ir.Round: 8, ir.Floor: 9, ir.Ceil: 10} // 8 silences the inexact flag
+	predicates = map[ir.Op]int64{ir.Equal: 0, ir.Less: 1, ir.LessEqual: 2, ir.NotEqual: 4}
+)
+
+func (s *selector) vector(in *ir.Instr) asm.Operand {
+	kind := s.kind(in.Type)
+	if kind > s.full && kind != asm.K {
+		return s.unsupported(in)
+	}
+	var x, y, z asm.Operand
+	for i, arg := range []*asm.Operand{&x, &y, &z} {
+		if in.Args[i] != 0 {
+			*arg = s.register(in.Args[i])
+		}
+	}
+	switch in.Op {
+	case ir.MulAdd:
+		return s.mulAdd(in, x, y, z)
+	case ir.Floor, ir.Ceil, ir.Round:
+		round := roundAVX2
+		if s.avx512 {
+			round = roundAVX512
+		}
+		return s.compute(round[in.Type], kind, x, asm.Immediate(roundings[in.Op]))
+	case ir.Equal, ir.NotEqual, ir.Less, ir.LessEqual:
+		return s.compare(in, x, y)
+	case ir.Select:
+		return s.blend(in.Type, x, y, z)
+	case ir.Convert:
+		return s.convert(s.typeOf(in.Args[0]), in.Type, x)
+	case ir.Bitcast:
+		return x
+	case ir.Swap:
+		return s.swap(x, int(in.Imm)*in.Type.Size())
+	case ir.Splat:
+		return s.compute(broadcast[in.Type.Size()], kind, s.compute("vmovq", asm.XMM, x))
+	}
+	t := in.Type
+	if t == ir.Mask && !s.avx512 {
+		t = ir.U32
+	}
+	if direct[in.Op][t] == "" {
+		return s.unsupported(in)
+	}
+	return s.compute(direct[in.Op][t], kind, x, y)
+}
+
+// mulAdd overwrites the operand that is likeliest to be dead: an accumulator,
+// or else the newer factor, as in a polynomial.
+func (s *selector) mulAdd(in *ir.Instr, x, y, z asm.Operand) asm.Operand {
+	isConstant := func(arg int) bool { return s.fn.Instrs[in.Args[arg]].Op.IsConstant() }
+	if !isConstant(2) {
+		sum := s.copyOf(z)
+		s.emit(addToAddend[in.Type], sum, x, y)
+		return sum
+	}
+	if isConstant(0) || !isConstant(1) && in.Args[1] > in.Args[0] {
+		x, y = y, x
+	}
+	sum := s.copyOf(x)
+	s.emit(scaleAndAdd[in.Type], sum, y, z)
+	return sum
+}
+
+func (s *selector) compare(in *ir.Instr, x, y asm.Operand) asm.Operand {
+	t, predicate := s.typeOf(in.Args[0]), asm.Immediate(predicates[in.Op])
+	switch {
+	case t == ir.Mask:
+		return s.unsupported(in)
+	case s.avx512:
+		return s.compute(compare[t], asm.K, x, y, predicate)
+	case t.Is(layouts.Float):
+		return s.widenMask(s.compute(compare[t], x.Kind, x, y, predicate))
+	}
+	// AVX2 compares integers only for equal and for signed greater.
+	if t.Is(layouts.Unsigned) {
+		sign := s.splat(x.Kind, t.Size(), 1<<(8*t.Size()-1))
+		x, y = s.compute("vxorps", x.Kind, x, sign), s.compute("vxorps", x.Kind, y, sign)
+	}
+	var mask asm.Operand
+	switch in.Op {
+	case ir.Less:
+		mask = s.compute(greaterAVX2[t], x.Kind, y, x)
+	case ir.LessEqual:
+		mask = s.compute(greaterAVX2[t], x.Kind, x, y)
+	default:
+		mask = s.compute(equalAVX2[t], x.Kind, x, y)
+	}
+	if in.Op == ir.NotEqual || in.Op == ir.LessEqual {
+		mask = s.compute("vxorps", x.Kind, mask, s.splat(x.Kind, 4, -1))
+	}
+	return s.widenMask(mask)
+}
+
+func (s *selector) widenMask(mask asm.Operand) asm.Operand {
+	if mask.Kind == s.full {
+		return mask
+	}
+	return s.convert(ir.I32, ir.I64, mask)
+}
+
+func (s *selector) blend(t ir.Type, mask, onTrue, onFalse asm.Operand) asm.Operand {
+	if s.avx512 {
+		result := s.compute(blend[t.Size()], onTrue.Kind, onFalse, onTrue)
+		s.maskLast(mask, false)
+		return result
+	}
+	if onTrue.Kind != s.full {
+		mask = s.convert(ir.I64, ir.I32, mask)
+	}
+	return s.compute("vblendvps", onTrue.Kind, onFalse, onTrue, mask)
+}
+
+// maskLast puts the last instruction under a mask.
+func (s *selector) maskLast(mask asm.Operand, zero bool) {
+	last := &s.code[len(s.code)-1]
+	last.Mask, last.Zero = mask.Reg, zero
+}
+
+func (s *selector) convert(from, to ir.Type, x asm.Operand) asm.Operand {
+	kind := s.kind(to)
+	switch {
+	case from.Is(layouts.Float) && to.Is(layouts.Integer):
+		return s.compute("vcvtt"+convertedType[from]+"2"+convertedType[to], kind, x)
+	case from.Is(layouts.Float) || to.Is(layouts.Float):
+		return s.compute("vcvt"+convertedType[from]+"2"+convertedType[to], kind, x)
+	case from.Size() == to.Size():
+		return x
+	case from.Size() > to.Size():
+		evens := s.table(x.Kind, 4, func(i int) int64 { return int64(2 * i) })
+		return s.compute("vpermps", x.Kind, evens, x).As(kind)
+	case from.Is(layouts.Signed):
+		return s.compute("vpmovsxdq", kind, x)
+	}
+	return s.compute("vpmovzxdq", kind, x)
+}
+
+// swap exchanges neighbouring groups of so many bytes.
+func (s *selector) swap(x asm.Operand, bytes int) asm.Operand {
+	neighbours, halves := asm.Immediate(0b10_11_00_01), asm.Immediate(0b01_00_11_10)
+	switch bytes {
+	case 4:
+		return s.compute("vpermilps", x.Kind, x, neighbours)
+	case 8:
+		return s.compute("vpermilps", x.Kind, x, halves)
+	case 16:
+		return s.compute("vpermpd", x.Kind, x, halves)
+	}
+	return s.compute("vshuff32x4", x.Kind, x, x, halves)
+}

@@ -1,0 +1,88 @@
+// Package x86 holds the AVX2 and AVX-512 targets. It turns loop IR into
+// instructions, has regalloc give them registers, and has asm encode them.
+package x86
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/jit"
+	"github.com/kiln/kiln/internal/microkernels/regalloc"
+	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/internal/microkernels/x86/asm"
+)
+
+// Target is an x86-64 instruction set.
+type Target struct{ avx512 bool }
+
+// The targets.
+var (
+	AVX2   = Target{}             // with FMA
+	AVX512 = Target{avx512: true} // F, DQ, BW and VL
+)
+
+// The registers that a kernel is called with. It is a leaf, keeps RSP and RBP,
+// and may overwrite any other register.
+const (
+	BuffersRegister   = asm.RDI // the address of the buffers' addresses
+	ScratchRegister   = asm.RSI
+	ConstantsRegister = asm.RDX
+	FirstRegister     = asm.RCX
+	EndRegister       = asm.R8
+)
+
+// Description describes the target.
+func (t Target) Description() target.Description {
+	if t.avx512 {
+		return target.Description{Name: "avx512", VectorBytes: 64, Registers: 32}
+	}
+	return target.Description{Name: "avx2", VectorBytes: 32, Registers: 16}
+}
+
+// Runs reports whether this machine can run the target's code.
+func (t Target) Runs() bool {
+	has := &cpu.X86
+	return jit.Supported && has.HasAVX2 && has.HasFMA &&
+		(!t.avx512 || has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512BW && has.HasAVX512VL)
+}
+
+// Program is a finished kernel.
+type Program struct {
+	Insts     []asm.Inst
+	Code      []byte
+	Constants []byte
+	Scratch   int // in bytes, spill slots included
+}
+
+// Generate compiles a kernel on any machine.
+func (t Target) Generate(fn *ir.Func) (*Program, error) {
+	s := newSelector(t, fn)
+	s.function()
+	if s.err != nil {
+		return nil, s.err
+	}
+	insts, scratch, err := regalloc.Allocate(s.machine, &s.regs, s.code, fn.Scratch)
+	if err != nil {
+		return nil, err
+	}
+	code, err := asm.Assemble(insts, t.avx512)
+	if errors.Is(err, asm.ErrNeedsAVX512) {
+		err = fmt.Errorf("%w: %w", target.ErrUnsupported, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Program{insts, code, s.pool, scratch}, nil
+}
+
+// Compile generates a kernel and makes it executable.
+func (t Target) Compile(fn *ir.Func) (target.Kernel, error) {
+	p, err := t.Generate(fn)
+	if err != nil {
+		return nil, err
+	}
+	return jit.Load(p.Code, p.Constants, p.Scratch)
+}
