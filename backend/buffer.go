@@ -77,3 +77,13 @@ func (b *Buffer) check() error {
 	}
 	return nil
 }
+
+func (b *Buffer) checkShape(want layouts.Shape) error {
+	if err := b.check(); err != nil {
+		return err
+	}
+	if !b.shape.Equal(want) {
+		return fmt.Errorf("the buffer is %v, and should be %v", b.shape, want)
+	}
+	return nil
+}

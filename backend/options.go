@@ -10,12 +10,13 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/microkernels/targets"
+	"github.com/kiln/kiln/internal/team"
 )
 
 // OptionsVariable names the environment variable that holds default options.
 const OptionsVariable = "KILN_OPTIONS"
 
-const maxThreads = 1024
+const maxThreads = team.MaxSeats
 
 // Options say how graphs are compiled and run. A field that is zero takes its
 // value from KILN_OPTIONS, or else the default.

@@ -10,6 +10,7 @@ package graph
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/layouts"
@@ -28,9 +29,10 @@ const (
 	KindConcat                      // the operands, joined along Axes[0]
 	KindReduce                      // the operand, with Axes folded away by Op
 	KindDot                         // [batch,m,k] × [batch,k,n] → [batch,m,n]
+	KindGather                      // [rows,width] at i32[n] → [n,width]
 )
 
-var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "dot"}
+var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "dot", "gather"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -108,7 +110,7 @@ func (g *Graph) Clone(n *Node, args ...*Node) *Node {
 		return bad
 	}
 	clone := *n
-	clone.Args = args
+	clone.Args = slices.Clone(args)
 	return g.add(n.Kind.String(), clone)
 }
 

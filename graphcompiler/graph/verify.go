@@ -26,7 +26,7 @@ func (n *Node) check() error {
 		if arg.graph != n.graph || arg.id >= n.id {
 			return errors.New("an operand belongs to another graph")
 		}
-		if n.Kind != KindElementwise && arg.Shape.DType != n.Shape.DType {
+		if n.Kind != KindElementwise && n.Kind != KindGather && arg.Shape.DType != n.Shape.DType {
 			return errors.New("the element types differ")
 		}
 	}
@@ -47,6 +47,8 @@ func (n *Node) check() error {
 		return n.checkReduce()
 	case n.Kind == KindDot && count == 2:
 		return n.checkDot()
+	case n.Kind == KindGather && count == 2:
+		return n.checkGather()
 	}
 	return errors.New("the operands do not suit the kind of node")
 }
@@ -130,4 +132,13 @@ func (n *Node) checkDot() error {
 	x, y := n.Args[0].Shape.Dims, n.Args[1].Shape.Dims
 	return require(len(x) == 3 && len(y) == 3 && x[0] == y[0] && x[2] == y[1] &&
 		slices.Equal(n.Shape.Dims, []int{x[0], x[1], y[2]}), "the shapes are not [b,m,k] × [b,k,n] → [b,m,n]")
+}
+
+func (n *Node) checkGather() error {
+	table, rows := n.Args[0].Shape, n.Args[1].Shape
+	if table.Rank() != 2 || rows.Rank() != 1 || rows.DType != layouts.Int32 ||
+		!n.Shape.Equal(layouts.NewShape(table.DType, rows.Dims[0], table.Dims[1])) {
+		return errors.New("the shapes are not [rows,width] at i32[n] → [n,width]")
+	}
+	return require(table.Dims[0] > 0 || n.Shape.Size() == 0, "the table has no rows")
 }

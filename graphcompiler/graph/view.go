@@ -155,7 +155,15 @@ func Pad(x, fill *Node, axis, before, after int) *Node {
 	if bad := checkAxes("pad", x, axis); bad != nil {
 		return bad
 	}
-	if before == 0 && after == 0 {
+	if bad := Failed(fill); bad != nil {
+		return bad
+	}
+	switch {
+	case fill.Shape.Rank() > 0 || fill.Shape.DType != x.Shape.DType:
+		return Errorf("pad", []*Node{x, fill}, "the fill is not a scalar of the same type")
+	case before < 0 || after < 0:
+		return Errorf("pad", []*Node{x, fill}, "margin %d or %d is negative", before, after)
+	case before == 0 && after == 0:
 		return x
 	}
 	margin := func(size int) *Node { return Broadcast(fill, with(x.Shape.Dims, axis, size)...) }

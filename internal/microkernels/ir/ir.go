@@ -75,6 +75,7 @@ const (
 
 	Load      // Count consecutive elements; the other lanes are zero
 	LoadSplat // one element, in every lane
+	LoadIndex // one I32 element, as an index
 	Store     // the first Count lanes of b
 	Prefetch  // a hint to fetch into L2; the address may lie outside the buffer
 

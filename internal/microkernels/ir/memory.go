@@ -24,6 +24,11 @@ func (b *Builder) LoadSplat(buffer Buffer, index Value) Value {
 	return b.access(Instr{Op: LoadSplat, Type: b.fn.Buffers[buffer].LaneType(), Count: 1}, buffer, index)
 }
 
+// LoadIndex reads one 32-bit integer as an index.
+func (b *Builder) LoadIndex(buffer Buffer, index Value) Value {
+	return b.access(Instr{Op: LoadIndex, Type: Index, Count: 1}, buffer, index)
+}
+
 // Store writes the first count lanes of x, starting at index.
 func (b *Builder) Store(buffer Buffer, index, x Value, count int) {
 	b.access(Instr{Op: Store, Args: [3]Value{1: x}, Count: uint8(count)}, buffer, index)

@@ -25,6 +25,8 @@ func (s *selector) access(in *ir.Instr) (loaded asm.Operand) {
 	switch {
 	case in.Op == ir.Prefetch:
 		s.emit("prefetcht1", at)
+	case in.Op == ir.LoadIndex:
+		return s.compute("movsxd", asm.GPR, at)
 	case in.Op == ir.Store && t == layouts.Bool:
 		s.storeBytes(at, s.register(in.Args[1]), count)
 	case in.Op == ir.Store:

@@ -41,7 +41,7 @@ var table = []struct {
 	{"label jmp jl=JLT jge", "l-", Reads},
 	{"ret vzeroupper", "-", Reads},
 	{"mov=MOVQ", "rr- rm- mr- rq-", Writes},
-	{"lea=LEAQ", "rm-", Writes},
+	{"lea=LEAQ movsxd=MOVLQSX", "rm-", Writes},
 	{"add=ADDQ sub=SUBQ", "rr- ri-", Updates},
 	{"imul=IMULQ cmovg=CMOVQGT cmovl=CMOVQLT", "rr-", Updates},
 	{"sar=SARQ", "rb-", Updates},

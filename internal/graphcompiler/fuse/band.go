@@ -1,0 +1,95 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+const (
+	// smallGroup is the number of points up to which a group is not worth sharing among threads.
+	smallGroup = 1 << 15
+	// maxRow is the most points that a row may have in all loops, so that its band stays in L2.
+	maxRow = 1 << 17
+)
+
+// sharedAxes returns the outer axes along which loops can run band by band, or
+// nil if there are none that pay. With no axes, the whole group is one task.
+func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
+	rows, points := 0, 0
+	for _, l := range loops {
+		rows = gcd(rows, layouts.Product(l.Space[:l.Kept]))
+		points += layouts.Product(l.Space)
+	}
+	small := points <= smallGroup
+	if shared := commonAxes(loops, rows); shared != nil && keepToRows(loops, shared) &&
+		(small || rows >= f.threads && points/rows <= maxRow) {
+		return shared
+	}
+	if small {
+		return []int{}
+	}
+	return nil
+}
+
+// commonAxes returns axes that count so many rows, and into which the first
+// axes of every loop can be cut.
+func commonAxes(loops []*plan.Loop, rows int) []int {
+	bounds := []int{rows} // products of the first axes
+	for _, l := range loops {
+		product := 1
+		for _, extent := range l.Space {
+			if product *= extent; product >= rows {
+				break
+			}
+			bounds = append(bounds, product)
+		}
+		if product%rows != 0 {
+			return nil
+		}
+	}
+	slices.Sort(bounds)
+	axes, before := []int{}, 1
+	for _, bound := range bounds {
+		if bound%before != 0 {
+			return nil
+		}
+		if bound > before {
+			axes, before = append(axes, bound/before), bound
+		}
+	}
+	return axes
+}
+
+// keepToRows reports whether all that the loops pass to each other stays within a row.
+func keepToRows(loops []*plan.Loop, shared []int) bool {
+	inRows := func(a plan.Access, space []int) bool {
+		for axis, extent := range shared {
+			if space[axis] != extent {
+				cut := layouts.Cut{Axis: axis, Inner: space[axis] / extent}
+				space, a.Strided = cut.Space(space), cut.Map(a.Strided)
+			}
+		}
+		return a.InRows(space, len(shared))
+	}
+	written := map[*plan.Value]bool{} // whether row by row
+	for _, l := range loops {
+		for _, t := range l.Reads() {
+			if byRow, ok := written[t.From.Value]; ok && (!byRow || t.Kind != plan.Read || !inRows(t.From, l.Space)) {
+				return false
+			}
+		}
+		for _, s := range l.Stores {
+			written[s.To.Value] = inRows(s.To, l.Space)
+		}
+	}
+	return true
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

@@ -1,0 +1,203 @@
+package fuse
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/layouts"
+)
+
+// domain returns the node whose elements a member visits.
+func (m member) domain() *graph.Node {
+	if m.node.Kind == graph.KindReduce || m.node.Kind == graph.KindConcat {
+		return m.node.Args[m.part]
+	}
+	return m.node
+}
+
+// resolver makes one attempt at a loop over a given space.
+type resolver struct {
+	*fuser
+	loop   *plan.Loop
+	domain layouts.Strided
+	inLoop map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
+	leaves map[string]*plan.Term
+
+	// What went wrong first, if anything.
+	failed   bool
+	cut      layouts.Cut
+	obstacle *graph.Node
+}
+
+// resolve builds the loop that computes members together. Its space starts as
+// one axis and is cut wherever a view needs it. If there is no such loop, it may
+// return a node that stands in the way.
+func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
+	first := members[0]
+	space, fixed := []int{first.domain().Shape.Size()}, 0
+	if first.node.Kind == graph.KindDot {
+		space, fixed = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]), 3
+	}
+	for {
+		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, domain: layouts.RowMajor(space),
+			inLoop: map[*graph.Node]*plan.Term{}, leaves: map[string]*plan.Term{}}
+		for _, m := range members {
+			if r.failed = r.failed || m.domain().Shape.Size() != first.domain().Shape.Size(); !r.failed {
+				r.member(m)
+			}
+		}
+		switch {
+		case !r.failed && r.orderAxes():
+			return r.loop, nil
+		case r.cut.Inner == 0 || r.cut.Axis >= len(space)-fixed:
+			return nil, r.obstacle
+		}
+		space = r.cut.Space(space)
+	}
+}
+
+func (r *resolver) member(m member) {
+	n := m.node
+	store := plan.Store{To: plan.Access{Value: r.values[n.ID()], Strided: r.domain}}
+	switch n.Kind {
+	case graph.KindDot:
+		store.Term = r.dot(n)
+		store.To.Strided = r.domain
+		r.inLoop[n] = store.Term
+	case graph.KindReduce:
+		strides := layouts.RowMajor(n.Shape.Dims).Strides
+		for _, a := range n.Axes {
+			strides = slices.Insert(strides, a, 0)
+		}
+		store.To.Strided = r.through(r.domain, n.Args[0], layouts.Strided{Strides: strides})
+		store.Term, store.Combiner = r.term(n.Args[0], r.domain), n.Op
+		r.failed = r.failed || r.loop.Dot != nil
+		r.inLoop[n] = nil
+	case graph.KindConcat:
+		part := layouts.RowMajor(n.Shape.Dims)
+		part.Offset = m.at * part.Strides[n.Axes[0]]
+		store.To.Strided = r.through(r.domain, m.domain(), part)
+		store.Term = r.term(m.domain(), r.domain)
+		r.inLoop[n] = nil
+	default:
+		store.Term = r.compute(n, r.domain)
+		r.inLoop[n] = store.Term
+	}
+	r.loop.Stores = append(r.loop.Stores, store)
+}
+
+func (r *resolver) dot(n *graph.Node) *plan.Term {
+	m, columns, k := r.loop.Axes()
+	// without walks, in order, a tensor that has all axes of the space but one.
+	without := func(axis int, order ...int) layouts.Strided {
+		dims := slices.Clone(r.loop.Space[:m])
+		strides := layouts.RowMajor(append(dims, r.loop.Space[order[0]], r.loop.Space[order[1]])).Strides
+		strides = append(strides, 0)
+		strides[order[0]], strides[order[1]], strides[axis] = strides[m], 1, 0
+		return layouts.Strided{Strides: strides}
+	}
+	r.loop.Dot = &plan.Dot{Left: r.term(n.Args[0], without(columns, m, k)), Right: r.term(n.Args[1], without(m, k, columns))}
+	r.domain = without(k, m, columns)
+	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
+}
+
+// through follows an index map into n and on through a view of n's dimensions.
+func (r *resolver) through(at layouts.Strided, n *graph.Node, view layouts.Strided) layouts.Strided {
+	composed, cut, ok := at.Through(r.loop.Space, n.Shape.Dims, view)
+	if !ok && !r.failed {
+		r.failed, r.cut, r.obstacle = true, cut, n
+	}
+	return composed
+}
+
+// term returns the element of n that at reaches.
+func (r *resolver) term(n *graph.Node, at layouts.Strided) *plan.Term {
+	if t, ok := r.inLoop[n]; ok || r.failed {
+		r.failed = r.failed || t == nil || !at.Same(r.domain, r.loop.Space)
+		return t
+	}
+	switch {
+	case n.Kind == graph.KindConstant && n.Shape.Size() == 1:
+		return &plan.Term{Kind: plan.Scalar, DType: n.Shape.DType, Bits: n.Literal.Bits()}
+	case r.values[n.ID()] != nil:
+		return r.read(n, at)
+	}
+	return r.compute(n, at)
+}
+
+func (r *resolver) read(n *graph.Node, at layouts.Strided) *plan.Term {
+	_, unfinished := r.inLoop[n]
+	r.failed = r.failed || unfinished
+	key := fmt.Sprint(n.ID(), at)
+	if r.leaves[key] == nil {
+		r.leaves[key] = &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
+	}
+	return r.leaves[key]
+}
+
+// compute is term for a node that is not read from memory.
+func (r *resolver) compute(n *graph.Node, at layouts.Strided) *plan.Term {
+	switch n.Kind {
+	case graph.KindView:
+		return r.term(n.Args[0], r.through(at, n, n.View))
+	case graph.KindIota:
+		return &plan.Term{Kind: plan.Index, DType: n.Shape.DType, From: plan.Access{Strided: at}}
+	case graph.KindGather:
+		row := r.read(rewrite.Unshaped(n.Args[1]), r.through(at, n, layouts.Strided{Strides: []int{1, 0}}))
+		t := *r.read(rewrite.Unshaped(n.Args[0]), r.through(at, n, layouts.Strided{Strides: []int{0, 1}}))
+		t.Kind, t.Args, t.Width = plan.Lookup, []*plan.Term{row}, n.Shape.Dims[1]
+		return &t
+	}
+	t := &plan.Term{Kind: plan.Apply, DType: n.Shape.DType, Op: n.Op, Args: make([]*plan.Term, len(n.Args))}
+	for i, arg := range n.Args {
+		if t.Args[i] = t.Args[slices.Index(n.Args, arg)]; t.Args[i] == nil {
+			t.Args[i] = r.term(arg, at)
+		}
+	}
+	return t
+}
+
+// orderAxes moves the reduced axes last. It fails if two reductions disagree on them.
+func (r *resolver) orderAxes() bool {
+	l := r.loop
+	if l.Dot != nil {
+		l.Kept = len(l.Space) - 1
+		return true
+	}
+	l.Kept = len(l.Space)
+	var order []int
+	for _, s := range l.Stores {
+		if s.Combiner == 0 {
+			continue
+		}
+		var kept, reduced []int
+		for a, stride := range s.To.Strides {
+			if stride == 0 {
+				reduced = append(reduced, a)
+			} else {
+				kept = append(kept, a)
+			}
+		}
+		if order != nil && !slices.Equal(order[l.Kept:], reduced) {
+			return false
+		}
+		order, l.Kept = append(kept, reduced...), len(kept)
+	}
+	if order != nil {
+		permuted := func(values []int) []int {
+			result := make([]int, len(order))
+			for i, a := range order {
+				result[i] = values[a]
+			}
+			return result
+		}
+		l.Space = permuted(l.Space)
+		l.Remap(func(m layouts.Strided) layouts.Strided {
+			return layouts.Strided{Offset: m.Offset, Strides: permuted(m.Strides)}
+		})
+	}
+	return true
+}

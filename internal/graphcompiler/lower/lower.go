@@ -1,0 +1,112 @@
+// Package lower turns one scheduled group of a plan into a kernel in loop IR.
+package lower
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/tile"
+	"github.com/kiln/kiln/layouts"
+)
+
+// kernel is the state of one lowering.
+type kernel struct {
+	*ir.Builder
+	group     *plan.Group
+	buffers   map[*plan.Value]ir.Buffer
+	arguments []*plan.Value
+	chunk     []tile.Range // the current task's part of each outer axis
+}
+
+// Group returns a group's kernel, and the values that it takes as buffers.
+func Group(g *plan.Group, lanes int) (*ir.Func, []*plan.Value) {
+	k := &kernel{Builder: ir.NewBuilder(lanes), group: g, buffers: map[*plan.Value]ir.Buffer{}}
+	first, end := k.Tasks()
+	k.Loop(first, end, 1, func(task ir.Value) {
+		k.chunk = k.locate(task)
+		for i, l := range g.Loops {
+			if l.Dot != nil {
+				newMatmul(k, l, task).emit()
+			} else {
+				newNest(k, l, g.Schedule.Tiles[i]).parallel(0)
+			}
+		}
+	})
+	return k.Finish(), k.arguments
+}
+
+// locate returns a task's part of each outer axis. The last axis varies fastest,
+// except that the tasks of a matrix product which share columns come together.
+func (k *kernel) locate(task ir.Value) []tile.Range {
+	g := k.group
+	grid, order := g.Grid(), make([]int, g.Outer)
+	for a := range order {
+		order[a] = a
+	}
+	if g.Loops[0].Dot != nil {
+		slices.Reverse(order[g.Outer-2:])
+	}
+	ranges := make([]tile.Range, g.Outer)
+	for _, a := range slices.Backward(order) {
+		var position ir.Value
+		task, position = k.DivMod(task, grid[a])
+		size := g.Schedule.Chunks[a]
+		ranges[a] = tile.Chunk(k.Builder, k.Times(position, size), size, g.Loops[0].Space[a])
+	}
+	return ranges
+}
+
+// rowLength returns the elements that a value has for each point of the outer axes.
+func (k *kernel) rowLength(v *plan.Value) int {
+	return v.Size / layouts.Product(k.group.Loops[0].Space[:k.group.Outer])
+}
+
+func (k *kernel) buffer(v *plan.Value) ir.Buffer {
+	buffer, ok := k.buffers[v]
+	switch {
+	case ok:
+	case v.Level == plan.Band:
+		buffer = k.Scratch(v.DType, k.rowLength(v)*layouts.Product(k.group.Schedule.Chunks))
+	default:
+		buffer = k.Argument(v.DType, v.Size)
+		k.arguments = append(k.arguments, v)
+	}
+	k.buffers[v] = buffer
+	return buffer
+}
+
+// place is an access as the kernel makes it: the band of a value is smaller than the value.
+type place struct {
+	buffer  ir.Buffer
+	origin  ir.Value
+	strides []int
+}
+
+func (k *kernel) place(a plan.Access) place {
+	p := place{origin: k.Int(a.Offset), strides: a.Strides}
+	if a.Value == nil {
+		return p
+	}
+	p.buffer = k.buffer(a.Value)
+	if a.Value.Level == plan.Band {
+		p.strides = slices.Clone(a.Strides)
+		for axis, stride := range layouts.RowMajor(k.group.Schedule.Chunks).Strides {
+			p.strides[axis] = stride * k.rowLength(a.Value)
+			p.origin = k.Sub(p.origin, k.Times(k.chunk[axis].First, p.strides[axis]))
+		}
+	}
+	return p
+}
+
+// index returns the element of a place at a position. Summing from the outermost
+// axis lets the partial sums leave the inner loops.
+func (k *kernel) index(p place, at []ir.Value) ir.Value {
+	index := p.origin
+	for a, stride := range p.strides {
+		if stride != 0 {
+			index = k.Add(index, k.Times(at[a], stride))
+		}
+	}
+	return index
+}

@@ -1,0 +1,149 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/tile"
+	"github.com/kiln/kiln/internal/microkernels/vmath"
+	"github.com/kiln/kiln/layouts"
+)
+
+// nest lowers a loop of maps and reductions, an axis at a time.
+type nest struct {
+	step
+	loop       *plan.Loop
+	tiles      []int
+	reductions []plan.Store
+}
+
+func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
+	n := &nest{loop: l, tiles: t.Sizes, step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
+		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
+	for _, s := range l.Stores {
+		if s.Combiner != 0 {
+			n.reductions = append(n.reductions, s)
+		}
+	}
+	return n
+}
+
+// parallel emits the kept axes from one on, and the reductions inside them. Each
+// result has an accumulator, or several if vectors lie along a reduced axis.
+func (n *nest) parallel(axis int) {
+	if axis < n.loop.Kept {
+		part := tile.Whole(n.Builder, n.loop.Space[axis])
+		if axis < n.group.Outer {
+			part = n.chunk[axis]
+		}
+		part.Walk(n.Builder, n.tiles[axis], func(at ir.Value, size int) {
+			n.origin[axis], n.sizes[axis] = at, size
+			n.parallel(axis + 1)
+		})
+		return
+	}
+	var sums []ir.Value
+	for range len(n.results()) * n.partials() {
+		for _, r := range n.reductions {
+			sums = append(sums, n.Number(ir.Type(r.Term.DType), r.Combiner.Neutral()))
+		}
+	}
+	sums = n.reduced(axis, sums)
+	for _, p := range n.results() {
+		for i, r := range n.reductions {
+			n.finish(p, r, sums[i:])
+		}
+		sums = sums[n.partials()*len(n.reductions):]
+	}
+}
+
+// results returns a point for each result of the current tile.
+func (n *nest) results() []*point {
+	for a := n.loop.Kept; a < len(n.sizes); a++ {
+		n.origin[a], n.sizes[a] = n.Int(0), 1
+	}
+	return n.points()
+}
+
+// partials returns the number of accumulators for each result.
+func (n *nest) partials() int {
+	if n.lane < n.loop.Kept {
+		return 1
+	}
+	return n.vectors(min(n.tiles[n.lane], n.loop.Space[n.lane]))
+}
+
+func (k *kernel) vectors(elements int) int { return (elements + k.Lanes() - 1) / k.Lanes() }
+
+func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
+	if axis < len(n.sizes) {
+		return tile.Whole(n.Builder, n.loop.Space[axis]).Carry(n.Builder, n.tiles[axis], sums, func(at ir.Value, size int, sums []ir.Value) []ir.Value {
+			n.origin[axis], n.sizes[axis] = at, size
+			return n.reduced(axis+1, sums)
+		})
+	}
+	sums = slices.Clone(sums)
+	for _, p := range n.points() {
+		for _, s := range n.loop.Stores {
+			if s.Combiner == 0 {
+				p.store(s.To, p.value(s.Term), p.count)
+			}
+		}
+		mine := sums[n.accumulator(p)*len(n.reductions):]
+		for i, r := range n.reductions {
+			mine[i] = n.accumulate(p, r, mine[i])
+		}
+	}
+	return sums
+}
+
+// accumulator numbers a point's accumulator, in the order of results.
+func (n *nest) accumulator(p *point) int {
+	number := 0
+	for a, offset := range p.offsets[:n.loop.Kept] {
+		if a == n.lane {
+			number = number*n.vectors(n.sizes[a]) + offset/n.Lanes()
+		} else {
+			number = number*n.sizes[a] + offset
+		}
+	}
+	if n.lane >= n.loop.Kept {
+		number = number*n.partials() + p.offsets[n.lane]/n.Lanes()
+	}
+	return number
+}
+
+func (n *nest) accumulate(p *point, r plan.Store, sum ir.Value) ir.Value {
+	var next ir.Value
+	if r.Combiner == graph.OpAdd && p.contracts(r.Term) {
+		next = p.addTo(sum, r.Term)
+	} else {
+		next = binary[r.Combiner](n.Builder, sum, p.value(r.Term))
+	}
+	if n.lane >= n.loop.Kept && p.count < n.Lanes() {
+		next = n.Select(tile.First(n.Builder, p.count), next, sum)
+	}
+	return next
+}
+
+// finish combines and stores one result, whose accumulators start at sums.
+func (n *nest) finish(p *point, r plan.Store, sums []ir.Value) {
+	combine := func(x, y ir.Value) ir.Value { return binary[r.Combiner](n.Builder, x, y) }
+	parts := make([]ir.Value, n.partials())
+	for i := range parts {
+		parts[i] = sums[i*len(n.reductions)]
+	}
+	for len(parts) > 1 {
+		parts = append(parts[2:], combine(parts[0], parts[1]))
+	}
+	result := parts[0]
+	if n.lane >= n.loop.Kept {
+		if r.Term.DType == layouts.Bool { // masks cannot change lanes
+			result = vmath.Convert(n.Builder, ir.U32, result)
+		}
+		result = tile.Fold(n.Builder, result, n.loop.Space[n.lane], combine)
+	}
+	p.store(r.To, result, p.count)
+}

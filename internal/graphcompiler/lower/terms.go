@@ -1,0 +1,197 @@
+package lower
+
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/tile"
+	"github.com/kiln/kiln/internal/microkernels/vmath"
+	"github.com/kiln/kiln/layouts"
+)
+
+// step is one straight run of code over a tile. Its points share their loads.
+type step struct {
+	*kernel
+	uses   map[*plan.Term]int
+	origin []ir.Value
+	sizes  []int
+	lane   int // the axis that vectors lie along
+	across int // the axis along which strided operands are loaded and then transposed, or -1
+	loads  map[load][]ir.Value
+}
+
+type load struct {
+	buffer        ir.Buffer
+	index         ir.Value
+	stride, count int
+	width         int // of a transposed tile
+}
+
+// countUses returns how many operands and stores each of a loop's terms is.
+func countUses(l *plan.Loop) map[*plan.Term]int {
+	uses := map[*plan.Term]int{}
+	for _, t := range l.Terms() {
+		for _, arg := range t.Args {
+			uses[arg]++
+		}
+	}
+	for _, s := range l.Stores {
+		uses[s.Term]++
+	}
+	return uses
+}
+
+// point is one vector of a step.
+type point struct {
+	*step
+	offsets []int // from the step's origin
+	at      []ir.Value
+	count   int // of the lanes that lie inside the space
+	values  map[*plan.Term]ir.Value
+	product ir.Value
+}
+
+// points returns the step's vectors, with the last axis varying fastest.
+func (s *step) points() []*point {
+	s.loads = map[load][]ir.Value{}
+	var points []*point
+	var visit func(offsets []int)
+	visit = func(offsets []int) {
+		axis := len(offsets)
+		if axis == len(s.sizes) {
+			p := &point{step: s, offsets: offsets, count: min(s.Lanes(), s.sizes[s.lane]-offsets[s.lane]), values: map[*plan.Term]ir.Value{}}
+			for a, offset := range offsets {
+				p.at = append(p.at, s.Plus(s.origin[a], offset))
+			}
+			points = append(points, p)
+			return
+		}
+		stride := 1
+		if axis == s.lane {
+			stride = s.Lanes()
+		}
+		for offset := 0; offset < s.sizes[axis]; offset += stride {
+			visit(append(offsets[:axis:axis], offset))
+		}
+	}
+	visit(nil)
+	return points
+}
+
+// value returns a term at the point. Lanes outside the space hold anything.
+func (p *point) value(t *plan.Term) ir.Value {
+	v, ok := p.values[t]
+	if !ok {
+		v = p.compute(t)
+		p.values[t] = v
+	}
+	return v
+}
+
+func (p *point) compute(t *plan.Term) ir.Value {
+	result := ir.Type(t.DType)
+	switch t.Kind {
+	case plan.Scalar:
+		return p.Bits(result, t.Bits)
+	case plan.Product:
+		return p.product
+	case plan.Index:
+		return p.Add(p.Splat(result, p.index(p.place(t.From), p.at)), p.Ramp(result, t.From.Strides[p.lane]))
+	case plan.Read:
+		return vmath.Convert(p.Builder, result, p.read(t))
+	case plan.Lookup:
+		return vmath.Convert(p.Builder, result, p.lookup(t))
+	}
+	if t.Op == graph.OpAdd {
+		for i, arg := range t.Args {
+			if p.contracts(arg) {
+				return p.addTo(p.value(t.Args[1-i]), arg)
+			}
+		}
+	}
+	args := make([]ir.Value, len(t.Args))
+	for i, arg := range t.Args {
+		args[i] = p.value(arg)
+	}
+	return apply(p.Builder, t.Op, result, args)
+}
+
+// contracts reports whether t is a product that only one sum reads. No one can
+// then tell that it was never rounded.
+func (p *point) contracts(t *plan.Term) bool { return t.Op == graph.OpMul && p.uses[t] == 1 }
+
+func (p *point) addTo(sum ir.Value, product *plan.Term) ir.Value {
+	return p.MulAdd(p.value(product.Args[0]), p.value(product.Args[1]), sum)
+}
+
+func (p *point) read(t *plan.Term) ir.Value {
+	from := p.place(t.From)
+	index, stride := p.index(from, p.at), from.strides[p.lane]
+	if stride == 0 || stride == 1 || p.across < 0 || from.strides[p.across] != 1 {
+		return p.strided(from.buffer, index, stride)
+	}
+	column := p.offsets[p.across]
+	key := load{from.buffer, p.Plus(index, -column), stride, p.count, p.sizes[p.across]}
+	if p.loads[key] == nil {
+		rows := make([]ir.Value, p.Lanes())
+		for r := range rows {
+			rows[r] = rows[0]
+			if r < p.count {
+				rows[r] = p.Load(from.buffer, p.Plus(key.index, r*stride), key.width)
+			}
+		}
+		tile.Transpose(p.Builder, rows)
+		p.loads[key] = rows
+	}
+	return p.loads[key][column]
+}
+
+// strided loads a vector whose lanes lie stride elements apart.
+func (p *point) strided(buffer ir.Buffer, index ir.Value, stride int) ir.Value {
+	key := load{buffer: buffer, index: index, stride: stride, count: p.count}
+	if stride == 0 {
+		key.count = 0
+	}
+	if p.loads[key] == nil {
+		var v ir.Value
+		switch stride {
+		case 0:
+			v = p.LoadSplat(buffer, index)
+		case 1:
+			v = p.Load(buffer, index, p.count)
+		default:
+			v = tile.Gather(p.Builder, p.count, func(lane int) ir.Value { return p.LoadSplat(buffer, p.Plus(index, lane*stride)) })
+		}
+		p.loads[key] = []ir.Value{v}
+	}
+	return p.loads[key][0]
+}
+
+func (p *point) lookup(t *plan.Term) ir.Value {
+	table, rows := p.place(t.From), p.place(t.Args[0].From)
+	element := func(lane int) ir.Value {
+		row := p.LoadIndex(rows.buffer, p.Plus(p.index(rows, p.at), lane*rows.strides[p.lane]))
+		row = p.PickLess(p.PickGreater(row, p.Int(0)), p.Int(t.From.Value.Size/t.Width-1))
+		return p.Plus(p.Add(p.Times(row, t.Width), p.index(table, p.at)), lane*table.strides[p.lane])
+	}
+	if rows.strides[p.lane] == 0 {
+		return p.strided(table.buffer, element(0), table.strides[p.lane])
+	}
+	return tile.Gather(p.Builder, p.count, func(lane int) ir.Value { return p.LoadSplat(table.buffer, element(lane)) })
+}
+
+// store writes the first count lanes of x.
+func (p *point) store(a plan.Access, x ir.Value, count int) {
+	to := p.place(a)
+	index, stride := p.index(to, p.at), to.strides[p.lane]
+	if a.Value.DType == layouts.Bool {
+		x = toLanes(p.Builder, x)
+	}
+	if stride == 1 {
+		p.Store(to.buffer, index, x, count)
+		return
+	}
+	for lane := range count {
+		p.Store(to.buffer, p.Plus(index, lane*stride), tile.Lane(p.Builder, x, lane), 1)
+	}
+}

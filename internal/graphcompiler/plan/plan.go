@@ -1,0 +1,137 @@
+// Package plan is kiln's second representation. A plan is phases of fusion
+// groups, each of which becomes one kernel. A group is loops over iteration
+// spaces, which read and write values through affine index maps.
+package plan
+
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// Plan is a whole program. The groups of a phase are independent of each other.
+type Plan struct {
+	Phases [][]*Group
+	Arena  int // in bytes
+}
+
+// Level says where a value is kept. A value that never leaves its loop has no
+// level: it is a Term, and stays in registers.
+type Level uint8
+
+// The levels.
+const (
+	Band     Level = iota + 1 // a task's scratch memory holds the task's part
+	Arena                     // at byte At of the run's arena
+	Input                     // parameter At
+	Output                    // output At
+	Constant                  // Literal, rearranged by Packing if there is one
+)
+
+// Value is a tensor in memory.
+type Value struct {
+	ID      int
+	DType   layouts.DType
+	Size    int // in elements
+	Level   Level
+	At      int
+	Literal *graph.Literal
+	Packing *Packing
+}
+
+// Packing rearranges a batch of matrices into Panels. Source reads them over
+// the space Batch × rows × columns.
+type Packing struct {
+	Batch  []int
+	Source layouts.Strided
+	Panels layouts.Panels
+}
+
+// Access reaches a value from each point of a loop's space.
+type Access struct {
+	Value *Value
+	layouts.Strided
+}
+
+// Group is what one kernel computes. Its loops share their first Outer axes,
+// along which no loop reads another's results: a task runs them all, one after
+// another, on a chunk of those axes.
+type Group struct {
+	Loops    []*Loop
+	Outer    int
+	Schedule Schedule
+}
+
+// Loop is an iteration space whose first Kept axes are parallel, and whose others are reduced.
+type Loop struct {
+	Space  []int
+	Kept   int
+	Stores []Store
+	Dot    *Dot
+}
+
+// Dot makes a loop a matrix product over the space batch… × M × N × K. Its
+// stores are the epilogue, in which a Product term is the sum of Left × Right.
+type Dot struct{ Left, Right *Term }
+
+// Axes returns the axes of a matrix product's rows, columns and depth.
+func (l *Loop) Axes() (m, n, k int) { return len(l.Space) - 3, len(l.Space) - 2, len(l.Space) - 1 }
+
+// Store writes a term at each point, or, with a combiner, its reduction.
+type Store struct {
+	To       Access
+	Term     *Term
+	Combiner graph.Op
+}
+
+// Schedule says how a group's work is cut up. It changes results only by the order of sums.
+type Schedule struct {
+	Chunks []int   // a task's extent along each outer axis
+	Tiles  []Tiles // for each loop
+	Matmul Matmul
+	Cycles int // a guess at the time of one task
+}
+
+// Tiles says what one step of a loop covers.
+type Tiles struct {
+	Sizes  []int // along each axis; each divides its axis's chunk, unless that is the whole axis
+	Lane   int   // the axis that vectors lie along
+	Across int   // an axis along which operands are loaded and then transposed, or -1
+}
+
+// Matmul is the part of a schedule that only a matrix product has.
+type Matmul struct {
+	Depth    int  // of the block of the right operand that stays in cache while all rows pass
+	Repack   bool // copy each block into panels first
+	Panel    int  // their width
+	Prefetch bool // fetch the next block meanwhile
+}
+
+// Groups returns every group, in the order of the phases.
+func (p *Plan) Groups() []*Group {
+	var groups []*Group
+	for _, phase := range p.Phases {
+		groups = append(groups, phase...)
+	}
+	return groups
+}
+
+// Grid returns the number of tasks along each outer axis.
+func (g *Group) Grid() []int {
+	grid := make([]int, g.Outer)
+	for a, chunk := range g.Schedule.Chunks {
+		grid[a] = (g.Loops[0].Space[a] + chunk - 1) / chunk
+	}
+	return grid
+}
+
+// Tasks returns the number of tasks.
+func (g *Group) Tasks() int { return layouts.Product(g.Grid()) }
+
+// Widest returns the size of the group's widest element type, which sets its number of lanes.
+func (g *Group) Widest() int {
+	widest := 0
+	for _, l := range g.Loops {
+		widest = max(widest, l.Widest())
+	}
+	return widest
+}

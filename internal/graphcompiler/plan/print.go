@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+)
+
+func (l Level) String() string {
+	return [...]string{"unplaced", "band", "arena", "input", "output", "constant"}[l]
+}
+
+func (v *Value) String() string {
+	switch {
+	case v.Packing != nil:
+		return fmt.Sprintf("v%d:packed", v.ID)
+	case v.Level == Band || v.Level == Constant:
+		return fmt.Sprintf("v%d:%v", v.ID, v.Level)
+	}
+	return fmt.Sprintf("v%d:%v@%d", v.ID, v.Level, v.At)
+}
+
+func (a Access) String() string { return fmt.Sprint(a.Value, a.Strided) }
+
+// String prints the plan with its schedules.
+func (p *Plan) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "arena %d bytes\n", p.Arena)
+	for i, phase := range p.Phases {
+		for _, g := range phase {
+			fmt.Fprintf(&text, "phase %d: %v", i, g)
+		}
+	}
+	return text.String()
+}
+
+func (g *Group) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "group, chunks %v\n", g.Schedule.Chunks)
+	for i, l := range g.Loops {
+		fmt.Fprintf(&text, "  loop %v reducing %v", l.Space[:l.Kept], l.Space[l.Kept:])
+		if i < len(g.Schedule.Tiles) {
+			fmt.Fprintf(&text, " %+v", g.Schedule.Tiles[i])
+		}
+		if l.Dot != nil {
+			fmt.Fprintf(&text, " %+v", g.Schedule.Matmul)
+		}
+		text.WriteString("\n")
+		l.print(&text)
+	}
+	return text.String()
+}
+
+func (l *Loop) print(text *strings.Builder) {
+	names := map[*Term]string{}
+	for i, t := range l.Terms() {
+		names[t] = fmt.Sprint("t", i)
+		fmt.Fprintf(text, "    %s %v = ", names[t], t.DType)
+		switch t.Kind {
+		case Apply:
+			fmt.Fprint(text, t.Op)
+		case Read:
+			fmt.Fprint(text, t.From)
+		case Lookup:
+			fmt.Fprint(text, t.From, " in row")
+		case Scalar:
+			fmt.Fprintf(text, "%#x", t.Bits)
+		case Index:
+			fmt.Fprint(text, "index ", t.From.Strided)
+		case Product:
+			fmt.Fprint(text, "dot ", names[l.Dot.Left], " ", names[l.Dot.Right])
+		}
+		for _, arg := range t.Args {
+			fmt.Fprint(text, " ", names[arg])
+		}
+		text.WriteString("\n")
+	}
+	for _, s := range l.Stores {
+		combine := ""
+		if s.Combiner != 0 {
+			combine = s.Combiner.String() + " of "
+		}
+		fmt.Fprintf(text, "    %v ← %s%s\n", s.To, combine, names[s.Term])
+	}
+}

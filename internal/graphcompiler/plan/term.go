@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// TermKind says what a term is.
+type TermKind uint8
+
+// The kinds of term.
+const (
+	Apply   TermKind = iota + 1 // Op on Args
+	Read                        // the element at From
+	Lookup                      // as Read, in the row of length Width that the Read Args[0] names
+	Scalar                      // Bits
+	Index                       // the position that From's map gives
+	Product                     // the result of the loop's Dot
+)
+
+// Term is a value at each point of a loop. Terms may share operands.
+type Term struct {
+	Kind  TermKind
+	DType layouts.DType
+	Op    graph.Op
+	Args  []*Term
+	From  Access
+	Width int
+	Bits  uint64
+}
+
+// Terms returns each of the loop's terms once, after its operands.
+func (l *Loop) Terms() []*Term {
+	var terms []*Term
+	seen := map[*Term]bool{}
+	var visit func(*Term)
+	visit = func(t *Term) {
+		if !seen[t] {
+			seen[t] = true
+			for _, arg := range t.Args {
+				visit(arg)
+			}
+			terms = append(terms, t)
+		}
+	}
+	if l.Dot != nil {
+		visit(l.Dot.Left)
+		visit(l.Dot.Right)
+	}
+	for _, s := range l.Stores {
+		visit(s.Term)
+	}
+	return terms
+}
+
+// Reads returns the loop's reads from memory.
+func (l *Loop) Reads() []*Term {
+	var reads []*Term
+	for _, t := range l.Terms() {
+		if t.From.Value != nil {
+			reads = append(reads, t)
+		}
+	}
+	return reads
+}
+
+// Widest returns the size of the loop's widest element type, and at least that of a lane.
+func (l *Loop) Widest() int {
+	widest := 4
+	for _, t := range l.Terms() {
+		widest = max(widest, t.DType.Size())
+	}
+	return widest
+}
+
+// Cut divides an axis in two.
+func (l *Loop) Cut(c layouts.Cut) {
+	if c.Axis < l.Kept {
+		l.Kept++
+	}
+	l.Space = c.Space(l.Space)
+	l.Remap(c.Map)
+}
+
+// Remap changes every index map of the loop.
+func (l *Loop) Remap(change func(layouts.Strided) layouts.Strided) {
+	for _, t := range l.Terms() {
+		if t.From.Strides != nil {
+			t.From.Strided = change(t.From.Strided)
+		}
+	}
+	for i := range l.Stores {
+		l.Stores[i].To.Strided = change(l.Stores[i].To.Strided)
+	}
+}
+
+// costs holds the operations that take more than one instruction's time.
+var costs = map[graph.Op]int{
+	graph.OpDiv: 6, graph.OpSqrt: 8, graph.OpMax: 2, graph.OpMin: 2, graph.OpConvert: 2,
+	graph.OpExp: 16, graph.OpExpm1: 20, graph.OpLogistic: 22, graph.OpTanh: 22, graph.OpErf: 30,
+	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 40, graph.OpCos: 40, graph.OpPow: 80,
+}
+
+// Cost guesses at the vector instructions that one point of the loop takes, apart from a Dot's.
+func (l *Loop) Cost() int {
+	cost := len(l.Stores)
+	for _, t := range l.Terms() {
+		if t.Kind != Scalar && t.Kind != Product && (l.Dot == nil || t != l.Dot.Left && t != l.Dot.Right) {
+			cost += max(costs[t.Op], 1)
+		}
+	}
+	return cost
+}
+
+// InRows reports whether a, over a space whose first outer axes count rows,
+// stays inside the row of its value that has the same number.
+func (a Access) InRows(space []int, outer int) bool {
+	rows := layouts.Product(space[:outer])
+	if a.Value.Size%rows != 0 {
+		return false
+	}
+	length := a.Value.Size / rows
+	for axis, stride := range layouts.RowMajor(space[:outer]).Strides {
+		if space[axis] > 1 && a.Strides[axis] != stride*length {
+			return false
+		}
+	}
+	least, greatest := layouts.Strided{Offset: a.Offset, Strides: a.Strides[outer:]}.Span(space[outer:])
+	return least >= 0 && greatest < length
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/internal/microkernels/ir"
+)
+
+// Verify checks that every access stays inside its value, that nothing is read
+// before it is complete, and that each schedule that is set is legal.
+func (p *Plan) Verify() error {
+	complete := map[*Value]bool{}
+	for _, phase := range p.Phases {
+		for _, g := range phase {
+			if err := errors.Join(g.checkAccesses(complete), g.checkSchedule()); err != nil {
+				return fmt.Errorf("%w, in\n%v", err, g)
+			}
+		}
+		for _, g := range phase {
+			for _, l := range g.Loops {
+				for _, s := range l.Stores {
+					complete[s.To.Value] = s.To.Value.Level != Band
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (g *Group) checkAccesses(complete map[*Value]bool) error {
+	inRows := map[*Value]bool{} // written by an earlier loop, row by row
+	for _, l := range g.Loops {
+		if g.Outer > l.Kept || !slices.Equal(l.Space[:g.Outer], g.Loops[0].Space[:g.Outer]) {
+			return errors.New("the loops do not share their outer axes")
+		}
+		for _, t := range l.Reads() {
+			v := t.From.Value
+			if err := t.From.check(l.Space); err != nil {
+				return err
+			}
+			fromBand := inRows[v] && t.Kind == Read && t.From.InRows(l.Space, g.Outer)
+			if !fromBand && !complete[v] && v.Level != Input && v.Level != Constant {
+				return fmt.Errorf("%v is read before it is complete", t.From)
+			}
+		}
+		for _, s := range l.Stores {
+			if err := s.To.check(l.Space); err != nil {
+				return err
+			}
+			inRows[s.To.Value] = s.To.InRows(l.Space, g.Outer)
+		}
+	}
+	return nil
+}
+
+func (a Access) check(space []int) error {
+	if len(a.Strides) != len(space) {
+		return fmt.Errorf("%v does not suit the space %v", a, space)
+	}
+	if least, greatest := a.Span(space); least < 0 || greatest >= a.Value.Size {
+		return fmt.Errorf("%v leaves its %d elements", a, a.Value.Size)
+	}
+	return nil
+}
+
+func (g *Group) checkSchedule() error {
+	s := g.Schedule
+	if s.Tiles == nil {
+		return nil
+	}
+	if len(s.Chunks) != g.Outer || len(s.Tiles) != len(g.Loops) {
+		return errors.New("the schedule is for another group")
+	}
+	for i, l := range g.Loops {
+		for a, chunk := range s.Chunks {
+			if size := s.Tiles[i].Sizes[a]; chunk < l.Space[a] && chunk%size != 0 {
+				return fmt.Errorf("tiles of %d do not divide chunks of %d", size, chunk)
+			}
+		}
+	}
+	if g.Tasks() >= ir.MaxDividend {
+		return fmt.Errorf("%d tasks are too many", g.Tasks())
+	}
+	return nil
+}

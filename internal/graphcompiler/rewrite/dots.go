@@ -1,0 +1,88 @@
+package rewrite
+
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/layouts"
+)
+
+// The axes of a dot's operands.
+const (
+	leftRows, leftDepth      = 1, 2
+	rightDepth, rightColumns = 1, 2
+)
+
+const (
+	// fewRows is how many rows are too few to pay for transposing the right operand.
+	fewRows = 8
+	// A dot deeper than maxDepth is cut up, as a tile of it would run for too long.
+	// So is one deeper than sharedDepth whose result is too small to share out.
+	maxDepth, sharedDepth, smallResult = 1 << 15, 1 << 11, 1 << 12
+)
+
+// dots gives each dot the form that suits its shape. The matmul template has
+// its vectors along the result's columns, which is no good if there are few, or
+// if the right operand changes, lies the other way round, and meets few rows.
+type dots struct{ target.Description }
+
+func (d dots) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	if n.Kind != graph.KindDot {
+		return nil
+	}
+	return d.dot(args[0], args[1])
+}
+
+func (d dots) dot(x, y *graph.Node) *graph.Node {
+	batch, m, k, n := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns]
+	lanes := d.Lanes(x.Shape.DType.Size())
+	switch {
+	case k == 1 || n == 1:
+		return sumOfProducts(x, transposed(y))
+	case k >= lanes && m <= fewRows && stride(y, rightDepth) == 1 && source(y).Kind != graph.KindConstant:
+		if stride(x, leftDepth) != 1 {
+			x = graph.Apply(graph.OpCopy, x)
+		}
+		return transposed(sumOfProducts(transposed(y), x))
+	case k >= lanes && 4*n <= lanes && m >= lanes:
+		return transposed(d.dot(transposed(y), transposed(x)))
+	case k > maxDepth || k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
+		return d.inPieces(x, y)
+	}
+	return graph.Dot(x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
+}
+
+// inPieces sums a batch of shallower dots.
+func (d dots) inPieces(x, y *graph.Node) *graph.Node {
+	batch, m, k, n := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns]
+	depth := sharedDepth
+	if batch*m*n > smallResult {
+		depth = maxDepth
+	}
+	depth = pieceSize(k, depth)
+	pieces := k / depth
+	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
+	sum := graph.Reduce(graph.OpAdd, graph.Dot(left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)
+	if done := pieces * depth; done < k {
+		sum = graph.Add(sum, d.dot(graph.SliceAxis(x, leftDepth, done, k), graph.SliceAxis(y, rightDepth, done, k)))
+	}
+	return sum
+}
+
+// sumOfProducts returns [batch,m,n] from [batch,m,k] and [batch,n,k], as a reduction.
+func sumOfProducts(x, y *graph.Node) *graph.Node {
+	dims := []int{x.Shape.Dims[0], x.Shape.Dims[1], y.Shape.Dims[1], x.Shape.Dims[2]}
+	return graph.Reduce(graph.OpAdd, graph.Mul(graph.BroadcastInDim(x, dims, 0, 1, 3), graph.BroadcastInDim(y, dims, 0, 2, 3)), 3)
+}
+
+func transposed(x *graph.Node) *graph.Node {
+	d := x.Shape.Dims
+	return view(x, []int{d[0], d[2], d[1]}, layouts.Strided{Strides: []int{d[1] * d[2], 1, d[2]}})
+}
+
+// stride returns how far apart in memory x's elements are along an axis.
+func stride(x *graph.Node, axis int) int {
+	if x.Kind == graph.KindView {
+		return x.View.Strides[axis]
+	}
+	return layouts.RowMajor(x.Shape.Dims).Strides[axis]
+}

@@ -1,0 +1,61 @@
+package rewrite
+
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// alwaysFolded is the size up to which a constant may outgrow the literals that it comes from.
+const alwaysFolded = 4096
+
+// fold evaluates, as one ordinary program, whatever depends only on constants.
+// Views stay views, and so does a large result of small literals, such as a
+// mask made from iotas, which is cheaper to compute than to read.
+func fold(p Program, evaluate Evaluator) (Program, error) {
+	if evaluate == nil {
+		return p, nil
+	}
+	const variable = -1
+	literals := make([]int, len(p.Graph.Nodes())) // the elements of the literals under each node
+	index := map[*graph.Node]int{}
+	var wanted []*graph.Node
+	want := func(n *graph.Node) {
+		n = source(n)
+		if _, seen := index[n]; !seen && literals[n.ID()] != variable && len(n.Args) > 0 {
+			index[n], wanted = len(wanted), append(wanted, n)
+		}
+	}
+	for _, n := range p.Live() {
+		size, constant := 0, n.Kind != graph.KindParameter
+		if n.Kind == graph.KindConstant {
+			size = n.Shape.Size()
+		}
+		for _, arg := range n.Args {
+			size = min(size+literals[arg.ID()], layouts.MaxElements)
+			constant = constant && literals[arg.ID()] != variable
+		}
+		literals[n.ID()] = size
+		if !constant || len(n.Args) > 0 && n.Kind != graph.KindView && n.Shape.Size() > max(size, alwaysFolded) {
+			literals[n.ID()] = variable
+			for _, arg := range n.Args {
+				want(arg)
+			}
+		}
+	}
+	for _, n := range p.Outputs {
+		want(n)
+	}
+	if len(wanted) == 0 {
+		return p, nil
+	}
+	results, err := evaluate(Program{p.Graph, wanted})
+	if err != nil {
+		return Program{}, err
+	}
+	return rebuild(p, func(g *graph.Graph, n *graph.Node, _ []*graph.Node) *graph.Node {
+		if i, ok := index[n]; ok {
+			return g.Constant(results[i])
+		}
+		return nil
+	})
+}

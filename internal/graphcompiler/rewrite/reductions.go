@@ -1,0 +1,77 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+)
+
+// The most elements that one result of a reduction takes in. A task computes one
+// result along rows, but a strip of them down columns.
+const maxAlongRow, maxDownColumn = 1 << 14, 1 << 10
+
+// splitReduction turns a long reduction into a tree of short ones. That gives the
+// threads work to share, bounds a task's time, and keeps rounding errors small.
+func splitReduction(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	if n.Kind != graph.KindReduce {
+		return nil
+	}
+	// Without its unit axes, the operand leaves room under the rank limit for a cut.
+	var dims, axes []int
+	for a, d := range args[0].Shape.Dims {
+		if d > 1 {
+			if slices.Contains(n.Axes, a) {
+				axes = append(axes, len(dims))
+			}
+			dims = append(dims, d)
+		}
+	}
+	return graph.Reshape(reduce(n.Op, graph.Reshape(args[0], dims...), axes), n.Shape.Dims...)
+}
+
+func reduce(op graph.Op, x *graph.Node, axes []int) *graph.Node {
+	if x.Err() != nil || len(axes) == 0 {
+		return x
+	}
+	limit, first, others := maxDownColumn, axes[0], axes[1:]
+	if axes[len(axes)-1] == x.Shape.Rank()-1 {
+		limit = maxAlongRow
+	}
+	length, inner := x.Shape.Dims[first], 1
+	for _, a := range others {
+		inner *= x.Shape.Dims[a]
+	}
+	switch {
+	case length*inner <= limit:
+		return graph.Reduce(op, x, axes...)
+	case inner > limit/2:
+		return reduce(op, reduce(op, x, others), axes[:1])
+	}
+	size := pieceSize(length, limit/inner)
+	shifted := make([]int, len(axes))
+	for i, a := range axes {
+		shifted[i] = a + 1
+	}
+	result := reduce(op, graph.Reduce(op, cutUp(x, first, size), shifted...), axes[:1])
+	if rest := length % size; rest > 0 {
+		result = graph.Apply(op, result, graph.Reduce(op, graph.SliceAxis(x, first, length-rest, length), axes...))
+	}
+	return result
+}
+
+// pieceSize returns a size close to limit, which divides length if any does.
+func pieceSize(length, limit int) int {
+	for size := limit; size > max(limit/2, 1); size-- {
+		if length%size == 0 {
+			return size
+		}
+	}
+	return limit
+}
+
+// cutUp replaces an axis by two, for whole pieces of a size and for their elements.
+func cutUp(x *graph.Node, axis, size int) *graph.Node {
+	dims := x.Shape.Dims
+	pieces := dims[axis] / size
+	return graph.Reshape(graph.SliceAxis(x, axis, 0, pieces*size), slices.Concat(dims[:axis], []int{pieces, size}, dims[axis+1:])...)
+}

@@ -1,0 +1,122 @@
+// Package rewrite turns a graph into a simpler one with the same results, in the
+// forms that fusion expects. Each pass builds a new graph and leaves its input alone.
+package rewrite
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/microkernels/target"
+)
+
+// Program is a graph and the nodes that are wanted from it.
+type Program struct {
+	Graph   *graph.Graph
+	Outputs []*graph.Node
+}
+
+// Live returns the nodes that the outputs need, each after its operands.
+func (p Program) Live() []*graph.Node {
+	nodes := p.Graph.Nodes()
+	needed := make([]bool, len(nodes))
+	for _, n := range p.Outputs {
+		needed[n.ID()] = true
+	}
+	var live []*graph.Node
+	for _, n := range slices.Backward(nodes) {
+		if needed[n.ID()] {
+			live = append(live, n)
+			for _, arg := range n.Args {
+				needed[arg.ID()] = true
+			}
+		}
+	}
+	slices.Reverse(live)
+	return live
+}
+
+// Evaluator computes the outputs of a program that reads no parameter.
+type Evaluator func(Program) ([]*graph.Literal, error)
+
+// Run applies every pass, and verifies the graph after each. Constants are
+// folded if there is an evaluator.
+func Run(p Program, d target.Description, evaluate Evaluator) (Program, error) {
+	passes := []struct {
+		name string
+		run  func(Program) (Program, error)
+	}{
+		{"simplify", simplify},
+		{"fold", func(p Program) (Program, error) { return fold(p, evaluate) }},
+		{"dots", func(p Program) (Program, error) { return rebuild(p, dots{d}.rule) }},
+		{"reductions", func(p Program) (Program, error) { return rebuild(p, splitReduction) }},
+		{"simplify", simplify},
+		{"outputs", ownOutputs},
+	}
+	for _, pass := range passes {
+		var err error
+		if p, err = pass.run(p); err == nil {
+			err = p.Graph.Verify()
+		}
+		if err != nil {
+			return Program{}, fmt.Errorf("%s: %w", pass.name, err)
+		}
+	}
+	return p, nil
+}
+
+// A rule returns what replaces n, given its operands in the new graph g, or nil to keep it.
+type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node
+
+// rebuild copies the parameters and, through a rule, the live nodes.
+func rebuild(p Program, apply rule) (Program, error) {
+	g := graph.New()
+	moved := make([]*graph.Node, len(p.Graph.Nodes()))
+	all := func(nodes []*graph.Node) []*graph.Node {
+		result := make([]*graph.Node, len(nodes))
+		for i, n := range nodes {
+			result[i] = moved[n.ID()]
+		}
+		return result
+	}
+	for _, n := range p.Graph.Parameters() {
+		moved[n.ID()] = g.Clone(n)
+	}
+	for _, n := range p.Live() {
+		if n.Kind == graph.KindParameter {
+			continue
+		}
+		args := all(n.Args)
+		next := apply(g, n, args)
+		if next == nil {
+			next = g.Clone(n, args...)
+		}
+		if err := next.Err(); err != nil {
+			return Program{}, err
+		}
+		moved[n.ID()] = next
+	}
+	return Program{g, all(p.Outputs)}, nil
+}
+
+// Unshaped returns the node whose memory n is, once reshapes are taken away.
+func Unshaped(n *graph.Node) *graph.Node {
+	for n.IsReshape() {
+		n = n.Args[0]
+	}
+	return n
+}
+
+// ownOutputs gives each output a computing node of its own, which can be
+// written straight to the caller's buffer.
+func ownOutputs(p Program) (Program, error) {
+	taken := map[*graph.Node]bool{}
+	for i, n := range p.Outputs {
+		source := Unshaped(n)
+		if taken[source] || len(source.Args) == 0 {
+			source = graph.Apply(graph.OpCopy, source)
+		}
+		p.Outputs[i], taken[source] = source, true
+	}
+	return p, nil
+}

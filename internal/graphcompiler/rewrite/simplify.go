@@ -1,0 +1,117 @@
+package rewrite
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// simplify merges common subexpressions and chains of views, removes empty
+// work, and computes on operands before they are broadcast.
+func simplify(p Program) (Program, error) {
+	s := simplifier{}
+	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+		return s.share(s.node(g, n, args))
+	})
+}
+
+// simplifier holds the first node with each identity.
+type simplifier map[identity]*graph.Node
+
+type identity struct {
+	literal *graph.Literal
+	fields  string
+}
+
+func (s simplifier) share(n *graph.Node) *graph.Node {
+	if n.Err() != nil || n.Kind == graph.KindParameter {
+		return n
+	}
+	id := identity{literal: n.Literal}
+	fields := []byte{byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes))}
+	for _, number := range slices.Concat(n.Shape.Dims, n.Axes, n.View.Strides, []int{n.View.Offset}) {
+		fields = binary.AppendVarint(fields, int64(number))
+	}
+	for _, arg := range n.Args {
+		fields = binary.AppendVarint(fields, int64(arg.ID()))
+	}
+	if n.Kind == graph.KindConstant && n.Shape.Size() == 1 {
+		id.literal, fields = nil, append(fields, n.Literal.Bytes()...)
+	}
+	id.fields = string(fields)
+	if s[id] == nil {
+		s[id] = n
+	}
+	return s[id]
+}
+
+func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	filled := func(x float64) *graph.Node {
+		return graph.Broadcast(s.share(g.Scalar(n.Shape.DType, x)), n.Shape.Dims...)
+	}
+	switch {
+	case n.Shape.Size() == 0, n.Kind == graph.KindDot && args[0].Shape.Size() == 0:
+		return filled(0)
+	case n.Kind == graph.KindReduce && args[0].Shape.Size() == 0:
+		return filled(n.Op.Neutral())
+	case n.Kind == graph.KindReduce && args[0].Shape.Size() == n.Shape.Size():
+		return reshape(args[0], n.Shape.Dims...)
+	case n.Kind == graph.KindView:
+		return view(args[0], n.Shape.Dims, n.View)
+	case n.Kind == graph.KindConcat:
+		return graph.Concat(n.Axes[0], slices.DeleteFunc(args, func(x *graph.Node) bool { return x.Shape.Size() == 0 })...)
+	case n.Kind == graph.KindElementwise && n.Op == graph.OpPow && isSplat(args[1], 2):
+		return graph.Mul(args[0], args[0])
+	case n.Kind == graph.KindElementwise:
+		return s.beforeBroadcast(n, args)
+	}
+	return g.Clone(n, args...)
+}
+
+// beforeBroadcast applies an elementwise node once along the axes on which all its operands repeat.
+func (s simplifier) beforeBroadcast(n *graph.Node, args []*graph.Node) *graph.Node {
+	dims := slices.Clone(n.Shape.Dims)
+	for a := range dims {
+		if !slices.ContainsFunc(args, func(x *graph.Node) bool { return x.Kind != graph.KindView || x.View.Strides[a] != 0 }) {
+			dims[a] = 1
+		}
+	}
+	if slices.Equal(dims, n.Shape.Dims) {
+		return args[0].Graph().Clone(n, args...)
+	}
+	for i, x := range args {
+		args[i] = s.share(view(x.Args[0], dims, x.View))
+	}
+	small := *n
+	small.Shape.Dims = dims
+	return graph.Broadcast(s.share(args[0].Graph().Clone(&small, args...)), n.Shape.Dims...)
+}
+
+// view is graph.View that looks through views of views where it can.
+func view(x *graph.Node, dims []int, m layouts.Strided) *graph.Node {
+	for x.Kind == graph.KindView {
+		composed, _, ok := m.Through(dims, x.Shape.Dims, x.View)
+		if !ok {
+			break
+		}
+		x, m = x.Args[0], composed
+	}
+	return graph.View(x, dims, m)
+}
+
+func reshape(x *graph.Node, dims ...int) *graph.Node { return view(x, dims, layouts.RowMajor(dims)) }
+
+// source returns the node under any views.
+func source(n *graph.Node) *graph.Node {
+	for n.Kind == graph.KindView {
+		n = n.Args[0]
+	}
+	return n
+}
+
+func isSplat(n *graph.Node, x float64) bool {
+	n = source(n)
+	return n.Kind == graph.KindConstant && n.Shape.Size() == 1 && n.Literal.Bits() == n.Shape.DType.Bits(x)
+}

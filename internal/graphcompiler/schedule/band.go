@@ -1,0 +1,122 @@
+package schedule
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+// bandPoints is how many points a task covers, in all its loops, if it can: few
+// enough for the band to stay in L1, and enough to hide the task's set-up.
+const bandPoints = 1 << 12
+
+// band schedules a group of loops.
+func (s scheduler) band(g *plan.Group) plan.Schedule {
+	outer := g.Loops[0].Space[:g.Outer]
+	result := plan.Schedule{Chunks: slices.Repeat([]int{1}, g.Outer)}
+	rowPoints, rowCycles := 0, 0.0
+	for _, l := range g.Loops {
+		tiles, cost := s.tiles(l)
+		result.Tiles = append(result.Tiles, tiles)
+		rowPoints += layouts.Product(l.Space[g.Outer:])
+		rowCycles += float64(layouts.Product(l.Space[g.Outer:])) * cost / 2
+	}
+	// Loops that carry weight get the tiles that they want. The others make do.
+	for i, l := range g.Loops {
+		if 8*layouts.Product(l.Space[g.Outer:]) >= rowPoints/len(g.Loops) {
+			for a := range outer {
+				result.Chunks[a] = max(result.Chunks[a], result.Tiles[i].Sizes[a])
+			}
+		}
+	}
+	for a, extent := range slices.Backward(outer) {
+		for result.Chunks[a] < extent && layouts.Product(result.Chunks)*rowPoints*2 <= bandPoints {
+			result.Chunks[a] *= 2
+		}
+		for _, tiles := range result.Tiles {
+			tiles.Sizes[a] = min(tiles.Sizes[a], result.Chunks[a])
+		}
+		result.Chunks[a] = min(result.Chunks[a], extent)
+	}
+	result.Cycles = int(rowCycles*float64(layouts.Product(result.Chunks))) + 16
+	return result
+}
+
+// tiles returns the tiles for a loop, whose sizes are powers of two, and the
+// instructions that they take for each point.
+func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
+	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space))}, math.Inf(1)
+	for lane := range l.Space {
+		if across, cost := s.laneCost(l, lane); cost <= best {
+			t.Lane, t.Across, best = lane, across, cost
+		}
+	}
+	reductions := 0
+	for _, store := range l.Stores {
+		if store.Combiner != 0 {
+			reductions++
+		}
+	}
+	vectors := min(floorPow2(32/l.Cost()), 4) // a long body overlaps well enough without unrolling
+	switch {
+	case t.Across >= 0:
+		t.Sizes[t.Across], vectors = s.lanes, 1
+	case reductions > 0 && t.Lane < l.Kept:
+		vectors = min(floorPow2(64/l.Cost()), floorPow2(s.Registers/4/reductions))
+	case reductions > 0:
+		vectors = max(vectors/s.jam(l, &t, s.Registers/2/reductions), 1)
+	}
+	t.Sizes[t.Lane] = vectors * s.lanes
+	return t, best
+}
+
+// jam tiles the parallel axes along which a reduction reads the same vectors
+// again, within a budget of accumulators, and returns how many it has used.
+func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
+	used := 1
+	if l.Cost() > 6 {
+		return used
+	}
+	for a := l.Kept - 1; a >= 0; a-- {
+		if slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool { return r.From.Strides[a] == 0 && r.From.Strides[t.Lane] == 1 }) {
+			t.Sizes[a] = min(floorPow2(budget/used), floorPow2(2*l.Space[a]-1), 4)
+			used *= t.Sizes[a]
+		}
+	}
+	return used
+}
+
+// laneCost prices a loop with its vectors along an axis, in instructions for
+// each point, and finds the axis across which to transpose, if that helps.
+func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
+	const transposeCost, sumLanesCost = 8, 10
+	across, perVector := -1, l.Cost()
+	for _, r := range l.Reads() {
+		stride := r.From.Strides[lane]
+		if r.Kind == plan.Lookup && r.Args[0].From.Strides[lane] != 0 {
+			perVector += 4 * s.lanes
+		}
+		if stride == 0 || stride == 1 {
+			continue
+		}
+		a := slices.Index(r.From.Strides, 1)
+		if r.Kind == plan.Read && a >= 0 && (across < 0 || across == a) && 3*l.Space[a] >= s.lanes {
+			across = a
+			perVector += transposeCost * s.lanes / min(l.Space[a], s.lanes)
+		} else {
+			perVector += 2 * min(s.lanes, l.Space[lane])
+		}
+	}
+	for _, store := range l.Stores {
+		if stride := store.To.Strides[lane]; stride != 0 && stride != 1 {
+			perVector += 3 * min(s.lanes, l.Space[lane])
+		}
+	}
+	cost = float64(perVector*ceilDiv(l.Space[lane], s.lanes)) / float64(l.Space[lane])
+	if lane >= l.Kept {
+		cost += sumLanesCost / float64(layouts.Product(l.Space[l.Kept:]))
+	}
+	return across, cost
+}

@@ -1,0 +1,61 @@
+package tile
+
+import "github.com/kiln/kiln/internal/microkernels/ir"
+
+// First returns the mask of the first count lanes.
+func First(b *ir.Builder, count int) ir.Value {
+	return b.LaneMask(func(lane int) bool { return lane < count })
+}
+
+func withBit(b *ir.Builder, bit int) ir.Value {
+	return b.LaneMask(func(lane int) bool { return lane&bit != 0 })
+}
+
+// Transpose transposes a square of vectors in place, one bit of the index at a time.
+func Transpose(b *ir.Builder, rows []ir.Value) {
+	for bit := 1; bit < len(rows); bit *= 2 {
+		for r := range rows {
+			if r&bit == 0 {
+				low, high := rows[r], rows[r|bit]
+				rows[r] = b.Select(withBit(b, bit), b.Swap(high, bit), low)
+				rows[r|bit] = b.Select(withBit(b, bit), high, b.Swap(low, bit))
+			}
+		}
+	}
+}
+
+// Gather returns a vector whose first count lanes each come from the same lane
+// of another vector. The other lanes repeat some of those.
+func Gather(b *ir.Builder, count int, source func(lane int) ir.Value) ir.Value {
+	var merge func(first, size int) ir.Value
+	merge = func(first, size int) ir.Value {
+		half := size / 2
+		switch {
+		case size == 1:
+			return source(first)
+		case first+half >= count:
+			return merge(first, half)
+		}
+		low := merge(first, half)
+		return b.Select(withBit(b, half), merge(first+half, half), low)
+	}
+	return merge(0, b.Lanes())
+}
+
+// Lane returns a vector whose first lane is the given lane of x.
+func Lane(b *ir.Builder, x ir.Value, lane int) ir.Value {
+	for bit := b.Lanes() / 2; bit > 0; bit /= 2 {
+		if lane&bit != 0 {
+			x = b.Swap(x, bit)
+		}
+	}
+	return x
+}
+
+// Fold combines the first count lanes of x into its first lane. The other lanes must be neutral.
+func Fold(b *ir.Builder, x ir.Value, count int, combine func(x, y ir.Value) ir.Value) ir.Value {
+	for bit := 1; bit < min(count, b.Lanes()); bit *= 2 {
+		x = combine(x, b.Swap(x, bit))
+	}
+	return x
+}

@@ -1,0 +1,93 @@
+// Package tile writes, as loop IR, the pieces of a kernel that work on a tile of
+// registers: the sum of outer products at the heart of a matrix product, loops
+// in steps of a tile, and moves between lanes. It serves every type and target.
+package tile
+
+import "github.com/kiln/kiln/internal/microkernels/ir"
+
+// Range is a part of an axis of known extent. First is a multiple of any step
+// that walks it, and so is End, unless it is Extent.
+type Range struct {
+	First, End ir.Value
+	Extent     int
+}
+
+// Whole returns all of an axis.
+func Whole(b *ir.Builder, extent int) Range { return Range{b.Int(0), b.Int(extent), extent} }
+
+// Chunk returns the size points from first, or as many as there are.
+func Chunk(b *ir.Builder, first ir.Value, size, extent int) Range {
+	end := b.Plus(first, size)
+	if extent%size != 0 {
+		end = b.PickLess(end, b.Int(extent))
+	}
+	return Range{first, end, extent}
+}
+
+// Carry walks a range in steps, passing values from each to the next. The short
+// last step of the axis gets its own code, so body always knows its exact size.
+func (r Range) Carry(b *ir.Builder, step int, carried []ir.Value, body func(at ir.Value, size int, carried []ir.Value) []ir.Value) []ir.Value {
+	rest := r.Extent % step
+	whole, end := b.Int(r.Extent-rest), r.End
+	if rest > 0 {
+		end = b.PickLess(end, whole)
+	}
+	if r.Extent >= step {
+		carried = b.For(r.First, end, step, carried, func(at ir.Value, carried []ir.Value) []ir.Value { return body(at, step, carried) })
+	}
+	if rest == 0 {
+		return carried
+	}
+	return b.If(whole, r.End, func() []ir.Value { return body(whole, rest, carried) }, func() []ir.Value { return carried })
+}
+
+// Walk is Carry with no values.
+func (r Range) Walk(b *ir.Builder, step int, body func(at ir.Value, size int)) {
+	r.Carry(b, step, nil, func(at ir.Value, size int, _ []ir.Value) []ir.Value {
+		body(at, size)
+		return nil
+	})
+}
+
+// Product is a register tile of Rows × Vectors accumulators, in row-major order.
+type Product struct {
+	Rows, Vectors int
+	Unroll        int
+	// Left returns, in every lane, the left operand's element at a row and depth.
+	Left func(row int, k ir.Value) ir.Value
+	// Right returns one vector of the right operand at a depth.
+	Right func(vector int, k ir.Value) ir.Value
+	// Meanwhile runs once for every Unroll steps.
+	Meanwhile func(k ir.Value)
+}
+
+// Accumulate adds the outer products over a range of depths to sums. It keeps the
+// tile's shorter side in registers and streams the other, so it needs
+// min(Rows, Vectors)+1 registers beside the accumulators.
+func (p Product) Accumulate(b *ir.Builder, depths Range, sums []ir.Value) []ir.Value {
+	return depths.Carry(b, p.Unroll, sums, func(first ir.Value, steps int, sums []ir.Value) []ir.Value {
+		next := append([]ir.Value(nil), sums...)
+		for step := range steps {
+			k := b.Plus(first, step)
+			left, right := make([]ir.Value, p.Rows), make([]ir.Value, p.Vectors)
+			for i := range next {
+				row, vector := i/p.Vectors, i%p.Vectors
+				if p.Rows < p.Vectors {
+					row, vector = i%p.Rows, i/p.Rows
+				}
+				if left[row] == 0 {
+					left[row] = p.Left(row, k)
+				}
+				if right[vector] == 0 {
+					right[vector] = p.Right(vector, k)
+				}
+				sum := &next[row*p.Vectors+vector]
+				*sum = b.MulAdd(left[row], right[vector], *sum)
+			}
+			if step == 0 && steps == p.Unroll {
+				p.Meanwhile(first)
+			}
+		}
+		return next
+	})
+}
