@@ -1,0 +1,187 @@
+package kiln
+
+import (
+	"errors"
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
+)
+
+// compiler builds a program. Its errors travel in failed graph nodes, and the
+// first of them ends up in err.
+type compiler struct {
+	*source
+	settings settings
+	program  program
+	err      error
+
+	graph      *graph.Graph
+	outputs    []*graph.Node
+	translated map[*gorgonia.Node]*graph.Node
+	forms      map[*gorgonia.Node]*form
+	outputOf   map[*gorgonia.Node]int
+	noise      map[*gorgonia.Node]*graph.Node // of each dropout, for its gradient
+}
+
+func compile(s *source, options settings) (_ *program, err error) {
+	defer catchFieldError(&err)
+	c := &compiler{
+		source: s, settings: options, graph: graph.New(),
+		translated: map[*gorgonia.Node]*graph.Node{}, forms: map[*gorgonia.Node]*form{},
+		outputOf: map[*gorgonia.Node]int{}, noise: map[*gorgonia.Node]*graph.Node{},
+	}
+	kept := s.kept(options)
+	for _, n := range s.nodes {
+		switch {
+		case opName(n) == "readOp":
+			c.addRead(n)
+		case opName(n) == "letOp":
+			c.addLet(n)
+		case n.IsVar() && s.has(n.Deriv()):
+			c.addGradient(n)
+		case kept[n] && isComputed(n):
+			output := c.output(n)
+			c.program.results = append(c.program.results, result{c.forms[n], output, binding(n)})
+		}
+		if c.err != nil {
+			return nil, c.err
+		}
+	}
+	c.addAlarms()
+	p := c.program
+	p.inputs, p.outputs = make([]*backend.Buffer, len(p.fetchers)), make([]*backend.Buffer, len(c.outputs))
+	if p.executable, err = backend.Compile(c.graph, c.outputs, options.backend); err != nil {
+		return nil, err
+	}
+	return &p, nil
+}
+
+// fail blames n for an error, unless there has been one already.
+func (c *compiler) fail(n *gorgonia.Node, err error) *graph.Node {
+	if c.err == nil {
+		c.err = fmt.Errorf("kiln: %s: %w", describe(n), err)
+	}
+	return graph.Errorf(opName(n), nil, "%w", err)
+}
+
+// value translates n and all that it depends on.
+func (c *compiler) value(n *gorgonia.Node) *graph.Node {
+	if c.translated[n] == nil {
+		c.translated[n] = c.translate(n)
+	}
+	return c.translated[n]
+}
+
+func (c *compiler) translate(n *gorgonia.Node) *graph.Node {
+	translation, known := translations[opName(n)]
+	if !known {
+		return c.fail(n, errors.New("this op is not supported"))
+	}
+	var args []*graph.Node
+	for _, operand := range c.operands[n] {
+		args = append(args, c.value(operand))
+	}
+	if bad := graph.Failed(args...); bad != nil {
+		return bad
+	}
+	f, err := formOf(n)
+	if err != nil {
+		return c.fail(n, err)
+	}
+	c.forms[n] = f
+	// Gorgonia does not tell (n) from (n, 1), nor a scalar from (1).
+	value := graph.Reshape(translation(call{c, n, n.Op(), f.shape, args}), f.shape.Dims...)
+	if err := value.Err(); err != nil {
+		return c.fail(n, err)
+	}
+	if value.Shape.DType != f.dtype {
+		return c.fail(n, fmt.Errorf("it gives %v, and Gorgonia expects %v", value.Shape, f.shape))
+	}
+	return value
+}
+
+// parameter adds an input of n's form, for which every run asks for a value.
+func (c *compiler) parameter(n *gorgonia.Node, name string, current func() gorgonia.Value) *graph.Node {
+	r := &reader{form: c.forms[n]}
+	c.program.fetchers = append(c.program.fetchers, func() (*backend.Buffer, error) {
+		buffer, err := r.read(current())
+		if err != nil {
+			return nil, fmt.Errorf("kiln: %s: %w", name, err)
+		}
+		return buffer, nil
+	})
+	return c.graph.Parameter(name, r.shape)
+}
+
+// output returns the position of the output that holds n's value.
+func (c *compiler) output(n *gorgonia.Node) int {
+	if _, found := c.outputOf[n]; !found {
+		c.outputOf[n] = c.addOutput(c.value(n))
+	}
+	return c.outputOf[n]
+}
+
+func (c *compiler) addOutput(value *graph.Node) int {
+	c.outputs = append(c.outputs, value)
+	return len(c.outputs) - 1
+}
+
+// deliver hands an output to store after each run.
+func (c *compiler) deliver(output int, store func(data []byte) error) {
+	c.program.deliveries = append(c.program.deliveries, delivery{output, store})
+}
+
+func (c *compiler) addRead(statement *gorgonia.Node) {
+	n, into := c.operands[statement][0], field[*gorgonia.Value](statement.Op(), "into")
+	if into == nil {
+		c.fail(statement, errors.New("it reads into a nil pointer"))
+	}
+	output := c.output(n)
+	f := c.forms[n]
+	c.deliver(output, func(data []byte) error {
+		*into = f.store(*into, data)
+		return nil
+	})
+}
+
+func (c *compiler) addLet(statement *gorgonia.Node) {
+	to, from := c.operands[statement][0], c.operands[statement][1]
+	output := c.output(from)
+	f, err := formOf(to)
+	switch {
+	case c.err != nil:
+	case err != nil:
+		c.fail(to, err)
+	case !to.IsVar():
+		c.fail(statement, errors.New("only an input can be set"))
+	case to.Dtype() != from.Dtype() || !f.fits(from.Shape()):
+		c.fail(statement, fmt.Errorf("%v cannot be set to %v", f.shape, c.forms[from].shape))
+	}
+	c.deliver(output, func(data []byte) error { return gorgonia.UnsafeLet(to, f.store(to.Value(), data)) })
+}
+
+// addAlarms watches every float that the run computes, fused away or not.
+func (c *compiler) addAlarms() {
+	for _, n := range c.nodes {
+		value := c.translated[n]
+		if value == nil || !isComputed(n) || !value.Shape.DType.Is(layouts.Float) {
+			continue
+		}
+		flat := graph.Reshape(value, value.Shape.Size())
+		watch := func(what string, found *graph.Node) {
+			output := c.addOutput(graph.Reduce(graph.OpOr, found, 0))
+			c.program.alarms = append(c.program.alarms, alarm{output, fmt.Errorf("kiln: %s found in %s", what, describe(n))})
+		}
+		if c.settings.watchNaN {
+			watch("NaN", nn.IsNaN(flat))
+		}
+		if c.settings.watchInf {
+			watch("Inf", nn.IsInf(flat))
+		}
+	}
+}

@@ -1,0 +1,61 @@
+package kiln
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+)
+
+// The elementwise ops, by what Gorgonia prints for them.
+var (
+	unaryOps = map[string]graph.Op{
+		"abs": graph.OpAbs, "sign": graph.OpSign, "ceil": graph.OpCeil, "floor": graph.OpFloor,
+		"sin": graph.OpSin, "cos": graph.OpCos, "exp": graph.OpExp, "expm1": graph.OpExpm1,
+		"ln": graph.OpLog, "log1p": graph.OpLog1p, "neg": graph.OpNeg, "sqrt": graph.OpSqrt,
+		"tanh": graph.OpTanh, "sigmoid": graph.OpLogistic,
+	}
+	unaryComposites = map[string]func(*graph.Node) *graph.Node{
+		"log2":     nn.Log2,
+		"softplus": nn.Softplus,
+		"invSqrt":  nn.Rsqrt,
+		"inv":      func(x *graph.Node) *graph.Node { return graph.Div(graph.ScalarLike(x, 1), x) },
+		"square":   func(x *graph.Node) *graph.Node { return graph.Mul(x, x) },
+		"cube":     func(x *graph.Node) *graph.Node { return graph.Mul(graph.Mul(x, x), x) },
+	}
+	binaryOps = map[string]graph.Op{
+		"+": graph.OpAdd, "-": graph.OpSub, "⊙": graph.OpMul, "÷": graph.OpDiv, "^": graph.OpPow,
+		"<": graph.OpLess, "<=": graph.OpLessEqual, "==": graph.OpEqual, "!=": graph.OpNotEqual,
+		">": graph.OpLess, ">=": graph.OpLessEqual, // with the operands swapped
+	}
+)
+
+func unary(c call) *graph.Node {
+	name, x := fmt.Sprint(c.op), c.args[0]
+	if name == "sign" && c.node.IsScalar() { // unlike a tensor's sign, a scalar's is never 0
+		return graph.Select(nn.SignBit(x), graph.ScalarLike(x, -1), graph.ScalarLike(x, 1))
+	}
+	if composite, found := unaryComposites[name]; found {
+		return composite(x)
+	}
+	if op, found := unaryOps[name]; found {
+		return graph.Apply(op, x)
+	}
+	return graph.Errorf(name, c.args, "this function is not supported")
+}
+
+func binary(c call) *graph.Node {
+	symbol, _, _ := strings.Cut(c.op.String(), " ")
+	op, found := binaryOps[symbol]
+	if !found {
+		return graph.Errorf(symbol, c.args, "this operator is not supported")
+	}
+	args := c.aligned()
+	if strings.HasPrefix(symbol, ">") {
+		slices.Reverse(args)
+	}
+	// The node's type says whether a comparison gives booleans, or 0 and 1.
+	return graph.Convert(graph.Apply(op, args...), c.shape.DType)
+}

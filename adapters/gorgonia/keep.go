@@ -1,0 +1,85 @@
+package kiln
+
+// Fusion is possible only because most nodes never get a value. This file
+// chooses the ones that do: those that programs look at after a run.
+
+import (
+	"slices"
+
+	"gorgonia.org/gorgonia"
+)
+
+type nodeSet = map[*gorgonia.Node]bool
+
+// kept returns the nodes that have a value after a run.
+func (s *source) kept(options settings) nodeSet {
+	kept := s.results()
+	for _, n := range s.nodes {
+		switch {
+		case opName(n) == "readOp":
+			kept[s.operands[n][0]] = true
+		case options.trace && len(options.traced) == 0:
+			kept[n] = true
+		}
+	}
+	for _, n := range slices.Concat(s.roots, options.traced, options.accumulated) {
+		kept[n] = true
+	}
+	s.keepLosses(kept)
+	for _, n := range s.nodes {
+		if n.Deriv() != nil && (n.IsVar() || options.accumulated.Contains(n)) {
+			kept[n.Deriv()] = true
+		}
+	}
+	return kept
+}
+
+// results returns the nodes that nothing uses, less the gradients that Grad
+// builds although nobody asked for them. Gorgonia records the gradients that
+// were asked for only for a graph's first cost, so with several, all count.
+func (s *source) results() nodeSet {
+	used, belowCost := nodeSet{}, nodeSet{}
+	costs := 0
+	for _, n := range slices.Backward(s.nodes) {
+		differentiated := n.Deriv() != nil
+		if differentiated && !belowCost[n] {
+			costs++
+		}
+		for _, operand := range s.operands[n] {
+			used[operand] = true
+			belowCost[operand] = belowCost[operand] || differentiated
+		}
+	}
+	results := nodeSet{}
+	for _, n := range s.nodes {
+		results[n] = !used[n] && (!madeByGrad(n) || costs > 1)
+	}
+	return results
+}
+
+// keepLosses adds the costs, their scalar terms, and all that lies between them
+// and the model's last matrix product. The predictions are somewhere in there,
+// and these tensors are small beside the work of making them.
+func (s *source) keepLosses(kept nodeSet) {
+	afterProduct, feedsProduct, inLoss := nodeSet{}, nodeSet{}, nodeSet{}
+	for _, n := range s.nodes {
+		for _, operand := range s.operands[n] {
+			afterProduct[n] = afterProduct[n] || isProduct(n) || afterProduct[operand] && opName(n) != "sizeOp"
+			feedsProduct[operand] = feedsProduct[operand] || isProduct(n) && !madeByGrad(n)
+		}
+	}
+	for _, n := range slices.Backward(s.nodes) {
+		isCost := n.IsScalar() && (kept[n] || n.Deriv() != nil)
+		if !isCost && (!inLoss[n] || feedsProduct[n]) || opName(n) == "sizeOp" {
+			continue
+		}
+		kept[n] = kept[n] || n.IsScalar() || afterProduct[n]
+		for _, operand := range s.operands[n] {
+			inLoss[operand] = true
+		}
+	}
+}
+
+func isProduct(n *gorgonia.Node) bool {
+	return opName(n) == "linAlgBinOp" || opName(n) == "tensordotOp"
+}

@@ -1,0 +1,83 @@
+package kiln
+
+// Gorgonia exports few of its ops and none of their parameters. This file holds
+// all the reflection that gets at them.
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"gorgonia.org/gorgonia"
+)
+
+const gorgoniaVersion = "v0.9.18"
+
+var gorgoniaPath = reflect.TypeFor[gorgonia.Node]().PkgPath()
+
+// fieldError is raised as a panic, so that reading a field stays an expression.
+type fieldError struct{ error }
+
+// catchFieldError is deferred by every caller that may end up in this file.
+func catchFieldError(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case fieldError:
+		*err = cause.error
+	default:
+		panic(cause)
+	}
+}
+
+// opName returns the name of the type of n's op, with its package unless that
+// is Gorgonia. For an input it returns "".
+func opName(n *gorgonia.Node) string {
+	t := reflect.TypeOf(n.Op())
+	if t == nil {
+		return ""
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.PkgPath() != gorgoniaPath {
+		return t.String()
+	}
+	return t.Name()
+}
+
+// blank returns a zero value of the unexported type that a constructor makes.
+func blank[T any](func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) *T) *T { return new(T) }
+
+// field returns a field of a struct, or of the struct that owner points to. T
+// may be the underlying type of an unexported one.
+func field[T any](owner any, name string) T { return *address[T](owner, name) }
+
+// address returns where such a field lies.
+func address[T any](owner any, name string) *T {
+	f, want := lookup(owner, name), reflect.TypeFor[T]()
+	if f.Kind() != want.Kind() || !f.Type().ConvertibleTo(want) {
+		panic(unexpected(owner, name, "is not a "+want.String()))
+	}
+	return (*T)(unsafe.Pointer(f.UnsafeAddr()))
+}
+
+// isSet reports whether a field differs from its zero value.
+func isSet(owner any, name string) bool { return !lookup(owner, name).IsZero() }
+
+func lookup(owner any, name string) reflect.Value {
+	v := reflect.ValueOf(owner)
+	if v.Kind() != reflect.Pointer { // only a copy has an address
+		copied := reflect.New(v.Type())
+		copied.Elem().Set(v)
+		v = copied
+	}
+	f := v.Elem().FieldByName(name)
+	if !f.IsValid() {
+		panic(unexpected(owner, name, "is missing"))
+	}
+	return f
+}
+
+func unexpected(owner any, name, cause string) fieldError {
+	return fieldError{fmt.Errorf("kiln: field %s of %T %s; kiln is written for Gorgonia %s", name, owner, cause, gorgoniaVersion)}
+}
