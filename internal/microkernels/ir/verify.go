@@ -47,6 +47,7 @@ var signatures = [...]struct {
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Load:        {name: "load"},
 	LoadSplat:   {name: "loadsplat"},
+	LoadIndex:   {name: "loadindex"},
 	Store:       {name: "store"},
 	Prefetch:    {name: "prefetch"},
 	For:         {name: "for"},
@@ -233,6 +234,10 @@ func (c *checker) access(in *Instr, args []Value) error {
 	switch in.Op {
 	case Store:
 		want, result = append(want, result), Void
+	case LoadIndex:
+		if result = Index; m.DType != layouts.Int32 {
+			return fmt.Errorf("b%d holds no indices", in.Buffer)
+		}
 	case Prefetch:
 		result = Void
 	}

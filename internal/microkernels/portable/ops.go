@@ -43,6 +43,10 @@ func integerStep[T integer](o *operation) step {
 		return generate(o, func(lane int) T { return T(int64(lane) * o.Imm) })
 	case ir.LaneMask:
 		return generate(o, func(lane int) bool { return o.Imm>>lane&1 != 0 })
+	case ir.LoadIndex:
+		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
+			*o.result.index(scratch) = int64(addressed[int32](o, scratch, buffers)[0])
+		}
 	case ir.Splat:
 		return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
 			fill(lanes[T](scratch, o.result), T(*o.a.index(scratch)))
