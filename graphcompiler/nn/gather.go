@@ -12,8 +12,6 @@ import (
 // last axis of starts. Element i of a vector says where the slice starts on
 // axes[i], and is clamped so that the slice fits. On other axes it starts at 0.
 // The result has the leading dimensions of starts, and then sizes.
-//
-// Each slice costs a pass over all that it could have been, so this suits small tables.
 func Gather(x, starts *graph.Node, axes, sizes []int) *graph.Node {
 	if bad := graph.Failed(x, starts); bad != nil {
 		return bad
@@ -46,19 +44,5 @@ func Gather(x, starts *graph.Node, axes, sizes []int) *graph.Node {
 		return graph.Errorf("gather", args, "a slice can start in more than %d places", math.MaxInt32)
 	}
 	table := graph.View(x, slices.Concat(places, sizes), layouts.Strided{Strides: slices.Concat(steps, strides)})
-	return graph.Reshape(takeRows(graph.Reshape(table, layouts.Product(places), layouts.Product(sizes)), rows), dims...)
-}
-
-// takeRows returns the rows of a matrix that an Int32 vector names. It adds up
-// masked bit patterns, so that NaN and −0 arrive unchanged.
-func takeRows(table, rows *graph.Node) *graph.Node {
-	if bad := graph.Failed(table, rows); bad != nil {
-		return bad
-	}
-	positions := table.Graph().Iota(layouts.NewShape(layouts.Int32, table.Shape.Dims[0], 1), 0)
-	wanted := graph.Apply(graph.OpEqual, graph.Reshape(rows, rows.Shape.Size(), 1, 1), positions)
-	if table.Shape.DType == layouts.Bool {
-		return graph.Reduce(graph.OpOr, graph.Apply(graph.OpAnd, wanted, table), 1)
-	}
-	return graph.Bitcast(graph.Reduce(graph.OpAdd, orZero(wanted, bitsAs(layouts.Signed, table)), 1), table.Shape.DType)
+	return graph.Reshape(graph.TakeRows(graph.Reshape(table, layouts.Product(places), layouts.Product(sizes)), rows), dims...)
 }

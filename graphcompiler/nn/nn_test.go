@@ -255,7 +255,7 @@ func TestErrors(t *testing.T) {
 		"argmax(f32[0,3]): axis 0 needs":           nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
 		"rem(f32[2,3], i32[1]): the operands need": nn.Rem(x, starts),
 		"swiglu(f32[2,3]): it needs":               nn.SwiGLU(x),
-		"the fill must be a scalar":                nn.Pad(x, x, 0, 1, 1, 0),
+		"interior padding, -1,":                    nn.Pad(x, graph.ScalarLike(x, 0), 0, 1, 1, -1),
 		"does not fit axis 0":                      nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
 		"vectors of 2 integers":                    nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
 		"slices of [1 4]":                          nn.Gather(x, starts, []int{0}, []int{1, 4}),

@@ -9,11 +9,11 @@ import (
 // Pad puts interior copies of the scalar fill between x's elements along an
 // axis, and then more before and after them. A negative margin crops instead.
 func Pad(x, fill *graph.Node, axis, before, after, interior int) *graph.Node {
-	if bad := graph.Failed(graph.Pad(x, fill, axis, 0, 0), fill); bad != nil {
+	if bad := graph.Failed(graph.Pad(x, fill, axis, 0, 0)); bad != nil {
 		return bad
 	}
-	if interior < 0 || fill.Shape.Rank() != 0 || fill.Shape.DType != x.Shape.DType {
-		return graph.Errorf("pad", []*graph.Node{x, fill}, "the fill must be a scalar of the same type, and interior, %d, not negative", interior)
+	if interior < 0 {
+		return graph.Errorf("pad", []*graph.Node{x, fill}, "the interior padding, %d, is negative", interior)
 	}
 	padded := graph.Pad(spread(x, fill, axis, interior), fill, axis, max(before, 0), max(after, 0))
 	if padded.Err() != nil {
