@@ -32,7 +32,7 @@ var errBufferFinalized = errors.New("the buffer has been finalized or donated")
 func (d *device) HasSharedBuffers() bool { return true }
 
 func (d *device) NewSharedBuffer(num compute.DeviceNum, shape shapes.Shape) (compute.Buffer, any, error) {
-	b, err := d.newBuffer(num, shape)
+	b, err := d.newBuffer("NewSharedBuffer", num, shape)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,29 +45,33 @@ func (d *device) NewSharedBuffer(num compute.DeviceNum, shape shapes.Shape) (com
 }
 
 func (d *device) BufferFromFlatData(num compute.DeviceNum, flat any, shape shapes.Shape) (compute.Buffer, error) {
-	b, err := d.newBuffer(num, shape)
+	return d.copyToBuffer("BufferFromFlatData", num, flat, shape)
+}
+
+func (d *device) copyToBuffer(call any, num compute.DeviceNum, flat any, shape shapes.Shape) (compute.Buffer, error) {
+	b, err := d.newBuffer(call, num, shape)
 	if err != nil {
 		return nil, err
 	}
 	data, err := flatBytes(flat, b.memory.Shape())
 	if err != nil {
-		return nil, failed("BufferFromFlatData", err)
+		return nil, failed(call, err)
 	}
 	copy(b.memory.Bytes(), data)
 	return b, nil
 }
 
-func (d *device) newBuffer(num compute.DeviceNum, shape shapes.Shape) (*buffer, error) {
+func (d *device) newBuffer(call any, num compute.DeviceNum, shape shapes.Shape) (*buffer, error) {
 	if err := d.check(num); err != nil {
 		return nil, err
 	}
 	layout, err := kilnShape(shape)
 	if err != nil {
-		return nil, failed("new buffer", err)
+		return nil, failed(call, err)
 	}
 	memory, err := backend.NewBuffer(layout)
 	if err != nil {
-		return nil, failed("new buffer", err)
+		return nil, failed(call, err)
 	}
 	return &buffer{device: d, shape: shape.Clone(), memory: memory}, nil
 }

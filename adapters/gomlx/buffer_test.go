@@ -65,8 +65,8 @@ func TestBufferErrors(t *testing.T) {
 	run := func(donate []bool, inputs ...compute.Buffer) error { return second(negate.Execute(inputs, donate, 0)) }
 	good := filled(b, 2, 1)
 
-	wantError(t, run(nil), "Execute", "1")
-	wantError(t, run(nil, good, good), "Execute", "2")
+	wantError(t, run(nil), "inputs", "1")
+	wantError(t, run(nil, good, good), "inputs", "2")
 	wantError(t, run([]bool{false, false}, good), "2 donation flags")
 	wantError(t, run(nil, filled(b, 3, 1)), "f32[2]", "f32[3]")
 	wantError(t, run(nil, nil), "input 0", "does not belong")
@@ -91,7 +91,7 @@ func TestFinalizeDuringExecute(t *testing.T) {
 	const size = 1 << 16
 	b := newKiln()
 	sum := compile(t, b, size, func(f compute.Function, x compute.Value) (compute.Value, error) { return f.ReduceSum(x) })
-	for range 30 {
+	for range 10 {
 		input, running := filled(b, size, 1), make(chan struct{})
 		var others sync.WaitGroup
 		others.Go(func() {

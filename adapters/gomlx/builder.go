@@ -52,13 +52,12 @@ func (b *builder) Compile() (compute.Executable, error) {
 	if err := b.device.check(0); err != nil {
 		return nil, err
 	}
-	call := fmt.Sprintf("compiling %q", b.name)
 	if b.main.outputs == nil {
-		return nil, failed(call, errors.New("the main function has not returned"))
+		return nil, failed("Compile", errors.New("the main function has not returned"))
 	}
 	compiled, err := backend.Compile(b.main.graph, b.main.outputs, b.device.options)
 	if err != nil {
-		return nil, failed(call, err)
+		return nil, err
 	}
 	e := &executable{device: b.device}
 	e.compiled.Store(compiled)

@@ -42,7 +42,7 @@ func (e *executable) Execute(inputs []compute.Buffer, donate []bool, num compute
 	}
 	results, err := e.run(inputs)
 	if err != nil {
-		return nil, failed("Execute", err)
+		return nil, err
 	}
 	outputs := make([]compute.Buffer, len(results))
 	for i, memory := range results {
@@ -54,7 +54,7 @@ func (e *executable) Execute(inputs []compute.Buffer, donate []bool, num compute
 func (e *executable) run(inputs []compute.Buffer) ([]*backend.Buffer, error) {
 	compiled := e.compiled.Load()
 	if compiled == nil {
-		return nil, errors.New("the executable has been finalized")
+		return nil, errors.New("kiln: Execute: the executable has been finalized")
 	}
 	pinned := argumentLists.Get().(*[]*backend.Buffer)
 	defer func() {
@@ -68,7 +68,7 @@ func (e *executable) run(inputs []compute.Buffer) ([]*backend.Buffer, error) {
 	for i, input := range inputs {
 		b, err := e.device.pin(input)
 		if err != nil {
-			return nil, fmt.Errorf("input %d: %w", i, err)
+			return nil, fmt.Errorf("kiln: Execute: input %d: %w", i, err)
 		}
 		*pinned = append(*pinned, b.memory)
 	}

@@ -101,9 +101,9 @@ func (f *function) Constant(flat any, dims ...int) (value, error) {
 	if err != nil {
 		return nil, failed(compute.OpTypeConstant, err)
 	}
-	b, err := f.builder.device.BufferFromFlatData(0, flat, shapes.Shape{DType: t, Dimensions: dims})
+	b, err := f.builder.device.copyToBuffer(compute.OpTypeConstant, 0, flat, shapes.Shape{DType: t, Dimensions: dims})
 	if err != nil {
-		return nil, failed(compute.OpTypeConstant, err)
+		return nil, err
 	}
 	return f.ConstantFromBuffer(b, true)
 }

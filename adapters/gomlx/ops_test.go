@@ -9,6 +9,7 @@ import (
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/compute/support/testutil"
+	"github.com/gomlx/gomlx/core/autodiff"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/layers/activation"
@@ -64,7 +65,7 @@ func withGradient(f func(x *node) *node) func(x *node) []*node {
 	return func(x *node) []*node {
 		y := f(x)
 		weights := graph.Cos(graph.IotaFull(x.Graph(), y.Shape()))
-		return append(graph.Gradient(graph.ReduceAllSum(graph.Mul(y, weights)), x), y)
+		return append(autodiff.Gradient(graph.ReduceAllSum(graph.Mul(y, weights)), x), y)
 	}
 }
 
