@@ -2,7 +2,7 @@ package reference
 
 import "math"
 
-// MathsULPs is how far exp, log, tanh and their kin may be from package math's
+// MathsULPs is how far exp, log, tanh and their kin may be from the float64
 // value, in units in the last place.
 const MathsULPs = 4
 
@@ -23,7 +23,7 @@ var (
 		"exp": math.Exp, "expm1": math.Expm1, "log": logarithm, "log1p": math.Log1p,
 		"logistic": logistic, "tanh": math.Tanh, "erf": math.Erf,
 	}
-	periodic = map[string]func(float64) float64{"sin": math.Sin, "cos": math.Cos}
+	periodic = map[string]func(float64) float64{"sin": sine, "cos": cosine}
 )
 
 // floatOp returns an op on floats, or nil if there is none of that name.
@@ -116,7 +116,7 @@ func (t Type) power(x, y Element) Element {
 		if a == 1 || b == 0 {
 			ulps = 0
 		}
-		return t.near(math.Pow(a, b), ulps)
+		return t.near(pow(a, b), ulps)
 	})
 }
 
@@ -138,19 +138,4 @@ func sign(x float64) float64 {
 		return x
 	}
 	return math.Copysign(1, x)
-}
-
-// logarithm scales a subnormal up first, as math.Log misreads one on amd64.
-func logarithm(x float64) float64 {
-	if x < 0x1p-1022 {
-		return math.Log(x*0x1p64) - 64*math.Ln2
-	}
-	return math.Log(x)
-}
-
-func logistic(x float64) float64 {
-	if x < 0 {
-		return math.Exp(x) / (1 + math.Exp(x))
-	}
-	return 1 / (1 + math.Exp(-x))
 }
