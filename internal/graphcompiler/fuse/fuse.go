@@ -24,6 +24,9 @@ type member struct {
 	node *graph.Node
 	part int
 	at   int // where the part starts along the axis
+	// copies is how many obstacles had been copied out when the member was placed.
+	// It goes on folding later ones, as their groups may come after its own.
+	copies int
 }
 
 type group struct {
@@ -37,11 +40,13 @@ type fuser struct {
 	values  []*plan.Value // by node: set for roots, parameters and constants
 	writers map[*plan.Value][]*group
 	groups  []*group
+	copies  map[*graph.Node]int // obstacles, numbered from 1
 }
 
 // Plan fuses a program, keeping enough tasks for so many threads.
 func Plan(p rewrite.Program, threads int) *plan.Plan {
-	f := &fuser{threads: threads, values: make([]*plan.Value, len(p.Graph.Nodes())), writers: map[*plan.Value][]*group{}}
+	f := &fuser{threads: threads, values: make([]*plan.Value, len(p.Graph.Nodes())),
+		writers: map[*plan.Value][]*group{}, copies: map[*graph.Node]int{}}
 	for i, n := range p.Graph.Parameters() {
 		f.store(n, plan.Input).At = i
 	}
@@ -49,6 +54,11 @@ func Plan(p rewrite.Program, threads int) *plan.Plan {
 		f.store(n, plan.Output).At = i
 	}
 	live := p.Live()
+	for _, n := range live {
+		if n.Kind == graph.KindConstant {
+			f.store(n, plan.Constant)
+		}
+	}
 	f.pickRoots(live)
 	for _, n := range live {
 		if f.values[n.ID()] != nil && len(n.Args) > 0 && n.Shape.Size() > 0 {
@@ -72,8 +82,6 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 	for _, n := range slices.Backward(live) {
 		each := 1
 		switch {
-		case n.Kind == graph.KindConstant:
-			f.store(n, plan.Constant)
 		case n.Kind == graph.KindDot:
 			each = 2
 		case n.Kind == graph.KindGather:
@@ -118,19 +126,22 @@ func (f *fuser) place(n *graph.Node) {
 	}
 	at := 0
 	for i, part := range n.Args {
-		f.add(member{n, i, at})
+		f.add(member{node: n, part: i, at: at})
 		at += part.Shape.Dims[n.Axes[0]]
 	}
 }
 
 // add finds a group for a member.
 func (f *fuser) add(m member) {
+	m.copies = len(f.copies)
 	alone, obstacle := f.resolve([]member{m})
-	for alone == nil {
+	if alone == nil {
 		// No index map reaches through this node, so it is copied out first.
 		f.store(obstacle, plan.Arena)
+		f.copies[obstacle] = len(f.copies) + 1
 		f.place(obstacle)
-		alone, obstacle = f.resolve([]member{m})
+		f.add(m)
+		return
 	}
 	g := f.latestSource(alone)
 	if g == nil || alone.Dot != nil || !f.join(g, m, alone) {

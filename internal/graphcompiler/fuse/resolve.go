@@ -21,10 +21,11 @@ func (m member) domain() *graph.Node {
 // resolver makes one attempt at a loop over a given space.
 type resolver struct {
 	*fuser
-	loop   *plan.Loop
-	domain layouts.Strided
-	inLoop map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
-	leaves map[string]*plan.Term
+	loop    *plan.Loop
+	domain  layouts.Strided
+	current member
+	inLoop  map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
+	leaves  map[string]*plan.Term
 
 	// What went wrong first, if anything.
 	failed   bool
@@ -60,6 +61,7 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 }
 
 func (r *resolver) member(m member) {
+	r.current = m
 	n := m.node
 	store := plan.Store{To: plan.Access{Value: r.values[n.ID()], Strided: r.domain}}
 	switch n.Kind {
@@ -122,7 +124,7 @@ func (r *resolver) term(n *graph.Node, at layouts.Strided) *plan.Term {
 	switch {
 	case n.Kind == graph.KindConstant && n.Shape.Size() == 1:
 		return &plan.Term{Kind: plan.Scalar, DType: n.Shape.DType, Bits: n.Literal.Bits()}
-	case r.values[n.ID()] != nil:
+	case r.values[n.ID()] != nil && r.copies[n] <= r.current.copies:
 		return r.read(n, at)
 	}
 	return r.compute(n, at)

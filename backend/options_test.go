@@ -1,0 +1,56 @@
+package backend_test
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/kiln/kiln/backend"
+)
+
+func TestParseOptions(t *testing.T) {
+	for text, want := range map[string]backend.Options{
+		"":                               {},
+		"threads=2,isa=avx2":             {Threads: 2, ISA: "avx2"},
+		" isa = portable , ":             {ISA: "portable"},
+		"threads=1,threads=3,isa=avx512": {Threads: 3, ISA: "avx512"},
+	} {
+		got, err := backend.ParseOptions(text)
+		if err != nil || got != want {
+			t.Errorf("%q gives %+v, %v", text, got, err)
+		}
+		if again := must(backend.ParseOptions(got.String())); again != got {
+			t.Errorf("%+v prints as %q", got, got)
+		}
+	}
+}
+
+func TestBadOptionsListTheValidOnes(t *testing.T) {
+	for text, words := range map[string][]string{
+		"thread=2":    {`"thread"`, "threads=", "isa=portable|avx2|avx512"},
+		"threads":     {"threads", "1 to 1024"},
+		"threads=0":   {`"0"`, "1 to 1024"},
+		"threads=two": {`"two"`, "1 to 1024"},
+		"isa=sse":     {`"sse"`, "portable, avx2, avx512"},
+	} {
+		_, err := backend.ParseOptions(text)
+		wantError(t, err, words...)
+	}
+	_, err := backend.Options{Threads: -1}.Resolve()
+	wantError(t, err, `"-1"`)
+	_, err = backend.Options{ISA: "neon"}.Resolve()
+	wantError(t, err, `"neon"`, "avx2")
+}
+
+func TestTheEnvironmentGivesDefaults(t *testing.T) {
+	t.Setenv(backend.OptionsVariable, "threads=1,isa=portable")
+	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable"}) {
+		t.Errorf("got %+v", got)
+	}
+	got := must(backend.Options{Threads: 1000, ISA: "avx2"}.Resolve())
+	if got.Threads != runtime.GOMAXPROCS(0) || got.ISA == "avx512" {
+		t.Errorf("threads=1000,isa=avx2 resolves to %+v", got)
+	}
+	t.Setenv(backend.OptionsVariable, "fast=yes")
+	_, err := backend.Options{}.Resolve()
+	wantError(t, err, `"fast"`, "KILN_OPTIONS")
+}
