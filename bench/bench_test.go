@@ -1,0 +1,97 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kiln/kiln/bench/internal/limits"
+)
+
+// The benchmark starts its own executable, which here is the test's.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == childFlag {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func expect(t *testing.T, text string, patterns ...string) {
+	t.Helper()
+	squeezed := regexp.MustCompile(` +`).ReplaceAllString(text, " ")
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(squeezed) {
+			t.Errorf("nothing matches %s in\n%s", pattern, text)
+		}
+	}
+}
+
+func TestRun(t *testing.T) {
+	var out strings.Builder
+	err := run(t.Context(), []string{
+		"-engines", "backend,tape,onnx", "-python", filepath.Join(t.TempDir(), "no-python"),
+		"-time", "1ms", "-rounds", "2", "-details", "mlp:f32:2,3,4", "gnn:f32:5,9,2",
+	}, &out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, out.String(),
+		`[1-9]\d* GFLOP/s`,
+		`\| mlp:f32:2,3,4 \| [\d.,]+ \| [\d.,]+ \| absent \[1\] \|`,
+		`\| gnn:f32:5,9,2 \| \[2\] \| \[2\] \| absent \[1\] \|`,
+		`\[1\] onnx: .*no-python`,
+		`\[2\] backend, tape: .*scatter_sum`,
+		`backend × best peer \| [\d.]+× \(1 of 2\) \| [\d.]+× \(1 of 1\) \| \(0 of 1\) \|`,
+		`\| small \| tape \|`)
+}
+
+func TestWrongResultsNeverCount(t *testing.T) {
+	s, err := parseArgs([]string{"-engines", "kiln,torch", "chain:f32:1,2", "chain:f32:1,3", "chain:f32:1,4"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	took := func(microseconds time.Duration, wrong bool) *trial {
+		times := []time.Duration{microseconds * time.Microsecond}
+		t := &trial{calls: times, firsts: times, wrong: wrong}
+		if wrong {
+			t.failure = "wrong result"
+		}
+		return t
+	}
+	var out strings.Builder
+	r := startReport(&out, s, limits.Machine{Operations: 1e9, Bytes: 1e9})
+	kiln, torch := s.engines[0], s.engines[1]
+	r.add(s.programs[0], map[*engine]outcome{kiln: {took(1000, false)}, torch: {took(3000, false), took(2000, false)}})
+	r.add(s.programs[1], map[*engine]outcome{kiln: {took(10, false)}, torch: {took(80, false), took(1, true)}})
+	r.add(s.programs[2], map[*engine]outcome{kiln: {took(1, true)}, torch: {took(50, false)}})
+	if r.finish() == nil {
+		t.Error("a wrong result from kiln is no error")
+	}
+	expect(t, out.String(),
+		`1,2 \| 1,000 \| 2,000 \|.* 2\.00× `,
+		`1,3 \| 10\.0 \| 80\.0 \[1\] \|.* 8\.00× `,
+		`1,4 \| WRONG \[1\] \| 50\.0 \|`,
+		`kiln × best peer \| 4\.00× \(2 of 3\)`)
+}
+
+func TestBadArguments(t *testing.T) {
+	for args, want := range map[string]string{
+		"-engines kiln,tvm":                 `unknown engine "tvm"(?s:.*)kiln-params`,
+		"-options isa=z80":                  `bad value "z80"`,
+		"-rounds 0":                         "must be positive",
+		"-cpuprofile x -engines kiln mlp":   "one Go engine and one workload",
+		"-cpuprofile x -engines onnx chain": "one Go engine and one workload",
+		"mlp -rounds 3":                     "flags come before",
+		"lstm":                              "unknown kind",
+	} {
+		if _, err := parseArgs(strings.Fields(args)); err == nil {
+			t.Errorf("%s is no error", args)
+		} else {
+			expect(t, err.Error(), want)
+		}
+	}
+}

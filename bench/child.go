@@ -1,0 +1,110 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/pprof"
+
+	"github.com/kiln/kiln/bench/internal/engines"
+	"github.com/kiln/kiln/bench/internal/workload"
+)
+
+// Each measurement has a process of its own, so that no engine's threads, caches
+// or garbage disturb another's. The child reads a folder that holds jobFile and a
+// file for each leaf, and adds replyFile to it. peers/main.py does the same.
+const (
+	childFlag = "-child"
+	jobFile   = "job.json"
+	replyFile = "reply.json"
+)
+
+type reply struct {
+	engines.Result
+	Version string // of a Python peer
+	Error   string
+	Absent  bool // the error holds for every workload
+}
+
+func leafFile(dir string, v *workload.Value) string {
+	return filepath.Join(dir, fmt.Sprint(v.ID, ".bin"))
+}
+
+func writeJob(dir string, job *engines.Job) error {
+	for _, v := range job.Program.Values {
+		if v.HasData() {
+			if err := os.WriteFile(leafFile(dir, v), v.Data, 0o600); err != nil {
+				return err
+			}
+		}
+	}
+	return writeJSON(filepath.Join(dir, jobFile), job)
+}
+
+func readJob(dir string) (job *engines.Job, err error) {
+	if err := readJSON(filepath.Join(dir, jobFile), &job); err != nil {
+		return nil, err
+	}
+	for _, v := range job.Program.Values {
+		if v.HasData() {
+			if v.Data, err = os.ReadFile(leafFile(dir, v)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return job, nil
+}
+
+// child takes a variant, a job's folder, and a file for a profile or "".
+func child(args []string) error {
+	if len(args) != 3 || goVariants[args[0]] == nil {
+		return errors.New(childFlag + " is for the benchmark's own use")
+	}
+	variant, dir, profile := args[0], args[1], args[2]
+	job, err := readJob(dir)
+	if err != nil {
+		return err
+	}
+	var r reply
+	r.Result, err = engines.Measure(goVariants[variant], job, func(calls func() error) error {
+		if profile == "" {
+			return calls()
+		}
+		return profiled(profile, calls)
+	})
+	if err != nil {
+		r.Error = err.Error()
+	}
+	return writeJSON(filepath.Join(dir, replyFile), r)
+}
+
+func profiled(path string, calls func() error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return calls()
+}
+
+func writeJSON(path string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, text, 0o600)
+}
+
+func readJSON(path string, value any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, value)
+}

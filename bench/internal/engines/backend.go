@@ -1,0 +1,115 @@
+package engines
+
+import (
+	"fmt"
+
+	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/bench/internal/workload"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
+)
+
+var kilnTypes = map[workload.Type]layouts.DType{workload.F32: layouts.Float32, workload.I32: layouts.Int32}
+
+// Backend is kiln with no host.
+func Backend(weights Weights) Engine {
+	return func(job *Job) (*Session, error) {
+		p := job.Program
+		if !kilnTypes[p.Precision].Valid() {
+			return nil, fmt.Errorf("the benchmark has no %s for this engine", p.Precision)
+		}
+		g := graph.New()
+		var inputs []*backend.Buffer
+		position := map[workload.ID]int{}
+		results := must(workload.Translate(p, kilnRules(g, func(v *workload.Value, _ []*graph.Node) *graph.Node {
+			shape := layouts.NewShape(kilnTypes[v.Type], v.Dims...)
+			if v.Op == workload.Weight && weights == Constants && !p.Trains() {
+				return g.Constant(must(graph.NewLiteral(shape, v.Data)))
+			}
+			buffer := must(backend.NewBuffer(shape))
+			copy(buffer.Bytes(), v.Data)
+			position[v.ID], inputs = len(inputs), append(inputs, buffer)
+			return g.Parameter(fmt.Sprint(v.Op, v.ID), shape)
+		}), p.Results()...))
+		executable := must(backend.Compile(g, results, must(backend.ParseOptions(job.Options))))
+
+		changing := inputs[position[0]].Bytes()
+		updated := make([]**backend.Buffer, len(p.Updates))
+		for i, u := range p.Updates {
+			updated[i] = &inputs[position[u.Leaf]]
+		}
+		return &Session{compile: executable.Stats().CompileTime, call: func(head []byte, read func([]byte)) error {
+			copy(changing, head)
+			outputs, err := executable.Run(inputs...)
+			if err != nil {
+				return err
+			}
+			read(outputs[0].Bytes())
+			outputs[0].Release()
+			for i, input := range updated {
+				(*input).Release()
+				*input = outputs[1+i]
+			}
+			return nil
+		}}, nil
+	}
+}
+
+func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.Node) workload.Rules[*graph.Node] {
+	type node = *graph.Node
+	apply := func(op graph.Op) func(*workload.Value, []node) node {
+		return func(_ *workload.Value, args []node) node { return graph.Apply(op, args...) }
+	}
+	return workload.Rules[node]{
+		workload.Input:   leaf,
+		workload.Weight:  leaf,
+		workload.State:   leaf,
+		workload.Scalar:  func(v *workload.Value, _ []node) node { return g.Scalar(kilnTypes[v.Type], v.Number) },
+		workload.Add:     apply(graph.OpAdd),
+		workload.Sub:     apply(graph.OpSub),
+		workload.Mul:     apply(graph.OpMul),
+		workload.Div:     apply(graph.OpDiv),
+		workload.Sqrt:    apply(graph.OpSqrt),
+		workload.Tanh:    apply(graph.OpTanh),
+		workload.Sigmoid: apply(graph.OpLogistic),
+		workload.ReLU:    unary(nn.Relu),
+		workload.GELU:    unary(nn.Gelu),
+		workload.SiLU:    unary(nn.Silu),
+		workload.ReLUGrad: binary(func(gradient, y node) node {
+			zero := graph.ScalarLike(y, 0)
+			return graph.Select(graph.Apply(graph.OpLess, zero, y), gradient, zero)
+		}),
+		workload.Softmax: func(v *workload.Value, args []node) node { return nn.Softmax(args[0], lastAxis(v)) },
+		workload.RowMean: func(v *workload.Value, args []node) node {
+			return graph.Reshape(nn.Mean(args[0], lastAxis(v)), v.Dims...)
+		},
+		workload.ColumnSum:  unary(func(x node) node { return graph.Reduce(graph.OpAdd, x, 0) }),
+		workload.MeanSquare: unary(func(x node) node { return nn.Mean(graph.Mul(x, x), firstAxes(x.Shape.Rank())...) }),
+		workload.Reshape:    func(v *workload.Value, args []node) node { return graph.Reshape(args[0], v.Dims...) },
+		workload.Transpose:  func(v *workload.Value, args []node) node { return graph.Transpose(args[0], v.Axes...) },
+		workload.MatMul: func(v *workload.Value, args []node) node {
+			last := lastAxis(v)
+			batch := firstAxes(last - 1)
+			return graph.Dot(args[0], []int{last}, batch, args[1], []int{last - 1}, batch)
+		},
+		workload.RMSNorm: func(v *workload.Value, args []node) node {
+			return graph.Mul(nn.RMSNorm(args[0], v.Number, lastAxis(v)), args[1])
+		},
+		workload.LayerNorm: func(v *workload.Value, args []node) node {
+			y := nn.LayerNorm(args[0], v.Number, lastAxis(v))
+			if len(args) == 1 {
+				return y
+			}
+			return graph.Add(graph.Mul(y, args[1]), args[2])
+		},
+	}
+}
+
+func firstAxes(count int) []int {
+	axes := make([]int, count)
+	for i := range axes {
+		axes[i] = i
+	}
+	return axes
+}

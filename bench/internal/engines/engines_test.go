@@ -1,0 +1,93 @@
+package engines
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kiln/kiln/bench/internal/workload"
+)
+
+var tiny = []string{
+	"mlp:f32:3,5,18,2",
+	"mlp:bf16:3,5,18,2",
+	"gated:f32:1,16,24",
+	"gated:f32:3,16,24",
+	"attn:f32:2,3,5,4",
+	"encoder:f32:2,5,12,3,20",
+	"chain:f32:5,19",
+	"train:f32:6,5,18,7,2",
+	"conv:f32:2,4,3",
+	"gnn:f32:20,90,3",
+}
+
+// measure reports whether an engine gives the right result.
+func measure(t *testing.T, engine Engine, spec string) (right bool, err error) {
+	t.Helper()
+	p := must(workload.Parse(spec))
+	p.Generate()
+	reference := must(p.Reference())
+	result, err := Measure(engine, NewJob(p, time.Microsecond, ""), func(calls func() error) error { return calls() })
+	if err != nil {
+		return false, err
+	}
+	if result.Call <= 0 || result.First <= 0 {
+		t.Errorf("the times are %v and %v", result.Call, result.First)
+	}
+	_, right = p.Check(result.Output, reference)
+	return right, nil
+}
+
+func TestEngines(t *testing.T) {
+	// For each workload that an engine cannot run, what its error must name.
+	type gaps map[string]string
+	throughGoMLX := gaps{"mlp:bf16": "BFloat16", "conv": "Conv", "gnn": "ScatterSum"}
+	alone := gaps{"mlp:bf16": "bf16", "conv": "conv", "gnn": "scatter_sum"}
+	inGorgonia := gaps{"mlp:bf16": "bf16", "conv": "conv", "gnn": "scatter_sum", "attn": "transpose", "encoder": "gelu"}
+	for name, c := range map[string]struct {
+		engine Engine
+		gaps   gaps
+	}{
+		"kiln":           {KilnGoMLX(Constants), throughGoMLX},
+		"kiln-params":    {KilnGoMLX(Parameters), throughGoMLX},
+		"backend":        {Backend(Constants), alone},
+		"backend-params": {Backend(Parameters), alone},
+		"kiln-gorgonia":  {KilnGorgonia, inGorgonia},
+		"tape":           {Tape, inGorgonia},
+		"gomlx":          {GoMLX, nil},
+	} {
+		for _, spec := range tiny {
+			t.Run(name+"/"+spec, func(t *testing.T) {
+				right, err := measure(t, c.engine, spec)
+				for prefix, cause := range c.gaps {
+					if strings.HasPrefix(spec, prefix) {
+						if err == nil || !strings.Contains(err.Error(), cause) {
+							t.Errorf("got the error %v, want one that names %s", err, cause)
+						}
+						return
+					}
+				}
+				if err != nil || !right {
+					t.Errorf("right is %v, and the error is %v", right, err)
+				}
+			})
+		}
+	}
+}
+
+// An engine that misses a change of its input, or skips a training step, must not pass.
+func TestCheckCatchesShortcuts(t *testing.T) {
+	stale := func(job *Job) (*Session, error) {
+		s := must(Tape(job))
+		return &Session{call: func(_ []byte, read func([]byte)) error { return s.call(job.Heads[0], read) }}, nil
+	}
+	untrained := func(job *Job) (*Session, error) {
+		job.Program.Updates = nil
+		return Tape(job)
+	}
+	for spec, engine := range map[string]Engine{"mlp:f32:3,5,18,2": stale, "train:f32:6,5,18,7,2": untrained} {
+		if right, err := measure(t, engine, spec); right || err != nil {
+			t.Errorf("%s: right is %v, and the error is %v", spec, right, err)
+		}
+	}
+}

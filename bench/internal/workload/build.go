@@ -1,0 +1,127 @@
+package workload
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/layouts"
+)
+
+const normEpsilon = 1e-5
+
+func (p *Program) add(v Value) ID {
+	v.ID = ID(len(p.Values))
+	if v.Type == "" {
+		v.Type = p.Precision
+	}
+	p.Values = append(p.Values, &v)
+	return v.ID
+}
+
+func (p *Program) dims(x ID) []int { return p.Values[x].Dims }
+
+func (p *Program) width(x ID) int { return p.dims(x)[len(p.dims(x))-1] }
+
+func (p *Program) withWidth(x ID, width int) []int {
+	dims := slices.Clone(p.dims(x))
+	dims[len(dims)-1] = width
+	return dims
+}
+
+func (p *Program) input(dims ...int) ID {
+	return p.add(Value{Op: Input, Dims: dims, fill: normal(0, 1)})
+}
+
+// weights are scaled so that a layer keeps the variance of its input.
+func (p *Program) weights(dims ...int) ID {
+	fanIn := layouts.Product(dims[:len(dims)-1])
+	return p.add(Value{Op: Weight, Dims: dims, fill: normal(0, 1/math.Sqrt(float64(fanIn)))})
+}
+
+// vector returns a bias or a scale.
+func (p *Program) vector(size int, mean float64) ID {
+	return p.add(Value{Op: Weight, Dims: []int{size}, fill: normal(mean, 0.1)})
+}
+
+func (p *Program) scalar(x float64) ID { return p.add(Value{Op: Scalar, Number: x}) }
+
+// apply adds an operation whose result has the dimensions of its first operand.
+func (p *Program) apply(op Op, args ...ID) ID { return p.shaped(op, p.dims(args[0]), args...) }
+
+func (p *Program) shaped(op Op, dims []int, args ...ID) ID {
+	return p.add(Value{Op: op, Dims: dims, Args: args})
+}
+
+func (p *Program) fused(op Op, plain ID, args ...ID) ID {
+	return p.add(Value{Op: op, Dims: p.dims(plain), Args: args, Plain: &plain})
+}
+
+func (p *Program) scale(x ID, factor float64) ID { return p.apply(Mul, x, p.scalar(factor)) }
+
+func (p *Program) transpose(x ID, axes ...int) ID {
+	dims := make([]int, len(axes))
+	for i, axis := range axes {
+		dims[i] = p.dims(x)[axis]
+	}
+	return p.add(Value{Op: Transpose, Dims: dims, Args: []ID{x}, Axes: axes})
+}
+
+func (p *Program) matMul(x, y ID) ID { return p.shaped(MatMul, p.withWidth(x, p.width(y)), x, y) }
+
+func (p *Program) project(x ID, width int) ID { return p.matMul(x, p.weights(p.width(x), width)) }
+
+func (p *Program) dense(x ID, width int) ID {
+	w, bias := p.weights(p.width(x), width), p.vector(width, 0)
+	return p.fused(Dense, p.apply(Add, p.matMul(x, w), bias), x, w, bias)
+}
+
+// layers returns the output of each layer of an MLP.
+func (p *Program) layers(x ID, widths []int) []ID {
+	outputs := make([]ID, len(widths))
+	for i, width := range widths {
+		if x = p.dense(x, width); i < len(widths)-1 {
+			x = p.fused(DenseReLU, p.apply(ReLU, x), p.Values[x].Args...)
+		}
+		outputs[i] = x
+	}
+	return outputs
+}
+
+func (p *Program) silu(x ID) ID { return p.fused(SiLU, p.apply(Mul, x, p.apply(Sigmoid, x)), x) }
+
+func (p *Program) rowMean(x ID) ID { return p.shaped(RowMean, p.withWidth(x, 1), x) }
+
+func (p *Program) divideByRMS(x ID) ID {
+	power := p.rowMean(p.apply(Mul, x, x))
+	return p.apply(Div, x, p.apply(Sqrt, p.apply(Add, power, p.scalar(normEpsilon))))
+}
+
+func (p *Program) norm(op Op, plain ID, args ...ID) ID {
+	y := p.fused(op, plain, args...)
+	p.Values[y].Number = normEpsilon
+	return y
+}
+
+func (p *Program) rmsNorm(x ID) ID {
+	scale := p.vector(p.width(x), 1)
+	return p.norm(RMSNorm, p.apply(Mul, p.divideByRMS(x), scale), x, scale)
+}
+
+func (p *Program) standardise(x ID) ID {
+	return p.norm(LayerNorm, p.divideByRMS(p.apply(Sub, x, p.rowMean(x))), x)
+}
+
+func (p *Program) layerNorm(x ID) ID {
+	scale, shift := p.vector(p.width(x), 1), p.vector(p.width(x), 0)
+	return p.norm(LayerNorm, p.apply(Add, p.apply(Mul, p.standardise(x), scale), shift), x, scale, shift)
+}
+
+func (p *Program) attention(q, k, v ID) ID {
+	scores := p.scale(p.matMul(q, p.transpose(k, 0, 1, 3, 2)), 1/math.Sqrt(float64(p.width(q))))
+	return p.fused(Attention, p.matMul(p.apply(Softmax, scores), v), q, k, v)
+}
+
+func (p *Program) conv(x ID) ID {
+	channels := p.width(x)
+	return p.apply(Conv, x, p.weights(3, 3, channels, channels), p.vector(channels, 0))
+}

@@ -1,0 +1,83 @@
+package workload
+
+import "fmt"
+
+// kind is a family of workloads. If sizes ends in "…", more may follow.
+type kind struct {
+	sizes  string
+	define func(p *Program, sizes []int) error
+}
+
+var kinds = map[string]kind{
+	"mlp":     {"batch, width, width…", mlp},
+	"gated":   {"tokens, hidden, intermediate", gated},
+	"attn":    {"batch, heads, sequence, head size", attn},
+	"encoder": {"batch, sequence, width, heads, feed-forward", encoder},
+	"chain":   {"rows, columns", chain},
+	"train":   {"batch, width, width…", train},
+	"conv":    {"batch, side, channels", conv},
+	"gnn":     {"vertices, edges, features", gnn},
+}
+
+func mlp(p *Program, sizes []int) error {
+	outputs := p.layers(p.input(sizes[:2]...), sizes[2:])
+	p.Output = outputs[len(outputs)-1]
+	return nil
+}
+
+// gated is Llama's MLP block.
+func gated(p *Program, sizes []int) error {
+	tokens, hidden, intermediate := sizes[0], sizes[1], sizes[2]
+	x := p.input(tokens, hidden)
+	normed := p.rmsNorm(x)
+	gate, up := p.project(normed, intermediate), p.project(normed, intermediate)
+	p.Output = p.apply(Add, p.project(p.apply(Mul, p.silu(gate), up), hidden), x)
+	return nil
+}
+
+func attn(p *Program, sizes []int) error {
+	p.Output = p.attention(p.input(sizes...), p.input(sizes...), p.input(sizes...))
+	return nil
+}
+
+// encoder is one layer of BERT.
+func encoder(p *Program, sizes []int) error {
+	batch, sequence, width, heads, feedForward := sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]
+	if width%heads != 0 {
+		return fmt.Errorf("%d heads do not divide the width %d", heads, width)
+	}
+	x := p.input(batch*sequence, width)
+	byHead := func() ID {
+		return p.transpose(p.shaped(Reshape, []int{batch, sequence, heads, width / heads}, p.dense(x, width)), 0, 2, 1, 3)
+	}
+	mixed := p.shaped(Reshape, p.dims(x), p.transpose(p.attention(byHead(), byHead(), byHead()), 0, 2, 1, 3))
+	y := p.layerNorm(p.apply(Add, p.dense(mixed, width), x))
+	p.Output = p.layerNorm(p.apply(Add, p.dense(p.apply(GELU, p.dense(y, feedForward)), width), y))
+	return nil
+}
+
+func chain(p *Program, sizes []int) error {
+	a, b := p.input(sizes...), p.input(sizes...)
+	sum := p.apply(Add, p.apply(Mul, p.apply(Tanh, a), b), p.apply(Mul, p.apply(Sigmoid, b), a))
+	p.Output = p.apply(Softmax, p.standardise(sum))
+	return nil
+}
+
+// conv is a residual block of ResNet.
+func conv(p *Program, sizes []int) error {
+	batch, side, channels := sizes[0], sizes[1], sizes[2]
+	x := p.input(batch, side, side, channels)
+	p.Output = p.apply(ReLU, p.apply(Add, p.conv(p.apply(ReLU, p.conv(x))), x))
+	return nil
+}
+
+// gnn passes a message along each edge. The edges are inputs, so that no engine
+// can sort them beforehand.
+func gnn(p *Program, sizes []int) error {
+	vertices, edges, features := sizes[0], sizes[1], sizes[2]
+	x := p.input(vertices, features)
+	ends := Value{Op: Input, Type: I32, Dims: []int{edges}, fill: skewed(vertices)}
+	messages := p.apply(Mul, p.shaped(Gather, []int{edges, features}, x, p.add(ends)), p.input(edges, 1))
+	p.Output = p.shaped(ScatterSum, p.dims(x), messages, p.add(ends))
+	return nil
+}

@@ -1,0 +1,136 @@
+package workload
+
+import (
+	"fmt"
+
+	"github.com/kiln/kiln/layouts"
+)
+
+// Op says how a value is computed. The Python peers read the same names.
+type Op string
+
+// The leaves.
+const (
+	Input  Op = "input"  // passed with every call
+	Weight Op = "weight" // constant, unless the program trains it
+	State  Op = "state"  // of the optimiser
+	Scalar Op = "scalar" // Number
+)
+
+// The primitive operations. Operands broadcast as in NumPy.
+const (
+	Add        Op = "add"
+	Sub        Op = "sub"
+	Mul        Op = "mul"
+	Div        Op = "div"
+	Sqrt       Op = "sqrt"
+	Tanh       Op = "tanh"
+	Sigmoid    Op = "sigmoid"
+	ReLU       Op = "relu"
+	ReLUGrad   Op = "relu_grad"   // the first operand where the second is positive, else 0
+	GELU       Op = "gelu"        // the exact one, with erf
+	Softmax    Op = "softmax"     // over the last axis
+	RowMean    Op = "row_mean"    // over the last axis, which stays with size 1
+	ColumnSum  Op = "column_sum"  // over the first axis of a matrix
+	MeanSquare Op = "mean_square" // over all axes
+	Reshape    Op = "reshape"
+	Transpose  Op = "transpose"   // by the permutation Axes
+	MatMul     Op = "matmul"      // of the last two axes; the others are a batch
+	Conv       Op = "conv"        // NHWC images, 3×3 HWIO filters, bias; padded to keep the size
+	Gather     Op = "gather"      // rows, ids
+	ScatterSum Op = "scatter_sum" // rows, ids
+)
+
+// The fused operations. An engine that lacks one computes Value.Plain instead.
+const (
+	Dense     Op = "dense"      // x, weights [in,out], bias
+	DenseReLU Op = "dense_relu" // the same
+	SiLU      Op = "silu"
+	RMSNorm   Op = "rms_norm"   // x, scale; Number is epsilon
+	LayerNorm Op = "layer_norm" // x, and maybe scale and shift; Number is epsilon
+	Attention Op = "attention"  // queries, keys, values, each [batch,heads,sequence,size]
+)
+
+// ID is a position in a Program's Values.
+type ID int
+
+// Value is one tensor of a program.
+type Value struct {
+	ID     ID
+	Op     Op
+	Type   Type
+	Dims   []int
+	Args   []ID
+	Axes   []int
+	Number float64
+	Plain  *ID // the same value in simpler operations, if Op is fused
+
+	Data []byte `json:"-"` // after Program.Generate
+	fill filler
+}
+
+// Size returns the number of elements.
+func (v *Value) Size() int { return layouts.Product(v.Dims) }
+
+// HasData reports whether v is a leaf whose elements Generate makes.
+func (v *Value) HasData() bool { return v.Op == Input || v.Op == Weight || v.Op == State }
+
+// Update gives a weight or state the value that it has in the next call.
+type Update struct{ Leaf, Next ID }
+
+// Program is a workload. Its first value is the input that changes between calls.
+//
+// A program with Updates trains its weights with Adam, and Output is its loss. An
+// engine may use its own gradients and optimiser in place of Updates.
+type Program struct {
+	Spec      string
+	Precision Type
+	Values    []*Value
+	Output    ID
+	Updates   []Update
+	Adam      Adam
+}
+
+// Trains reports whether a call changes the weights.
+func (p *Program) Trains() bool { return len(p.Updates) > 0 }
+
+// Results returns the output, and then the next value of each update.
+func (p *Program) Results() []ID {
+	ids := []ID{p.Output}
+	for _, u := range p.Updates {
+		ids = append(ids, u.Next)
+	}
+	return ids
+}
+
+// Rules say how an engine whose tensors have type T computes each operation.
+type Rules[T any] map[Op]func(v *Value, args []T) T
+
+// Translate applies the rules once to each value that the results need, and
+// returns the results.
+func Translate[T any](p *Program, rules Rules[T], results ...ID) ([]T, error) {
+	done := map[ID]T{}
+	var visit func(ids []ID) ([]T, error)
+	visit = func(ids []ID) ([]T, error) {
+		tensors := make([]T, len(ids))
+		for i, id := range ids {
+			v := p.Values[id]
+			for rules[v.Op] == nil && v.Plain != nil {
+				v = p.Values[*v.Plain]
+			}
+			if rules[v.Op] == nil {
+				return nil, fmt.Errorf("the benchmark has no %s for this engine", v.Op)
+			}
+			if _, ok := done[v.ID]; !ok {
+				args, err := visit(v.Args)
+				if err != nil {
+					return nil, err
+				}
+				done[v.ID] = rules[v.Op](v, args)
+			}
+			tensors[i] = done[v.ID]
+		}
+		return tensors, nil
+	}
+	return visit(results)
+}

@@ -1,0 +1,83 @@
+"""Time one peer on one job, by the steps of package bench/internal/engines.
+
+Usage: main.py VARIANT FOLDER. bench/child.go describes the folder.
+"""
+
+import base64
+import importlib
+import importlib.metadata
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from program import Call, Program
+
+# The module, its function that prepares a call, and the package that does the work.
+VARIANTS = {
+    "torch-eager": ("torch_peer", "eager", "torch"),
+    "torch-compile": ("torch_peer", "compiled", "torch"),
+    "onnx": ("onnx_peer", "prepare", "onnxruntime"),
+    "xla": ("xla_peer", "constants", "jax"),
+    "xla-params": ("xla_peer", "parameters", "jax"),
+}
+
+MIN_SAMPLES = 3
+
+
+def measure(prepare: Callable[[Program], Call], job: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the times in nanoseconds, and the output to check."""
+    program = Program(job["Program"], folder)
+    heads = [base64.b64decode(head) for head in job["Heads"]]
+    changing = memoryview(program.data[0])[: len(heads[0])]
+
+    start = time.perf_counter_ns()
+    call = prepare(program)
+    first = 0
+    for head in heads:
+        changing[:] = head
+        output = call()
+        first = first or time.perf_counter_ns() - start
+    checked = base64.b64encode(output.tobytes()).decode()
+    del output
+
+    samples: list[int] = []
+    batch, calls, total = 1, 0, 0
+    while total < job["Duration"] or len(samples) < MIN_SAMPLES:
+        start = time.perf_counter_ns()
+        for _ in range(batch):
+            calls += 1
+            changing[:] = heads[calls % len(heads)]
+            call().item(-1)
+        elapsed = time.perf_counter_ns() - start
+        if elapsed < job["Sample"]:
+            batch, samples, total = 2 * batch, [], 0
+        else:
+            samples.append(elapsed // batch)
+            total += elapsed
+    return {"Call": statistics.median_high(samples), "First": first, "Output": checked}
+
+
+def reply(variant: str, folder: Path) -> dict[str, Any]:
+    """Return the measurement, or the cause of its failure."""
+    module, function, package = VARIANTS[variant]
+    try:
+        prepare = getattr(importlib.import_module(module), function)
+    except ImportError as error:
+        return {"Absent": True, "Error": f"{error} for {sys.executable}; see bench/peers/requirements.txt"}
+    try:
+        result = measure(prepare, json.loads((folder / "job.json").read_text()), folder)
+    except Exception as error:
+        return {"Error": f"{type(error).__name__}: {error}"}
+    return {**result, "Version": f"{package} {importlib.metadata.version(package)}"}
+
+
+if __name__ == "__main__":
+    # Unpinned, two of PyTorch's spinning threads can share a core, and a call takes a hundred times longer.
+    os.environ.setdefault("OMP_PROC_BIND", "true")
+    job_folder = Path(sys.argv[2])
+    (job_folder / "reply.json").write_text(json.dumps(reply(sys.argv[1], job_folder)))

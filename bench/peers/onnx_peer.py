@@ -1,0 +1,146 @@
+"""ONNX Runtime, with all its optimisations, on buffers that are bound once."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+from program import CORES, Call, Program, Rules, Value
+
+TYPES = {"f32": TensorProto.FLOAT, "bf16": TensorProto.BFLOAT16, "i32": TensorProto.INT32}
+OPSET, IR_VERSION = 23, 11
+
+
+def numpy_type(v: Value) -> Any:
+    """Return the type of v's elements."""
+    return helper.tensor_dtype_to_np_dtype(TYPES[v.type])
+
+
+class Graph:
+    """An ONNX graph in the making. Its tensors are names."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def node(self, op: str, *args: str, **attributes: Any) -> str:
+        """Add an operation."""
+        name = f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, args, [name], **attributes))
+        return name
+
+    def constant(self, values: Any, dtype: Any = np.int64) -> str:
+        """Add a constant."""
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def rules(self) -> Rules:
+        """Return the rules that add to this graph."""
+        node, constant = self.node, self.constant
+
+        def direct(op: str, **attributes: Any) -> Callable[..., str]:
+            return lambda v, *args: node(op, *args, **attributes)
+
+        def layer_norm(v: Value, x: str, *affine: str) -> str:
+            affine = affine or (constant(np.ones(v.dims[-1]), numpy_type(v)),)
+            return node("LayerNormalization", x, *affine, epsilon=v.number)
+
+        def conv(v: Value, x: str, filters: str, bias: str) -> str:
+            x, filters = (
+                node("Transpose", x, perm=[0, 3, 1, 2]),
+                node("Transpose", filters, perm=[3, 2, 0, 1]),
+            )
+            return node("Transpose", node("Conv", x, filters, bias, pads=[1] * 4), perm=[0, 2, 3, 1])
+
+        def scatter_sum(v: Value, rows: str, ids: str) -> str:
+            # ScatterND's threads race on repeated ids, and lose updates.
+            ids = node("Expand", node("Unsqueeze", ids, constant([1])), constant([1, v.dims[1]]))
+            return node(
+                "ScatterElements", constant(np.zeros(v.dims), numpy_type(v)), ids, rows, reduction="add"
+            )
+
+        return {
+            "scalar": lambda v: constant(v.number, numpy_type(v)),
+            "add": direct("Add"),
+            "sub": direct("Sub"),
+            "mul": direct("Mul"),
+            "div": direct("Div"),
+            "sqrt": direct("Sqrt"),
+            "tanh": direct("Tanh"),
+            "sigmoid": direct("Sigmoid"),
+            "relu": direct("Relu"),
+            "relu_grad": lambda v, gradient, y: node("Mul", gradient, node("Sign", y)),
+            "gelu": direct("Gelu"),
+            "softmax": direct("Softmax"),
+            "column_sum": lambda v, x: node("ReduceSum", x, constant([0]), keepdims=0),
+            "mean_square": lambda v, x: node("ReduceMean", node("Mul", x, x), keepdims=0),
+            "reshape": lambda v, x: node("Reshape", x, constant(v.dims)),
+            "transpose": lambda v, x: node("Transpose", x, perm=v.axes),
+            "matmul": direct("MatMul"),
+            "dense": direct("Gemm"),
+            "rms_norm": lambda v, x, scale: node("RMSNormalization", x, scale, epsilon=v.number),
+            "layer_norm": layer_norm,
+            "attention": direct("Attention"),
+            "conv": conv,
+            "gather": direct("Gather"),
+            "scatter_sum": scatter_sum,
+        }
+
+
+def start_session(program: Program, data: dict[int, Any], fed: dict[str, Value]) -> Any:
+    """Return a session that takes the leaves in fed, and gives the program's results."""
+    graph = Graph()
+    leaves = {v.id: name for name, v in fed.items()}
+    leaves |= {leaf: graph.constant(x, x.dtype) for leaf, x in data.items() if leaf not in leaves}
+    names = program.translate(graph.rules(), leaves, program.results)
+
+    def declare(name: str, v: Value) -> Any:
+        return helper.make_tensor_value_info(name, TYPES[v.type], v.dims)
+
+    inputs = [declare(name, v) for name, v in fed.items()]
+    outputs = [declare(name, program.values[i]) for name, i in zip(names, program.results, strict=True)]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "workload", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+    )
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = CORES
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+def prepare(program: Program) -> Call:
+    """Bind two sets of buffers, so that each training step reads what the last one wrote."""
+    data = {
+        v.id: np.frombuffer(program.data[v.id], numpy_type(v)).reshape(v.dims)
+        for v in program.leaves("input", "weight", "state")
+    }
+    fed = {f"x{v.id}": v for v in program.values if v.op == "input" or v.id in program.updates}
+    session = start_session(program, data, fed)
+    result = program.values[program.output]
+    output = np.empty(result.dims, numpy_type(result))
+    other = data | {leaf: np.empty_like(data[leaf]) for leaf in program.updates}
+
+    def bind(before: dict[int, Any], after: dict[int, Any]) -> Any:
+        binding = session.io_binding()
+        for name, v in fed.items():
+            binding.bind_input(name, "cpu", 0, TYPES[v.type], v.dims, before[v.id].ctypes.data)
+        written = [output, *[after[leaf] for leaf in program.updates]]
+        for declared, x in zip(session.get_outputs(), written, strict=True):
+            binding.bind_output(declared.name, "cpu", 0, TYPES[result.type], x.shape, x.ctypes.data)
+        # A binding holds only addresses.
+        return binding, written
+
+    bindings = itertools.cycle([bind(data, other), bind(other, data)])
+
+    def call() -> Any:
+        binding, written = next(bindings)
+        session.run_with_iobinding(binding)
+        return written[0]
+
+    return call

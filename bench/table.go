@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// table prints Markdown a row at a time, so that a long run shows its progress.
+type table struct {
+	out    io.Writer
+	widths []int
+}
+
+// startTable prints the header. The first column is aligned left, and the others right.
+func startTable(out io.Writer, firstWidth, leastWidth int, header ...string) *table {
+	t := &table{out, []int{firstWidth}}
+	rule := []string{strings.Repeat("-", firstWidth)}
+	for _, title := range header[1:] {
+		width := max(utf8.RuneCountInString(title), leastWidth)
+		t.widths, rule = append(t.widths, width), append(rule, strings.Repeat("-", width-1)+":")
+	}
+	fmt.Fprintln(out)
+	t.row(header...)
+	t.row(rule...)
+	return t
+}
+
+func (t *table) row(cells ...string) {
+	fmt.Fprintf(t.out, "| %-*s |", t.widths[0], cells[0])
+	for i, cell := range cells[1:] {
+		fmt.Fprintf(t.out, " %*s |", t.widths[1+i], cell)
+	}
+	fmt.Fprintln(t.out)
+}
+
+// in writes a duration in some unit, with three digits or more.
+func in(unit, d time.Duration) string {
+	x := float64(d) / float64(unit)
+	switch {
+	case x < 10:
+		return fmt.Sprintf("%.2f", x)
+	case x < 100:
+		return fmt.Sprintf("%.1f", x)
+	}
+	digits := strconv.Itoa(int(x + 0.5))
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
