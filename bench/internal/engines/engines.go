@@ -4,6 +4,7 @@ package engines
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -78,9 +79,7 @@ func Measure(engine Engine, job *Job, timed func(calls func() error) error) (res
 
 const minSamples = 3
 
-var lastByte byte
-
-func readOutput(output []byte) { lastByte ^= output[len(output)-1] }
+func readOutput(output []byte) { runtime.KeepAlive(output[len(output)-1]) }
 
 // medianCall times batches of calls. It doubles the batch and starts again
 // whenever one is so short that the clock's own cost would show.
