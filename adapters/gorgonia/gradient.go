@@ -32,7 +32,7 @@ func (c *compiler) addGradient(weight *gorgonia.Node) {
 		}
 		return nil
 	}
-	if s := c.settings; s.accumulate && (len(s.accumulated) == 0 || s.accumulated.Contains(weight)) {
+	if c.settings.bindsDual(weight) {
 		// The weight's own parameter comes first, so its value has been checked by now.
 		sum := c.parameter(weight, "the gradient of "+describe(weight), func() gorgonia.Value { return ownGradient(weight, bound) })
 		c.deliver(c.addOutput(graph.Add(sum, gradient)), store)

@@ -27,7 +27,7 @@ func (s *source) kept(options settings) nodeSet {
 	}
 	s.keepLosses(kept)
 	for _, n := range s.nodes {
-		if n.Deriv() != nil && (n.IsVar() || options.accumulated.Contains(n)) {
+		if n.Deriv() != nil && (n.IsVar() || kept[n] && options.bindsDual(n)) {
 			kept[n.Deriv()] = true
 		}
 	}
@@ -59,7 +59,8 @@ func (s *source) results() nodeSet {
 
 // keepLosses adds the costs, their scalar terms, and all that lies between them
 // and the model's last matrix product. The predictions are somewhere in there,
-// and these tensors are small beside the work of making them.
+// and these tensors are small beside the work of making them. Of a model with
+// no product, such as a fitted line, it adds all that is being trained.
 func (s *source) keepLosses(kept nodeSet) {
 	afterProduct, feedsProduct, inLoss := nodeSet{}, nodeSet{}, nodeSet{}
 	for _, n := range s.nodes {
@@ -68,12 +69,13 @@ func (s *source) keepLosses(kept nodeSet) {
 			feedsProduct[operand] = feedsProduct[operand] || isProduct(n) && !madeByGrad(n)
 		}
 	}
+	hasProduct := slices.ContainsFunc(s.nodes, isProduct)
 	for _, n := range slices.Backward(s.nodes) {
 		isCost := n.IsScalar() && (kept[n] || n.Deriv() != nil)
 		if !isCost && (!inLoss[n] || feedsProduct[n]) || opName(n) == "sizeOp" {
 			continue
 		}
-		kept[n] = kept[n] || n.IsScalar() || afterProduct[n]
+		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] || !hasProduct && n.Deriv() != nil
 		for _, operand := range s.operands[n] {
 			inLoss[operand] = true
 		}

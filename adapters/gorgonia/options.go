@@ -28,8 +28,13 @@ type settings struct {
 	watchNaN, watchInf bool
 	trace, accumulate  bool
 	traced             gorgonia.Nodes // none means all
-	accumulated        gorgonia.Nodes // none means all inputs
+	accumulated        gorgonia.Nodes // likewise
 	precompiled        *gorgonia.ExprGraph
+}
+
+// bindsDual reports whether BindDualValues covers n.
+func (s settings) bindsDual(n *gorgonia.Node) bool {
+	return s.accumulate && (len(s.accumulated) == 0 || s.accumulated.Contains(n))
 }
 
 // The bits of a tape machine's runFlags.

@@ -130,7 +130,8 @@ func TestWhichNodesHaveValues(t *testing.T) {
 	check(true, m.g, G.BindDualValues(m.hidden))
 	expectSame(t, "the hidden layer's gradient", gradient(t, m.hidden), gradient(t, want.hidden))
 
-	check(false, m.g)
+	check(false, m.g, G.BindDualValues())
+	expectSame(t, "the prediction's gradient", gradient(t, m.prediction), gradient(t, want.prediction))
 	for _, n := range m.g.AllNodes() {
 		if n.Shape().Eq(m.x.Shape()) && n != m.x && n.Value() != nil {
 			t.Errorf("%v, the unwanted gradient of the data, was computed", n)
@@ -140,4 +141,15 @@ func TestWhichNodesHaveValues(t *testing.T) {
 	for i, n := range m.g.AllNodes() {
 		expect(t, n.Name(), n.Value(), elements(t, want.g.AllNodes()[i].Value())...)
 	}
+}
+
+func TestFittedLineShowsItsPrediction(t *testing.T) {
+	b := newBuilder(G.Float32)
+	slope, offset := b.given([]float64{2}), b.given([]float64{1})
+	prediction := must(G.Add(must(G.Mul(b.given([]float64{1, 2}, 2), slope)), offset))
+	differentiate(t, must(G.Mean(must(G.Square(must(G.Sub(prediction, b.given([]float64{2, 2}, 2))))))), slope, offset)
+	run(t, kiln.NewMachine(b.g, G.BindDualValues(slope, offset)))
+	expect(t, "prediction", prediction.Value(), 3, 5)
+	expect(t, "the slope's gradient", gradient(t, slope), 7)
+	expect(t, "the offset's gradient", gradient(t, offset), 4)
 }
