@@ -99,14 +99,5 @@ func (k *kernel) place(a plan.Access) place {
 	return p
 }
 
-// index returns the element of a place at a position. Summing from the outermost
-// axis lets the partial sums leave the inner loops.
-func (k *kernel) index(p place, at []ir.Value) ir.Value {
-	index := p.origin
-	for a, stride := range p.strides {
-		if stride != 0 {
-			index = k.Add(index, k.Times(at[a], stride))
-		}
-	}
-	return index
-}
+// index returns the element of a place at a position.
+func (k *kernel) index(p place, at []ir.Value) ir.Value { return k.Affine(p.origin, at, p.strides) }

@@ -25,16 +25,9 @@ func (mm *matmul) packing() *plan.Packing {
 	return nil
 }
 
-// inPanels returns the index of a depth and a column that starts a panel.
-func (mm *matmul) inPanels(p layouts.Panels, k, column ir.Value) ir.Value {
-	return mm.Add(mm.Times(column, p.Rows), mm.Times(k, p.Width))
-}
-
-// inBlock is inPanels for the current block's copy.
+// inBlock returns the index, in the block's copy, of a depth and a column that starts a panel.
 func (mm *matmul) inBlock(k, column ir.Value) ir.Value {
-	start := mm.inPanels(mm.block(), mm.depths.First, mm.chunk[mm.n].First)
-	origin := mm.Sub(mm.Times(column, mm.Depth), start)
-	return mm.Add(origin, mm.Times(k, mm.Panel))
+	return mm.Affine(0, []ir.Value{mm.chunk[mm.n].First, mm.depths.First, column, k}, []int{-mm.Depth, -mm.Panel, mm.Depth, mm.Panel})
 }
 
 // inSource returns the right operand's buffer, and the index in it of a depth
@@ -43,7 +36,7 @@ func (mm *matmul) inSource(k, column ir.Value) (ir.Buffer, ir.Value) {
 	from := mm.place(mm.loop.Dot.Right.From)
 	index := mm.index(from, mm.stepAt(mm.Int(0), column, k, 1, 1, 1).origin)
 	if p := mm.packing(); p != nil {
-		index = mm.Add(mm.Add(index, mm.Times(column, p.Panels.Rows)), mm.Times(k, mm.Panel))
+		index = mm.Affine(index, []ir.Value{column, k}, []int{p.Panels.Rows, mm.Panel})
 	}
 	return from.buffer, index
 }
@@ -125,7 +118,7 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 	return func(number, k ir.Value) {
 		done := mm.Add(mm.Sub(mm.Times(number, mm.Depth), mm.depths.First), k)
 		run, segment := mm.DivMod(mm.ShiftRight(mm.Times(done, rate+1), mm.Int(fraction)), segments)
-		index := mm.Add(mm.Add(start, mm.Times(run, apart)), mm.Times(segment, perSegment*line))
+		index := mm.Affine(start, []ir.Value{run, segment}, []int{apart, perSegment * line})
 		for i := range perSegment {
 			mm.Builder.Prefetch(buffer, mm.Plus(index, i*line))
 		}

@@ -19,7 +19,14 @@ type Builder struct {
 
 type scope struct {
 	block *Block
-	known map[Instr]Value
+	known map[expression]Value
+}
+
+// expression identifies a pure instruction. It has no padding, so it hashes in one piece.
+type expression struct {
+	imm      int64
+	args     [3]Value
+	op, kind uint16
 }
 
 // NewBuilder starts a kernel whose vectors have the given number of lanes.
@@ -83,7 +90,7 @@ func (f *Func) sweep(block *Block, used []bool) {
 }
 
 func (b *Builder) enter() *Block {
-	s := &scope{block: &Block{}, known: map[Instr]Value{}}
+	s := &scope{block: &Block{}, known: map[expression]Value{}}
 	b.open = append(b.open, s)
 	return s.block
 }
@@ -120,10 +127,11 @@ func (b *Builder) paramsLike(values []Value) []Value {
 // pure adds an instruction that has no effect and cannot fault.
 func (b *Builder) pure(in Instr) Value {
 	depth := max(b.depth[in.Args[0]], b.depth[in.Args[1]], b.depth[in.Args[2]])
-	v, ok := b.open[depth].known[in]
+	key := expression{in.Imm, in.Args, uint16(in.Op), uint16(in.Type)}
+	v, ok := b.open[depth].known[key]
 	if !ok {
 		v = b.define(in, depth)
-		b.open[depth].known[in] = v
+		b.open[depth].known[key] = v
 	}
 	return v
 }

@@ -15,18 +15,36 @@ func (b *Builder) Known(v Value) (n int, ok bool) {
 }
 
 // Plus returns index x + n.
-func (b *Builder) Plus(x Value, n int) Value { return b.Add(x, b.Int(n)) }
+func (b *Builder) Plus(x Value, n int) Value {
+	if n == 0 {
+		return x
+	}
+	variable, constant := b.terms(x)
+	return b.sum(variable, constant+n)
+}
 
 // Times returns index x · n.
-func (b *Builder) Times(x Value, n int) Value {
-	variable, constant := b.terms(x)
-	switch {
-	case variable == 0 || n == 0:
-		variable = 0
-	case n != 1:
-		variable = b.pure(Instr{Op: Mul, Type: Index, Args: [3]Value{variable, b.Int(n)}})
+func (b *Builder) Times(x Value, n int) Value { return b.Affine(0, []Value{x}, []int{n}) }
+
+// Affine returns origin + Σ at[i]·strides[i], where origin may be absent. It adds
+// in order, so that the first terms can leave the loops of the later ones.
+func (b *Builder) Affine(origin Value, at []Value, strides []int) Value {
+	total, offset := b.terms(origin)
+	for i, stride := range strides {
+		variable, constant := b.terms(at[i])
+		offset += constant * stride
+		if variable == 0 || stride == 0 {
+			continue
+		}
+		if stride != 1 {
+			variable = b.pure(Instr{Op: Mul, Type: Index, Args: [3]Value{variable, b.Int(stride)}})
+		}
+		if total != 0 {
+			variable = b.pure(Instr{Op: Add, Type: Index, Args: [3]Value{total, variable}})
+		}
+		total = variable
 	}
-	return b.sum(variable, constant*n)
+	return b.sum(total, offset)
 }
 
 // DivMod divides an index between 0 and MaxDividend by n, which is positive. It
@@ -76,10 +94,8 @@ func (b *Builder) indexOp(op Op, x, y Value) Value {
 	xv, xc := b.terms(x)
 	yv, yc := b.terms(y)
 	switch {
-	case op == Add && (xv == 0 || yv == 0):
-		return b.sum(max(xv, yv), xc+yc)
 	case op == Add:
-		return b.sum(b.pure(Instr{Op: Add, Type: Index, Args: [3]Value{xv, yv}}), xc+yc)
+		return b.Affine(x, []Value{y}, []int{1})
 	case op == Sub && yv == 0:
 		return b.sum(xv, xc-yc)
 	case op == Sub && xv == yv:

@@ -10,7 +10,7 @@ type span struct{ start, end int }
 type life struct {
 	spans []span // in order
 	depth int    // of the deepest loop that uses it
-	uses  int
+	uses  int    // at that depth
 }
 
 func (l life) length() int { return l.spans[len(l.spans)-1].end - l.spans[0].start }
@@ -145,8 +145,11 @@ func (a *allocator[I]) liveness() []life {
 		}
 		use := func(v, position int) {
 			until[v] = max(until[v], position+1)
-			lives[v].depth = max(lives[v].depth, b.depth)
-			lives[v].uses++
+			if l := &lives[v]; b.depth > l.depth {
+				l.depth, l.uses = b.depth, 1
+			} else if b.depth == l.depth {
+				l.uses++
+			}
 		}
 		b.out.each(func(v int) { until[v] = 2 * b.end })
 		a.backward(b, func(v, position int) { use(v, position); begin(v, position) }, use)

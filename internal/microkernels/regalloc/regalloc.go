@@ -11,6 +11,7 @@ package regalloc
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 )
 
@@ -176,11 +177,15 @@ func (a *allocator[I]) assign(lives []life) (assigned []Reg, failed []int) {
 			continue
 		}
 		order = append(order, v)
-		rank := 2*l.depth + int(a.regs.all[v].role)
-		if a.regs.all[v].role == temporary {
-			rank = len(a.code) * 2
+		density := float64(l.uses) / float64(l.uses+l.length())
+		switch a.regs.all[v].role {
+		case constant: // cheaper to spill, as it is never stored
+			urgency[v] = float64(l.depth) + density/2
+		case variable:
+			urgency[v] = float64(l.depth) + density
+		case temporary:
+			urgency[v] = math.Inf(1)
 		}
-		urgency[v] = float64(rank) + float64(l.uses)/float64(l.uses+l.length())
 	}
 	slices.SortFunc(order, func(x, y int) int { return cmp.Or(cmp.Compare(urgency[y], urgency[x]), x-y) })
 
