@@ -25,6 +25,7 @@ func Cases() []Case {
 	var s suite
 	s.elementwise()
 	s.views()
+	s.gathers()
 	s.reductions()
 	s.dots()
 	s.models()

@@ -60,6 +60,9 @@ func (s *suite) dots() {
 	add(f32, "nn", 513, 130, 479)
 	add(f32, "nt", 100, 1000, 479)
 	add(f32, "nn", 2, 3, 200003)
+	add(f32, "tn", 9, 19, 4099)
+	add(f32, "nn", 1, 1000, 1100) // weights that outgrow L2
+	add(f32, "nn", 9, 1000, 1100)
 	s.dotOperands()
 	s.epilogues()
 }

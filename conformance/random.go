@@ -42,6 +42,7 @@ type grower struct {
 var moves = []func(g *grower, x value) value{
 	(*grower).elementwise, (*grower).elementwise, (*grower).arithmetic, (*grower).arithmetic, (*grower).convert,
 	(*grower).transpose, (*grower).reshape, (*grower).broadcast, (*grower).reduce, (*grower).reduce, (*grower).dot, (*grower).dot,
+	(*grower).gather,
 	alongAxis((*grower).slice), alongAxis((*grower).join), alongAxis((*grower).windows), alongAxis((*grower).normalise),
 }
 
@@ -61,7 +62,7 @@ func (g *grower) size(others int) int {
 	if g.IntN(100) == 0 {
 		return 0
 	}
-	size := choose(g, 1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 1+g.IntN(20), 1+g.IntN(70), 1+g.IntN(300))
+	size := choose(g, 1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 1+g.IntN(20), 1+g.IntN(70), 1+g.IntN(300), 1+g.IntN(choose(g, 300, g.limit)))
 	return max(min(size, g.limit/max(others, 1)), 1)
 }
 
@@ -165,6 +166,19 @@ func (g *grower) windows(x value, axis int) value {
 	}
 	strides := each(axesBelow(x.rank()), func(a int) int { return layouts.Product(x.dims()[a+1:]) })
 	return x.view(append(resized(x.dims(), axis, x.dims()[axis]-width+1), width), 0, append(strides, strides[axis])...)
+}
+
+func (g *grower) gather(x value) value {
+	if x.rank() == 0 || x.node.Shape.Size() == 0 {
+		return x
+	}
+	if x.dtype() == layouts.Int32 && g.IntN(2) == 0 {
+		rows := x.reshape(x.node.Shape.Size())
+		return g.noise(5, g.size(rows.dims()[0])).takeRows(rows)
+	}
+	width := layouts.Product(x.dims()[1:])
+	rows := g.rowsOf(x.dims()[0], choose(g, x.dims()[0], g.size(width)))
+	return x.reshape(x.dims()[0], width).takeRows(rows).reshape(resized(x.dims(), 0, rows.dims()[0])...)
 }
 
 func (g *grower) normalise(x value, axis int) value {

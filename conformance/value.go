@@ -98,6 +98,10 @@ func (x value) view(dims []int, offset int, strides ...int) value {
 		func() *tensor { return reference.Strided(x.want(), dims, offset, strides) })
 }
 
+func (x value) takeRows(rows value) value {
+	return pair(graph.TakeRows(x.node, rows.node), func() *tensor { return reference.TakeRows(x.want(), rows.want()) })
+}
+
 func concat(axis int, parts ...value) value {
 	return pair(graph.Concat(axis, nodes(parts)...), func() *tensor { return reference.Concat(axis, wants(parts)...) })
 }

@@ -81,6 +81,17 @@ func Strided(x *Tensor, dims []int, offset int, strides []int) *Tensor {
 	})
 }
 
+// TakeRows returns the rows of a matrix that a vector names, or the nearest rows that it has.
+func TakeRows(table, rows *Tensor) *Tensor {
+	return Generate(table.Type, []int{rows.Dims[0], table.Dims[1]}, func(index []int) Element {
+		row := rows.At(index[:1])
+		if row.Unknown {
+			return unknown
+		}
+		return table.At([]int{min(max(int(row.Int), 0), table.Dims[0]-1), index[1]})
+	})
+}
+
 // Concat joins tensors along an axis.
 func Concat(axis int, parts ...*Tensor) *Tensor {
 	dims := slices.Clone(parts[0].Dims)
