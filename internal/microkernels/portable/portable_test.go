@@ -210,6 +210,16 @@ func TestControlFlow(t *testing.T) {
 	}
 }
 
+func TestLoadIndexKeepsTheSign(t *testing.T) {
+	b, data := ir.NewBuilder(4), []int32{-2, 0, 0}
+	buffer := b.Argument(layouts.Int32, len(data))
+	b.Store(buffer, b.Plus(b.LoadIndex(buffer, b.Int(0)), 4), b.Number(ir.I32, 7), 1)
+	compile(t, b, pointer(data))(0, 1)
+	if want := []int32{-2, 0, 7}; !slices.Equal(data, want) {
+		t.Errorf("got %v, want %v", data, want)
+	}
+}
+
 func TestAccessOutsideABufferPanics(t *testing.T) {
 	b := ir.NewBuilder(4)
 	data := b.Argument(layouts.Float32, 8)
