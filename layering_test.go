@@ -23,7 +23,7 @@ var (
 		{"adapters"},
 		{"backend", "internal/team"},
 		compiler,
-		{"microkernels", "internal/microkernels"},
+		{"microkernels", "internal/microkernels", "internal/x86sim"},
 		{"layouts"},
 		{"internal/memory", "internal/guard", "internal/reference"},
 	}
