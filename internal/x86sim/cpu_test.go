@@ -52,10 +52,10 @@ func tame(in *asm.Inst, r *rand.Rand) (setup []asm.Inst) {
 		}
 	}
 	for i := range in.Args {
-		switch arg := &in.Args[i]; {
-		case arg.Kind == asm.GPR:
+		switch arg := &in.Args[i]; arg.Kind {
+		case asm.GPR:
 			free(&arg.Reg)
-		case arg.Kind == asm.Mem:
+		case asm.Mem:
 			index := r.Int64N(200) - 100
 			setup = append(setup, asm.New("mov", general(asm.R15), asm.Immediate(index)))
 			arg.Index = asm.R15

@@ -127,11 +127,11 @@ var halfMove = regexp.MustCompile(`^mov (?:e(..)|r(\d+)d),0x`)
 // meaning returns an instruction's text without what depends on the choice of encoding.
 func meaning(code []instruction, i int) string {
 	text := strings.TrimPrefix(code[i].text, "{evex} ")
-	switch {
-	case text[0] == 'j':
+	switch text[0] {
+	case 'j':
 		fields := strings.Fields(text)
 		return fmt.Sprint(fields[0], " to instruction ", slices.IndexFunc(code, func(in instruction) bool { return in.address == fields[1] }))
-	case text[0] == 'm':
+	case 'm':
 		return halfMove.ReplaceAllString(strings.Replace(text, "movabs", "mov", 1), "mov r$1$2,0x")
 	}
 	return text
