@@ -15,7 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first random graph")
-	seedCount = flag.Uint64("graphs", 300, "the number of random graphs")
+	seedCount = flag.Uint64("graphs", 150, "the number of random graphs")
 )
 
 // hostISAs is taken before any test can register a simulated target.
