@@ -11,8 +11,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/fuse"
 	"github.com/kiln/kiln/internal/graphcompiler/lower"
@@ -72,17 +70,13 @@ type compiler struct {
 	constantTime time.Duration
 }
 
-// minL2 stands in where the CPU does not say how large its cache is.
-const minL2 = 256 << 10
-
 func (c *compiler) compile(source rewrite.Program, fold rewrite.Evaluator) (*Executable, error) {
-	machine := schedule.Machine{Description: c.target.Description(), Threads: c.threads, L2: max(cpuid.CPU.Cache.L2, minL2)}
-	program, err := rewrite.Run(source, machine.Description, fold)
+	program, err := rewrite.Run(source, c.target.Description(), fold)
 	if err != nil {
 		return nil, err
 	}
 	p := fuse.Plan(program, c.threads)
-	schedule.Propose(p, machine)
+	schedule.Propose(p, c.target.Description(), c.threads)
 	memplan.Assign(p)
 	if err := p.Verify(); err != nil {
 		return nil, err

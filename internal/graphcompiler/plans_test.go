@@ -34,7 +34,9 @@ func planFor(t *testing.T, d target.Description, threads int, outputs ...*graph.
 	p := fuse.Plan(program, threads)
 	for _, pass := range []func(){
 		func() {},
-		func() { schedule.Propose(p, schedule.Machine{Description: d, Threads: threads, L2: 1 << 20}) },
+		func() {
+			schedule.Propose(p, d, threads)
+		},
 		func() { memplan.Assign(p) },
 	} {
 		pass()
@@ -75,6 +77,15 @@ func TestViewsCostNoCopy(t *testing.T) {
 	}
 	p := planOf(t, graph.Dot(heads(), []int{3}, []int{0, 1}, heads(), []int{3}, []int{0, 1}))
 	if len(p.Groups()) != 1 {
+		t.Errorf("got\n%v", p)
+	}
+}
+
+func TestALongSumOfProductsIsNotStored(t *testing.T) {
+	const prime = 20011
+	g := graph.New()
+	p := planOf(t, graph.MatMul(input(g, 4, prime), graph.Transpose(input(g, 1000, prime), 1, 0)))
+	if p.Arena > 4*4*1000*4 {
 		t.Errorf("got\n%v", p)
 	}
 }

@@ -48,7 +48,7 @@ func Measure() (Machine, error) {
 	if m.Operations, err = multiplyAdds(t.Description()).bestRate(t, data); err != nil {
 		return m, err
 	}
-	for _, streams := range []int{2, 4, 8} {
+	for _, streams := range []int{1, 2, 4, 8} {
 		for _, ahead := range []int{0, 32 * lineFloats} {
 			rate, err := reads(t.Description(), streams, ahead).bestRate(t, data)
 			if err != nil {

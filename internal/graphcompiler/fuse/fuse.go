@@ -76,49 +76,6 @@ func (f *fuser) store(n *graph.Node, level plan.Level) *plan.Value {
 	return f.values[n.ID()]
 }
 
-func (f *fuser) pickRoots(live []*graph.Node) {
-	// reads counts how often a node would be computed if it were folded. Two stands for many.
-	reads := make([]int, len(f.values))
-	for _, n := range slices.Backward(live) {
-		each := 1
-		switch {
-		case n.Kind == graph.KindDot:
-			each = 2
-		case n.Kind == graph.KindGather:
-			for _, arg := range n.Args {
-				f.store(rewrite.Unshaped(arg), plan.Arena)
-			}
-		case n.Kind == graph.KindView && n.Shape.Size() > n.Args[0].Shape.Size():
-			each = 2
-		case n.Kind == graph.KindView:
-			each = reads[n.ID()]
-			if f.values[n.ID()] != nil {
-				each = 1
-			}
-		}
-		for i, arg := range n.Args {
-			if n.Kind != graph.KindElementwise || !slices.Contains(n.Args[:i], arg) {
-				reads[arg.ID()] = min(reads[arg.ID()]+each, 2)
-			}
-		}
-	}
-	folded := make([]int, len(f.values)) // the nodes that fold into each
-	for _, n := range live {
-		folded[n.ID()] = 1
-		for _, arg := range n.Args {
-			folded[n.ID()] += folded[arg.ID()]
-		}
-		lazy := n.Kind == graph.KindView || n.Kind == graph.KindIota ||
-			reads[n.ID()] < 2 && (n.Kind == graph.KindElementwise || n.Kind == graph.KindGather)
-		if !lazy || folded[n.ID()] > maxFolded {
-			f.store(n, plan.Arena)
-		}
-		if f.values[n.ID()] != nil {
-			folded[n.ID()] = 0
-		}
-	}
-}
-
 func (f *fuser) place(n *graph.Node) {
 	if n.Kind != graph.KindConcat {
 		f.add(member{node: n})

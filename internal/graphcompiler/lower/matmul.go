@@ -9,10 +9,6 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// maxInlineEpilogue is the cost up to which an epilogue is repeated for each
-// accumulator. A dearer one would not fit the spare registers.
-const maxInlineEpilogue = 12
-
 // matmul is the template for one task of a matrix product:
 //
 //	for each block of depths
@@ -47,7 +43,7 @@ func newMatmul(k *kernel, l *plan.Loop, task ir.Value) *matmul {
 	if mm.Depth < l.Space[mm.k] {
 		mm.partial = k.Scratch(mm.dtype, mm.tilesAlong(mm.m)*mm.tilesAlong(mm.n)*mm.tileSize())
 	}
-	if l.Cost() > maxInlineEpilogue {
+	if !l.Light() {
 		mm.spilled = k.Scratch(mm.dtype, mm.tileSize())
 	}
 	return mm
@@ -108,14 +104,21 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		},
 		func() []ir.Value { return slices.Repeat([]ir.Value{mm.Number(ir.Type(mm.dtype), 0)}, rows*vectors) })
 
-	sums = tile.Product{
+	product := tile.Product{
 		Rows: rows, Vectors: vectors, Unroll: mm.tiles[mm.k],
 		Left: func(r int, k ir.Value) ir.Value {
 			return mm.valueAt(mm.loop.Dot.Left, mm.Plus(row, r), column, k, lanes)
 		},
-		Right:     func(v int, k ir.Value) ir.Value { return mm.right(column, v*lanes, k, columns-v*lanes) },
-		Meanwhile: func(k ir.Value) { ahead(number, k) },
-	}.Accumulate(mm.Builder, mm.depths, sums)
+		Right: func(v int, k ir.Value) ir.Value { return mm.right(column, v*lanes, k, columns-v*lanes) },
+	}
+	if mm.Period == 0 {
+		sums = product.Accumulate(mm.Builder, mm.depths, sums)
+	} else {
+		sums = mm.depths.Carry(mm.Builder, mm.Period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
+			ahead(number, k)
+			return product.Accumulate(mm.Builder, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
+		})
+	}
 
 	mm.Branch(mm.depths.End, mm.Int(mm.depths.Extent),
 		func() {
@@ -128,15 +131,15 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 
 func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Value) {
 	finish := func(row ir.Value, rows int, sum func(i int) ir.Value) {
-		for i, p := range mm.stepAt(row, column, mm.Int(0), rows, columns, 1).points() {
+		mm.stepAt(row, column, mm.Int(0), rows, columns, 1).each(mm.group.Schedule.Tiles[0].Strands, func(i int, p *point) {
 			clear(p.loads) // the accumulators leave no registers to keep them in
 			p.product = sum(i)
 			for _, s := range mm.loop.Stores {
 				p.store(s.To, p.value(s.Term), p.count)
 			}
-		}
+		})
 	}
-	if mm.loop.Cost() <= maxInlineEpilogue {
+	if mm.loop.Light() {
 		finish(row, rows, func(i int) ir.Value { return sums[i] })
 		return
 	}

@@ -16,11 +16,12 @@ type nest struct {
 	step
 	loop       *plan.Loop
 	tiles      []int
+	strands    int
 	reductions []plan.Store
 }
 
 func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
-	n := &nest{loop: l, tiles: t.Sizes, step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
+	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
 		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
 	for _, s := range l.Stores {
 		if s.Combiner != 0 {
@@ -85,7 +86,7 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 		})
 	}
 	sums = slices.Clone(sums)
-	for _, p := range n.points() {
+	n.each(n.strands, func(_ int, p *point) {
 		for _, s := range n.loop.Stores {
 			if s.Combiner == 0 {
 				p.store(s.To, p.value(s.Term), p.count)
@@ -95,7 +96,7 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 		for i, r := range n.reductions {
 			mine[i] = n.accumulate(p, r, mine[i])
 		}
-	}
+	})
 	return sums
 }
 

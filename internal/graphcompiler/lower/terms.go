@@ -78,6 +78,14 @@ func (s *step) points() []*point {
 	return points
 }
 
+// each emits body for the step's points, interleaving so many at a time.
+func (s *step) each(strands int, body func(i int, p *point)) {
+	points := s.points()
+	for first := 0; first < len(points); first += strands {
+		s.Interleave(min(strands, len(points)-first), func(i int) { body(first+i, points[first+i]) })
+	}
+}
+
 // value returns a term at the point. Lanes outside the space hold anything.
 func (p *point) value(t *plan.Term) ir.Value {
 	v, ok := p.values[t]

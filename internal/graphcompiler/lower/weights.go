@@ -1,8 +1,6 @@
 package lower
 
 import (
-	"math/bits"
-
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
@@ -46,11 +44,19 @@ func (mm *matmul) right(column ir.Value, offset int, k ir.Value, columns int) ir
 	if mm.Repack {
 		return mm.Load(mm.panels, mm.Plus(mm.inBlock(k, column), mm.block().At(0, offset)), mm.Lanes())
 	}
-	if p := mm.packing(); p != nil {
-		buffer, index := mm.inSource(k, column)
-		return mm.Load(buffer, mm.Plus(index, p.Panels.At(0, offset)), mm.Lanes())
+	p := mm.packing()
+	if p != nil {
+		offset = p.Panels.At(0, offset)
 	}
-	return mm.valueAt(mm.loop.Dot.Right, mm.Int(0), mm.Plus(column, offset), k, columns)
+	if mm.Ahead > 0 && offset*mm.dtype.Size()%memory.Alignment == 0 {
+		buffer, index := mm.inSource(k, column)
+		mm.Prefetch(buffer, mm.Plus(index, offset+mm.Ahead))
+	}
+	if p == nil {
+		return mm.valueAt(mm.loop.Dot.Right, mm.Int(0), mm.Plus(column, offset), k, columns)
+	}
+	buffer, index := mm.inSource(k, column)
+	return mm.Load(buffer, mm.Plus(index, offset), mm.Lanes())
 }
 
 // repack copies the current block, reading it in the order in which it lies.
@@ -64,8 +70,11 @@ func (mm *matmul) repack() {
 		}
 	}
 	if right.From.Strides[mm.k] != 1 || right.From.Strides[mm.n] == 1 {
-		mm.depths.Walk(mm.Builder, 1, func(k ir.Value, _ int) {
-			mm.chunk[mm.n].Walk(mm.Builder, mm.Panel, func(panel ir.Value, columns int) { copyTile(panel, 0, k, columns, 1, -1) })
+		// With fewer rows at a time, the writes to different panels would fight for cache sets.
+		mm.depths.Walk(mm.Builder, plan.DepthUnit, func(first ir.Value, depths int) {
+			mm.chunk[mm.n].Walk(mm.Builder, mm.Panel, func(panel ir.Value, columns int) {
+				mm.Loop(first, mm.Plus(first, depths), 1, func(k ir.Value) { copyTile(panel, 0, k, columns, 1, -1) })
+			})
 		})
 		return
 	}
@@ -82,8 +91,8 @@ func (mm *matmul) repack() {
 // the next block into L2 at an even pace. After a task's last block comes the
 // first of the following task, which the same thread is likeliest to take.
 func (mm *matmul) prefetcher() func(number, k ir.Value) {
-	if !mm.Prefetch {
-		return func(_, _ ir.Value) {}
+	if mm.Period == 0 {
+		return nil
 	}
 	var buffer ir.Buffer
 	start := mm.If(mm.depths.End, mm.Int(mm.depths.Extent),
@@ -108,19 +117,20 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 		runs, length, apart = block.Columns, block.Rows, strides[mm.n]
 	}
 	line := memory.Alignment / mm.dtype.Size()
-	lines := (length + line - 1) / line
-	steps := mm.tilesAlong(mm.m) * mm.tilesAlong(mm.n) * mm.Depth
-	perSegment := min(1<<bits.Len(uint(runs*lines*mm.tiles[mm.k]/steps)), lines)
-	segments := (lines + perSegment - 1) / perSegment
-
-	const fraction = 24 // bits
-	rate := runs * segments << fraction / steps
+	lines := ceilDiv(length, line)
+	periods := mm.tilesAlong(mm.m) * mm.tilesAlong(mm.n) * ceilDiv(mm.Depth, mm.Period)
+	// A segment is a part of one run, or several whole ones, so that there is a period for each.
+	tall := ceilDiv(runs, periods)
+	wide := ceilDiv(lines, max(periods/runs, 1))
 	return func(number, k ir.Value) {
-		done := mm.Add(mm.Sub(mm.Times(number, mm.Depth), mm.depths.First), k)
-		run, segment := mm.DivMod(mm.ShiftRight(mm.Times(done, rate+1), mm.Int(fraction)), segments)
-		index := mm.Affine(start, []ir.Value{run, segment}, []int{apart, perSegment * line})
-		for i := range perSegment {
-			mm.Builder.Prefetch(buffer, mm.Plus(index, i*line))
+		period, _ := mm.DivMod(mm.Sub(k, mm.depths.First), mm.Period)
+		run, segment := mm.DivMod(mm.Affine(period, []ir.Value{number}, []int{ceilDiv(mm.Depth, mm.Period)}), ceilDiv(lines, wide))
+		run = mm.PickLess(run, mm.Int(ceilDiv(runs, tall)-1))
+		index := mm.Affine(start, []ir.Value{run, segment}, []int{tall * apart, wide * line})
+		for i := range tall * wide {
+			mm.Prefetch(buffer, mm.Plus(index, i/wide*apart+i%wide*line))
 		}
 	}
 }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -93,17 +93,22 @@ type Schedule struct {
 
 // Tiles says what one step of a loop covers.
 type Tiles struct {
-	Sizes  []int // along each axis; each divides its axis's chunk, unless that is the whole axis
-	Lane   int   // the axis that vectors lie along
-	Across int   // an axis along which operands are loaded and then transposed, or -1
+	Sizes   []int // along each axis; each divides its axis's chunk, unless that divides the axis
+	Lane    int   // the axis that vectors lie along
+	Strands int   // how many vectors' instructions are interleaved
+	Across  int   // an axis along which operands are loaded and then transposed, or -1
 }
+
+// DepthUnit is a multiple of every step that prefetching and repacking take along the depth.
+const DepthUnit = 32
 
 // Matmul is the part of a schedule that only a matrix product has.
 type Matmul struct {
-	Depth    int  // of the block of the right operand that stays in cache while all rows pass
-	Repack   bool // copy each block into panels first
-	Panel    int  // their width
-	Prefetch bool // fetch the next block meanwhile
+	Depth  int  // of the block of the right operand that stays in cache while all rows pass
+	Repack bool // copy each block into panels first
+	Panel  int  // their width
+	Period int  // if set, a part of the next block is prefetched every so many depths
+	Ahead  int  // or, with each load, fetch what lies so many elements further on
 }
 
 // Groups returns every group, in the order of the phases.

@@ -112,6 +112,10 @@ func (l *Loop) Cost() int {
 	return cost
 }
 
+// Light reports whether the loop's terms are few enough to be repeated for each
+// vector of a large tile, in the registers that it leaves.
+func (l *Loop) Light() bool { return l.Cost() <= 12 }
+
 // InRows reports whether a, over a space whose first outer axes count rows,
 // stays inside the row of its value that has the same number.
 func (a Access) InRows(space []int, outer int) bool {

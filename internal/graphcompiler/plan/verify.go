@@ -75,9 +75,19 @@ func (g *Group) checkSchedule() error {
 	}
 	for i, l := range g.Loops {
 		for a, chunk := range s.Chunks {
-			if size := s.Tiles[i].Sizes[a]; chunk < l.Space[a] && chunk%size != 0 {
+			if size := s.Tiles[i].Sizes[a]; l.Space[a]%chunk != 0 && chunk%size != 0 {
 				return fmt.Errorf("tiles of %d do not divide chunks of %d", size, chunk)
 			}
+		}
+	}
+	if l := g.Loops[0]; l.Dot != nil {
+		_, _, k := l.Axes()
+		step := s.Tiles[0].Sizes[k]
+		if s.Matmul.Repack || s.Matmul.Period > 0 {
+			step = DepthUnit
+		}
+		if l.Space[k]%s.Matmul.Depth != 0 && s.Matmul.Depth%step != 0 {
+			return fmt.Errorf("steps of %d do not divide blocks of depth %d", step, s.Matmul.Depth)
 		}
 	}
 	if g.Tasks() >= ir.MaxDividend {

@@ -18,6 +18,9 @@ const (
 	// A dot deeper than maxDepth is cut up, as a tile of it would run for too long.
 	// So is one deeper than sharedDepth whose result is too small to share out.
 	maxDepth, sharedDepth, smallResult = 1 << 15, 1 << 11, 1 << 12
+	// Few rows wait for memory, which is fastest when each thread reads whole rows
+	// of the right operand: pieces of about streamPiece elements.
+	streamPiece, minStreamDepth = 1 << 20, 128
 )
 
 // dots gives each dot the form that suits its shape. The matmul template has
@@ -45,20 +48,20 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return transposed(sumOfProducts(transposed(y), x))
 	case k >= lanes && 4*n <= lanes && m >= lanes:
 		return transposed(d.dot(transposed(y), transposed(x)))
-	case k > maxDepth || k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
-		return d.inPieces(x, y)
+	case m <= fewRows && source(y).Kind != graph.KindConstant && stride(y, rightColumns) == 1 && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
+		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
+	case k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
+		return d.inPieces(x, y, sharedDepth)
+	case k > maxDepth:
+		return d.inPieces(x, y, maxDepth)
 	}
 	return graph.Dot(x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
 }
 
 // inPieces sums a batch of shallower dots.
-func (d dots) inPieces(x, y *graph.Node) *graph.Node {
-	batch, m, k, n := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns]
-	depth := sharedDepth
-	if batch*m*n > smallResult {
-		depth = maxDepth
-	}
-	depth = pieceSize(k, depth)
+func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
+	k := x.Shape.Dims[leftDepth]
+	depth = pieceSize(k, min(depth, maxDepth))
 	pieces := k / depth
 	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
 	sum := graph.Reduce(graph.OpAdd, graph.Dot(left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)

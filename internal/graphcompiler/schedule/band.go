@@ -59,28 +59,43 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 			reductions++
 		}
 	}
-	vectors := min(floorPow2(32/l.Cost()), 4) // a long body overlaps well enough without unrolling
+	t.Strands = s.strands(l)
+	vectors := max(min(floorPow2(32/l.Cost()), 4), t.Strands)
 	switch {
 	case t.Across >= 0:
 		t.Sizes[t.Across], vectors = s.lanes, 1
 	case reductions > 0 && t.Lane < l.Kept:
-		vectors = min(floorPow2(64/l.Cost()), floorPow2(s.Registers/4/reductions))
+		vectors = min(max(floorPow2(64/l.Cost()), t.Strands), floorPow2(s.Registers/4/reductions))
 	case reductions > 0:
-		vectors = max(vectors/s.jam(l, &t, s.Registers/2/reductions), 1)
+		budget := s.Registers / 2 / reductions
+		vectors = min(vectors, floorPow2(budget/s.jam(l, &t, budget)))
 	}
 	t.Sizes[t.Lane] = vectors * s.lanes
 	return t, best
 }
 
-// jam tiles the parallel axes along which a reduction reads the same vectors
-// again, within a budget of accumulators, and returns how many it has used.
-func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
-	used := 1
-	if l.Cost() > 6 {
-		return used
+// strands returns how many vectors of a loop to interleave. A light loop needs
+// no help, and a very heavy one has no registers to spare.
+func (s scheduler) strands(l *plan.Loop) int {
+	if l.Light() || l.Cost() > 128 {
+		return 1
 	}
+	return 2
+}
+
+// jam tiles the parallel axes along which a reduction reads the same vectors
+// again, within a budget of accumulators, and returns how many it has used. It
+// takes two such axes to pay: with one, a single stream from memory is faster.
+func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
+	var axes []int
 	for a := l.Kept - 1; a >= 0; a-- {
 		if slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool { return r.From.Strides[a] == 0 && r.From.Strides[t.Lane] == 1 }) {
+			axes = append(axes, a)
+		}
+	}
+	used := 1
+	if len(axes) >= 2 && l.Cost() <= 6 {
+		for _, a := range axes {
 			t.Sizes[a] = min(floorPow2(budget/used), floorPow2(2*l.Space[a]-1), 4)
 			used *= t.Sizes[a]
 		}

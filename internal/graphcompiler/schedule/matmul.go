@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -12,72 +13,142 @@ const (
 	maxTaskSteps = 1 << 22
 	// sharedSteps is the number of them from which a product is cut up for the threads.
 	sharedSteps = 1 << 13
-	depthUnroll = 8
+	// Rows that lie a multiple of aliasedBytes apart share a few sets of each cache.
+	aliasedBytes = 4096
 )
 
+// product is a matrix product on its way to a schedule.
+type product struct {
+	scheduler
+	plan.Matmul
+	loop           *plan.Loop
+	batch, m, n, k int
+	size           int // of an element
+
+	rows, columns, unroll int // of a tile
+	chunkM, chunkN        int // of a task
+}
+
 // matmul schedules a matrix product: a register tile, a block of the right
-// operand that stays in L2 while the rows pass, and the tasks.
+// operand that stays in cache while the rows pass, and the tasks.
 func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
 	mAxis, nAxis, kAxis := l.Axes()
-	batch, m, n, k := layouts.Product(l.Space[:mAxis]), l.Space[mAxis], l.Space[nAxis], l.Space[kAxis]
-	right, size := l.Dot.Right.From, l.Dot.Right.DType.Size()
+	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(),
+		batch: layouts.Product(l.Space[:mAxis]), m: l.Space[mAxis], n: l.Space[nAxis], k: l.Space[kAxis]}
+	p.chooseTile()
+	p.chooseBlock()
+	p.chooseTasks()
+	ones := slices.Repeat([]int{1}, mAxis)
+	vectors := ceilDiv(p.chunkN, s.lanes)
+	return plan.Schedule{
+		Chunks: slices.Concat(ones, []int{p.chunkM, p.chunkN}),
+		Tiles:  []plan.Tiles{{Sizes: slices.Concat(ones, []int{p.rows, p.columns, p.unroll}), Lane: nAxis, Across: -1, Strands: s.strands(l)}},
+		Matmul: p.Matmul,
+		Cycles: max(p.steps()/2, vectors*p.k*2) + p.chunkM*vectors*l.Cost()/2,
+	}
+}
 
-	// Three quarters of the registers accumulate. The panel does not depend on
-	// M, so that executables for all batch sizes share their packed weights.
-	accumulators := s.Registers * 3 / 4
-	panelVectors := min(s.Registers/8, ceilDiv(n, s.lanes))
-	rows := evenly(m, min(accumulators/panelVectors, 12), 1)
-	vectors := panelVectors * floorPow2(min(accumulators/rows, 8)/panelVectors)
-	columns := vectors * s.lanes
+// chooseTile gives three quarters of the registers to accumulators. The panel
+// does not depend on M, so that all batch sizes share their packed weights.
+func (p *product) chooseTile() {
+	const maxRows, maxVectors = 12, 8
+	accumulators := p.Registers * 3 / 4
+	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
+	p.Panel = panel * p.lanes
+	p.rows = evenly(p.m, min(accumulators/panel, maxRows), 1)
+	p.columns = p.Panel * floorPow2(min(accumulators/p.rows, maxVectors)/panel)
+	// Unrolling further gives the hardware prefetcher more loads than it can follow.
+	p.unroll = 64 / p.Registers
+}
 
-	mm := plan.Matmul{Panel: panelVectors * s.lanes}
-	dense := l.Dot.Right.Kind == plan.Read && right.Strides[nAxis] != 0 && right.Strides[kAxis] != 0
-	packed := dense && right.Value.Level == plan.Constant
-	streamed := dense && k*n*size > s.L2*s.Threads/2
-	mm.Repack = dense && !packed && (right.Strides[nAxis] != 1 || m > tune("inplace", 4)*rows && n > columns)
-	mm.Prefetch = streamed && (m > rows || tune("pf1", 0) > 0) && tune("pf", 1) > 0
-
-	block := s.L2 / tune("l2div", 4) / size
-	depth, chunkN, chunkM := evenly(k, tune("kc", 1024), max(depthUnroll, s.lanes)), n, m
+// chooseBlock decides how the right operand is read, and in what blocks.
+func (p *product) chooseBlock() {
+	_, nAxis, kAxis := p.loop.Axes()
+	right, passes := p.loop.Dot.Right, ceilDiv(p.m, p.rows)
+	depth, unit, block := 1024, plan.DepthUnit, p.L2/4
+	dense := right.Kind == plan.Read && right.From.Strides[nAxis] != 0 && right.From.Strides[kAxis] != 0
+	streamed := dense && p.weights*p.batch > p.L2*p.threads && p.k*p.n*p.size > p.L1
+	if streamed && passes > 1 {
+		p.Period = max(min(floorPow2(2*passes), plan.DepthUnit), p.unroll)
+	}
 	switch {
-	case streamed && !packed && !mm.Repack:
-		// Read in place, long rows stream best, a few at a time.
-		depth = min(k, tune("kcs", 16))
-	case m <= rows && !mm.Repack:
-		depth = k
-	}
-	chunkN = evenly(n, min(block/depth, tune("nc", 1<<20)), columns)
-	if depth < k { // partial sums share L2 with the block
-		chunkM = evenly(m, block/chunkN, rows)
-	}
-
-	steps := func() int { return chunkM * ceilDiv(chunkN, s.lanes) * k }
-	tasks := func() int { return batch * ceilDiv(m, chunkM) * ceilDiv(n, chunkN) }
-	unbalanced := func() bool {
-		even := tasks()%s.Threads == 0 && n%chunkN == 0 && (m%chunkM == 0 || chunkM-m%chunkM < 2*rows)
-		return s.Threads > 1 && steps()*tasks() >= sharedSteps && steps() >= sharedSteps/4 && !even && tasks() < 8*s.Threads
-	}
-	// Narrowing a task costs nothing but reading the rows again, so it comes first.
-	for steps() > maxTaskSteps || unbalanced() {
-		if chunkN > columns {
-			chunkN = evenly(n, roundUp(ceilDiv(chunkN, 2), columns), columns)
-		} else if chunkM > rows {
-			chunkM = evenly(m, roundUp(ceilDiv(chunkM, 2), rows), rows)
-		} else {
-			break
+	case !dense:
+	case right.From.Value.Level == plan.Constant:
+		p.loop.Dot.Right = pack(p.loop, layouts.Panels{Rows: p.k, Columns: p.n, Width: p.Panel})
+		if passes == 1 {
+			depth = p.k
+			if streamed && p.m > 3 { // too few loads fit the CPU's window to hide the latency
+				p.Ahead = 4096 / p.size
+			}
+		} else if streamed && passes <= 4 { // L2 is busy enough with the next block
+			block = p.L1 * 2 / 3
+			depth = block / (p.columns * p.size)
+		}
+	case right.From.Strides[nAxis] != 1:
+		p.Repack = true
+	case streamed && p.m <= 2: // long rows stream best, a few at a time
+		depth, unit, p.unroll = 8, 8, 8
+	case streamed && passes == 1:
+		depth, p.Ahead = p.VectorBytes, 512/p.size
+	default:
+		breakEven := 64 // passes
+		if right.From.Strides[kAxis]*p.size%aliasedBytes == 0 {
+			breakEven = 4 * ceilDiv(p.Panel*p.size, memory.Alignment)
+		}
+		p.Repack = passes > breakEven && right.From.Strides[kAxis] > p.Panel
+		if streamed { // shallower blocks are wider, so memory delivers longer runs
+			depth = min(8*p.VectorBytes, 64*passes)
 		}
 	}
-	mm.Depth = depth
-	if packed {
-		l.Dot.Right = pack(l, layouts.Panels{Rows: k, Columns: n, Width: mm.Panel})
+	p.Depth = evenly(p.k, depth, unit)
+	p.chunkM, p.chunkN = p.m, evenly(p.n, block/p.size/p.Depth, p.columns)
+	if p.Depth < p.k { // the sums so far share L2 with the block
+		p.chunkM = evenly(p.m, p.L2/4/p.size/p.chunkN, p.rows)
 	}
-	ones := slices.Repeat([]int{1}, mAxis)
-	return plan.Schedule{
-		Chunks: slices.Concat(ones, []int{chunkM, chunkN}),
-		Tiles:  []plan.Tiles{{Sizes: slices.Concat(ones, []int{rows, columns, tune("unroll", depthUnroll)}), Lane: nAxis, Across: -1}},
-		Matmul: mm,
-		Cycles: max(steps()/2, ceilDiv(chunkN, s.lanes)*k*2) + chunkM*ceilDiv(chunkN, s.lanes)*l.Cost(),
+}
+
+func (p *product) steps() int { return p.chunkM * ceilDiv(p.chunkN, p.lanes) * p.k }
+
+func (p *product) tasks() int { return p.batch * ceilDiv(p.m, p.chunkM) * ceilDiv(p.n, p.chunkN) }
+
+// chooseTasks cuts tasks until they are short, and share out evenly.
+func (p *product) chooseTasks() {
+	fewest := p.rows // rows that are worth a task
+	if p.Repack {
+		fewest *= 16
 	}
+	// If every core can keep all the weights, each takes its own rows through all
+	// the layers. Otherwise each keeps a part of the weights, and reads all rows.
+	byRows := p.weights <= p.L2*3/4 && p.m >= fewest*p.threads
+	if byRows && p.Depth == p.k {
+		p.chunkN = p.n
+	}
+	for p.steps() > maxTaskSteps || p.unbalanced() {
+		switch {
+		case p.chunkN > p.columns && (!byRows || p.chunkM <= fewest):
+			p.chunkN = halved(p.n, p.chunkN, p.columns, p.columns)
+		case p.chunkM > fewest, p.chunkM > p.rows && (p.tasks() < p.threads || p.steps() > maxTaskSteps):
+			p.chunkM = halved(p.m, p.chunkM, p.rows, 1)
+		default:
+			return
+		}
+	}
+}
+
+// halved returns a smaller chunk: an exact half if that is a multiple of unit,
+// or else a whole number of tiles.
+func halved(extent, chunk, tile, unit int) int {
+	if extent%chunk == 0 && chunk%(2*unit) == 0 && chunk >= 2*tile {
+		return chunk / 2
+	}
+	return evenly(extent, roundUp(ceilDiv(chunk, 2), tile), tile)
+}
+
+func (p *product) unbalanced() bool {
+	alike := func(extent, chunk int) bool { return 16*(roundUp(extent, chunk)-extent) <= extent }
+	even := p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(p.n, p.chunkN)
+	worthSharing := p.threads > 1 && p.steps()*p.tasks() >= sharedSteps && p.steps() >= sharedSteps/4
+	return worthSharing && !even && p.tasks() < 8*p.threads
 }
 
 // pack returns a read of the right operand's packed copy. Its map leads to the

@@ -9,17 +9,17 @@ import (
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
-// Machine is what the schedules are for.
-type Machine struct {
-	target.Description
-	Threads int
-	L2      int // bytes for each core
-}
-
 // Propose gives every group a schedule.
-func Propose(p *plan.Plan, m Machine) {
+func Propose(p *plan.Plan, d target.Description, threads int) {
+	weights := 0
 	for _, g := range p.Groups() {
-		s := scheduler{m, m.Lanes(g.Widest())}
+		if l := g.Loops[0]; l.Dot != nil {
+			_, n, k := l.Axes()
+			weights += l.Space[n] * l.Space[k] * l.Dot.Right.DType.Size()
+		}
+	}
+	for _, g := range p.Groups() {
+		s := scheduler{d, threads, d.Lanes(g.Widest()), weights}
 		if g.Loops[0].Dot != nil {
 			g.Schedule = s.matmul(g.Loops[0])
 		} else {
@@ -29,8 +29,10 @@ func Propose(p *plan.Plan, m Machine) {
 }
 
 type scheduler struct {
-	Machine
-	lanes int
+	target.Description
+	threads int
+	lanes   int
+	weights int // bytes in the right operands of all products
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

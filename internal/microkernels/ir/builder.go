@@ -62,31 +62,33 @@ func (b *Builder) Scratch(t layouts.DType, size int) Buffer {
 
 // Finish returns the kernel, without the instructions that nothing uses.
 func (b *Builder) Finish() *Func {
-	b.fn.sweep(b.fn.Body, make([]bool, len(b.fn.Instrs)))
+	b.fn.Uses = make([]int, len(b.fn.Instrs))
+	b.fn.sweep(b.fn.Body)
 	return b.fn
 }
 
-func (f *Func) sweep(block *Block, used []bool) {
+func (f *Func) sweep(block *Block) {
 	use := func(values []Value) {
 		for _, v := range values {
-			used[v] = true
+			f.Uses[v]++
 		}
 	}
+	dead := func(v Value) bool { return f.Uses[v] == 0 && f.Instrs[v].Type != Void }
 	use(block.Yield)
 	for _, v := range slices.Backward(block.Code) {
-		in := &f.Instrs[v]
-		if used[v] = used[v] || in.Type == Void; !used[v] {
+		if dead(v) {
 			continue
 		}
+		in := &f.Instrs[v]
 		use(in.Args[:])
 		if in.Control != nil {
 			use(in.Inits)
 			for _, inner := range in.Blocks {
-				f.sweep(inner, used)
+				f.sweep(inner)
 			}
 		}
 	}
-	block.Code = slices.DeleteFunc(block.Code, func(v Value) bool { return !used[v] })
+	block.Code = slices.DeleteFunc(block.Code, dead)
 }
 
 func (b *Builder) enter() *Block {

@@ -131,6 +131,7 @@ type Func struct {
 	Buffers []Memory
 	Scratch int     // in bytes
 	Instrs  []Instr // indexed by Value; those that no block reaches are dead
+	Uses    []int   // by Value: how many operands and yields it is
 	Body    *Block
 }
 

@@ -16,7 +16,7 @@ type Target struct{}
 
 // Description asks for long vectors, which spread the cost of a dispatch.
 func (Target) Description() target.Description {
-	return target.Description{Name: "portable", VectorBytes: 128, Registers: 32}
+	return target.Describe("portable", 128, 32)
 }
 
 // Compile implements target.Target.

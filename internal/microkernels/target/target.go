@@ -5,6 +5,8 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/kiln/kiln/internal/microkernels/ir"
 )
 
@@ -13,6 +15,13 @@ type Description struct {
 	Name        string
 	VectorBytes int
 	Registers   int // vector registers
+	L1, L2      int // bytes of data cache for each core
+}
+
+// Describe returns a description with this machine's cache sizes. Small ones
+// stand in if the CPU does not tell them.
+func Describe(name string, vectorBytes, registers int) Description {
+	return Description{name, vectorBytes, registers, max(cpuid.CPU.Cache.L1D, 32<<10), max(cpuid.CPU.Cache.L2, 256<<10)}
 }
 
 // Lanes returns the lanes of a kernel whose widest element has this many bytes.

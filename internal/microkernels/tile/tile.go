@@ -5,8 +5,8 @@ package tile
 
 import "github.com/kiln/kiln/internal/microkernels/ir"
 
-// Range is a part of an axis of known extent. First is a multiple of any step
-// that walks it, and so is End, unless it is Extent.
+// Range is a part of an axis. If its length is only known at run time, First is
+// a multiple of any step that walks it, and so is End, unless it is Extent.
 type Range struct {
 	First, End ir.Value
 	Extent     int
@@ -24,15 +24,19 @@ func Chunk(b *ir.Builder, first ir.Value, size, extent int) Range {
 	return Range{first, end, extent}
 }
 
-// Carry walks a range in steps, passing values from each to the next. The short
-// last step of the axis gets its own code, so body always knows its exact size.
+// Carry walks a range in steps, passing values from each to the next. A short
+// last step gets its own code, so body always knows its exact size.
 func (r Range) Carry(b *ir.Builder, step int, carried []ir.Value, body func(at ir.Value, size int, carried []ir.Value) []ir.Value) []ir.Value {
-	rest := r.Extent % step
-	whole, end := b.Int(r.Extent-rest), r.End
+	origin, size := b.Int(0), r.Extent
+	if length, known := b.Known(b.Sub(r.End, r.First)); known {
+		origin, size = r.First, length
+	}
+	rest := size % step
+	whole, end := b.Plus(origin, size-rest), r.End
 	if rest > 0 {
 		end = b.PickLess(end, whole)
 	}
-	if r.Extent >= step {
+	if size >= step {
 		carried = b.For(r.First, end, step, carried, func(at ir.Value, carried []ir.Value) []ir.Value { return body(at, step, carried) })
 	}
 	if rest == 0 {
@@ -57,8 +61,6 @@ type Product struct {
 	Left func(row int, k ir.Value) ir.Value
 	// Right returns one vector of the right operand at a depth.
 	Right func(vector int, k ir.Value) ir.Value
-	// Meanwhile runs once for every Unroll steps.
-	Meanwhile func(k ir.Value)
 }
 
 // Accumulate adds the outer products over a range of depths to sums. It keeps the
@@ -83,9 +85,6 @@ func (p Product) Accumulate(b *ir.Builder, depths Range, sums []ir.Value) []ir.V
 				}
 				sum := &next[row*p.Vectors+vector]
 				*sum = b.MulAdd(left[row], right[vector], *sum)
-			}
-			if step == 0 && steps == p.Unroll {
-				p.Meanwhile(first)
 			}
 		}
 		return next

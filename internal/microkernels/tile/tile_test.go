@@ -152,8 +152,7 @@ func TestProduct(t *testing.T) {
 				}
 				return sum
 			})
-			// After the sums comes the number of times that Meanwhile ran.
-			b.check(input, append(want, c.depth/c.unroll), 0, 1, func(k kernel) {
+			b.check(input, want, 0, 1, func(k kernel) {
 				number := func(x float64) ir.Value { return k.Number(ir.Type(b.dtype), x) }
 				product := tile.Product{
 					Rows: c.rows, Vectors: c.vectors, Unroll: c.unroll,
@@ -161,7 +160,6 @@ func TestProduct(t *testing.T) {
 					Right: func(vector int, d ir.Value) ir.Value {
 						return k.Load(k.in, k.Plus(k.Times(d, columns), right+vector*b.lanes), b.lanes)
 					},
-					Meanwhile: func(ir.Value) { k.Store(k.out, k.Int(sums), k.Add(k.Load(k.out, k.Int(sums), 1), number(1)), 1) },
 				}
 				start := slices.Repeat([]ir.Value{number(7)}, c.rows*c.vectors)
 				for i, sum := range product.Accumulate(k.Builder, tile.Whole(k.Builder, c.depth), start) {

@@ -94,7 +94,19 @@ func (s *selector) vector(in *ir.Instr) asm.Operand {
 	if direct[in.Op][t] == "" {
 		return s.unsupported(in)
 	}
-	return s.compute(direct[in.Op][t], kind, x, y)
+	return s.compute(direct[in.Op][t], kind, x, s.folded(in.Args[1], y))
+}
+
+// folded takes back the load that has just put v in a register, if nothing else
+// needs it, and returns its memory operand. A stream of such instructions keeps
+// twice as many cache misses in flight.
+func (s *selector) folded(v ir.Value, reg asm.Operand) asm.Operand {
+	last := &s.code[len(s.code)-1]
+	if s.fn.Instrs[v].Op != ir.Load || s.fn.Uses[v] != 1 || last.Op.Name != "vmovups" || last.Args[0] != reg || last.Mask != 0 {
+		return reg
+	}
+	s.code = s.code[:len(s.code)-1]
+	return last.Args[1]
 }
 
 // mulAdd overwrites the operand that is likeliest to be dead: an accumulator,
@@ -102,6 +114,7 @@ func (s *selector) vector(in *ir.Instr) asm.Operand {
 func (s *selector) mulAdd(in *ir.Instr, x, y, z asm.Operand) asm.Operand {
 	isConstant := func(arg int) bool { return s.fn.Instrs[in.Args[arg]].Op.IsConstant() }
 	if !isConstant(2) {
+		y = s.folded(in.Args[1], y)
 		sum := s.copyOf(z)
 		s.emit(addToAddend[in.Type], sum, x, y)
 		return sum

@@ -37,9 +37,9 @@ const (
 // Description describes the target.
 func (t Target) Description() target.Description {
 	if t.avx512 {
-		return target.Description{Name: "avx512", VectorBytes: 64, Registers: 32}
+		return target.Describe("avx512", 64, 32)
 	}
-	return target.Description{Name: "avx2", VectorBytes: 32, Registers: 16}
+	return target.Describe("avx2", 32, 16)
 }
 
 // Runs reports whether this machine can run the target's code.
