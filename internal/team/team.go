@@ -135,14 +135,18 @@ func (w *worker) offer(s *seat) bool {
 }
 
 func (w *worker) serve() {
+	last := idle
 	for spins, since := 0, time.Now(); ; spins++ {
 		switch s := w.state.Load(); {
 		case s != idle && w.state.CompareAndSwap(s, busy):
 			s.run()
 			w.state.Store(idle)
 			s.left.Store(true)
-			spins, since = 0, time.Now()
-		case relax(spins) && time.Since(since) > patience && w.state.CompareAndSwap(idle, nil):
+			last, spins, since = s, 0, time.Now()
+		case !relax(spins):
+		case last.left.Load(): // the job is still running, and more is likely to follow it
+			since = time.Now()
+		case time.Since(since) > patience && w.state.CompareAndSwap(idle, nil):
 			return
 		}
 	}
