@@ -25,8 +25,9 @@ type product struct {
 	batch, m, n, k int
 	size           int // of an element
 
-	rows, columns, unroll int // of a tile
-	chunkM, chunkN        int // of a task
+	rows, columns, unroll int  // of a tile
+	chunkM, chunkN        int  // of a task
+	prefetches            bool // the next block
 }
 
 // matmul schedules a matrix product: a register tile, a block of the right
@@ -38,6 +39,9 @@ func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
 	p.chooseTile()
 	p.chooseBlock()
 	p.chooseTasks()
+	if p.prefetches { // about eight cache lines at a time
+		p.Period = max(min(floorPow2(2*ceilDiv(p.chunkM, p.rows)), plan.DepthUnit), p.unroll)
+	}
 	ones := slices.Repeat([]int{1}, mAxis)
 	vectors := ceilDiv(p.chunkN, s.lanes)
 	return plan.Schedule{
@@ -68,9 +72,7 @@ func (p *product) chooseBlock() {
 	depth, unit, block := 1024, plan.DepthUnit, p.L2/4
 	dense := right.Kind == plan.Read && right.From.Strides[nAxis] != 0 && right.From.Strides[kAxis] != 0
 	streamed := dense && p.weights*p.batch > p.L2*p.threads && p.k*p.n*p.size > p.L1
-	if streamed && passes > 1 {
-		p.Period = max(min(floorPow2(2*passes), plan.DepthUnit), p.unroll)
-	}
+	p.prefetches = streamed && passes > 1
 	switch {
 	case !dense:
 	case right.From.Value.Level == plan.Constant:
@@ -116,6 +118,8 @@ func (p *product) chooseTasks() {
 	fewest := p.rows // rows that are worth a task
 	if p.Repack {
 		fewest *= 16
+	} else if p.prefetches {
+		fewest *= 4
 	}
 	// If every core can keep all the weights, each takes its own rows through all
 	// the layers. Otherwise each keeps a part of the weights, and reads all rows.
