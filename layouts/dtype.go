@@ -5,7 +5,6 @@ package layouts
 import (
 	"fmt"
 	"math"
-	"unsafe"
 )
 
 // DType is the type of a tensor's elements.
@@ -20,6 +19,14 @@ const (
 	Uint64
 	Float32
 	Float64
+	Int8
+	Int16
+	Uint8
+	Uint16
+	Float16
+	BFloat16
+	Complex64
+	Complex128
 )
 
 // Class is a set of element types that behave alike.
@@ -31,24 +38,56 @@ const (
 	Signed
 	Unsigned
 	Float
+	Complex
 
 	Integer = Signed | Unsigned
-	Number  = Integer | Float
-	Any     = Logical | Number
+	Number  = Integer | Float // the ordered ones
+	Any     = Logical | Number | Complex
 )
 
 var dtypes = [...]struct {
-	name  string
-	size  int
-	class Class
+	name     string
+	size     int
+	class    Class
+	fraction int // bits of a float
 }{
-	Bool:    {"bool", 1, Logical},
-	Int32:   {"i32", 4, Signed},
-	Int64:   {"i64", 8, Signed},
-	Uint32:  {"u32", 4, Unsigned},
-	Uint64:  {"u64", 8, Unsigned},
-	Float32: {"f32", 4, Float},
-	Float64: {"f64", 8, Float},
+	Bool:       {"bool", 1, Logical, 0},
+	Int8:       {"i8", 1, Signed, 0},
+	Int16:      {"i16", 2, Signed, 0},
+	Int32:      {"i32", 4, Signed, 0},
+	Int64:      {"i64", 8, Signed, 0},
+	Uint8:      {"u8", 1, Unsigned, 0},
+	Uint16:     {"u16", 2, Unsigned, 0},
+	Uint32:     {"u32", 4, Unsigned, 0},
+	Uint64:     {"u64", 8, Unsigned, 0},
+	Float16:    {"f16", 2, Float, 10},
+	BFloat16:   {"bf16", 2, Float, 7},
+	Float32:    {"f32", 4, Float, 23},
+	Float64:    {"f64", 8, Float, 52},
+	Complex64:  {"c64", 8, Complex, 0},
+	Complex128: {"c128", 16, Complex, 0},
+}
+
+// DTypes returns the element types of a class.
+func DTypes(c Class) []DType {
+	var all []DType
+	for t := range DType(len(dtypes)) {
+		if t.Is(c) {
+			all = append(all, t)
+		}
+	}
+	return all
+}
+
+// Sized returns the first type of a class whose elements take so many bytes, or
+// the invalid DType.
+func Sized(c Class, size int) DType {
+	for t := range DType(len(dtypes)) {
+		if t.Is(c) && t.Size() == size {
+			return t
+		}
+	}
+	return 0
 }
 
 // Valid reports whether t is one of the element types.
@@ -60,6 +99,23 @@ func (t DType) Size() int { return dtypes[t].size }
 // Is reports whether t belongs to the class.
 func (t DType) Is(c Class) bool { return t.Valid() && dtypes[t].class&c != 0 }
 
+// Wide returns the type in which arithmetic on t is done: a number of under 32
+// bits widens to that size, and any other type stays as it is.
+func (t DType) Wide() DType {
+	if t.Is(Number) && t.Size() < 4 {
+		return Sized(dtypes[t].class, 4)
+	}
+	return t
+}
+
+// Real returns the type of a complex number's parts. Any other type stays as it is.
+func (t DType) Real() DType {
+	if t.Is(Complex) {
+		return Sized(Float, t.Size()/2)
+	}
+	return t
+}
+
 func (t DType) String() string {
 	if !t.Valid() {
 		return fmt.Sprintf("dtype(%d)", uint8(t))
@@ -67,14 +123,17 @@ func (t DType) String() string {
 	return dtypes[t].name
 }
 
-// Bits returns the bit pattern of the element of type t that is nearest to x.
-// Integers truncate towards zero and saturate, and NaN becomes 0.
+// Bits returns the bit pattern of the element of type t that is nearest to x,
+// or of its real part. Integers truncate towards zero and saturate, and NaN
+// becomes 0.
 func (t DType) Bits(x float64) uint64 {
-	switch {
+	switch t = t.Real(); {
 	case t == Float32:
 		return uint64(math.Float32bits(float32(x)))
 	case t == Float64:
 		return math.Float64bits(x)
+	case t.Is(Float):
+		return t.format().encode(x)
 	case t == Bool && x != 0:
 		return 1
 	case t == Bool || math.IsNaN(x):
@@ -94,41 +153,4 @@ func (t DType) Bits(x float64) uint64 {
 		return uint64(int64(x)) & ones
 	}
 	return uint64(x)
-}
-
-// Element is a Go type that has a DType.
-type Element interface {
-	bool | int32 | int64 | uint32 | uint64 | float32 | float64
-}
-
-// DTypeOf returns the DType of the Go type T.
-func DTypeOf[T Element]() DType {
-	switch any(*new(T)).(type) {
-	case bool:
-		return Bool
-	case int32:
-		return Int32
-	case int64:
-		return Int64
-	case uint32:
-		return Uint32
-	case uint64:
-		return Uint64
-	case float32:
-		return Float32
-	}
-	return Float64
-}
-
-// Bytes returns the memory of flat, without copying it.
-func Bytes[T Element](flat []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(flat))), len(flat)*int(unsafe.Sizeof(*new(T))))
-}
-
-// Elements is the inverse of Bytes.
-func Elements[T Element](data []byte) []T {
-	if len(data) == 0 {
-		return []T{}
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), len(data)/int(unsafe.Sizeof(*new(T))))
 }
