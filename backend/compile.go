@@ -7,7 +7,6 @@
 package backend
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -41,76 +40,99 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	if err != nil {
 		return nil, err
 	}
-	if g == nil {
-		return nil, errors.New("kiln: the graph is nil")
-	}
-	for i, n := range outputs {
-		if err := n.Err(); err != nil {
-			return nil, fmt.Errorf("kiln: output %d: %w", i, err)
-		}
-		if n.Graph() != g {
-			return nil, fmt.Errorf("kiln: output %d (%v) belongs to another graph", i, n.Shape)
-		}
+	f := graph.Function{Graph: g, Outputs: outputs}
+	if err := f.Err(); err != nil {
+		return nil, fmt.Errorf("kiln: %w", err)
 	}
 	team.Resize()
 	start := time.Now()
-	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads}
-	e, err := c.compile(rewrite.Program{Graph: g, Outputs: outputs}, c.evaluate)
+	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off"}
+	p, err := c.compile(f, c.evaluate)
 	if err != nil {
 		return nil, fmt.Errorf("kiln: compiling: %w", err)
 	}
-	e.stats.ConstantTime = c.constantTime
-	e.stats.CompileTime = time.Since(start) - c.constantTime
-	return e, nil
+	c.stats.ArenaBytes = p.arena
+	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime
+	return newExecutable(f, p, c.stats), nil
 }
 
 type compiler struct {
-	target       target.Target
-	threads      int
-	constantTime time.Duration
+	target  target.Target
+	threads int
+	unfused bool
+	stats   Stats
 }
 
-func (c *compiler) compile(source rewrite.Program, fold rewrite.Evaluator) (*Executable, error) {
-	program, err := rewrite.Run(source, c.target.Description(), fold)
+func (c *compiler) compile(f graph.Function, fold rewrite.Evaluator) (*program, error) {
+	f, err := rewrite.Run(f, c.target.Description(), fold)
 	if err != nil {
 		return nil, err
 	}
-	p := fuse.Plan(program, c.threads)
-	schedule.Propose(p, c.target.Description(), c.threads)
-	memplan.Assign(p)
-	if err := p.Verify(); err != nil {
+	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Unfused: c.unfused})
+	schedule.Propose(source, c.target.Description(), c.threads)
+	memplan.Assign(source)
+	if err := source.Verify(); err != nil {
 		return nil, err
 	}
-	e := newExecutable(source, p.Arena)
-	for _, groups := range p.Phases {
-		steps := make([]step, len(groups))
-		for i, g := range groups {
-			if steps[i], err = c.step(e, g); err != nil {
-				return nil, err
-			}
+	p := &program{arena: source.Arena, donors: source.Donors, seats: 1}
+	for _, groups := range source.Phases {
+		if err := c.phase(p, groups); err != nil {
+			return nil, err
 		}
-		e.addPhase(steps, c.threads)
 	}
-	return e, nil
+	return p, nil
 }
 
-// step compiles one group, and adds its buffers to the executable's.
-func (c *compiler) step(e *Executable, g *plan.Group) (step, error) {
+// phase compiles independent groups, and adds them to a program.
+func (c *compiler) phase(p *program, groups []*plan.Group) error {
+	var shared phase
+	for _, g := range groups {
+		if g.Call != nil {
+			if err := c.call(p, g.Call); err != nil {
+				return err
+			}
+			continue
+		}
+		s, err := c.kernel(p, g)
+		if err != nil {
+			return err
+		}
+		switch from, to := g.Copy(); {
+		case from != nil && from.Level == plan.Input && to.Level == plan.Output:
+			p.add(phase{steps: []step{s}, copies: true}, c.threads)
+		case g.Serial():
+			p.add(phase{steps: []step{s}}, 1)
+		default:
+			shared.steps = append(shared.steps, s)
+		}
+	}
+	p.add(shared, c.threads)
+	return nil
+}
+
+func (c *compiler) kernel(p *program, g *plan.Group) (step, error) {
 	fn, arguments := lower.Group(g, c.target.Description().Lanes(g.Widest()))
-	kernel, err := cachedKernel(c.target, fn, &e.stats)
+	kernel, err := cachedKernel(c.target, fn, &c.stats)
 	if err != nil {
 		return step{}, fmt.Errorf("%w, in\n%v", err, g)
 	}
-	e.scratch = max(e.scratch, memory.Align(kernel.Scratch()))
-	s := step{kernel: kernel, tasks: g.Tasks(), cycles: g.Schedule.Cycles, first: len(e.buffers), end: len(e.buffers) + len(arguments)}
-	for _, v := range arguments {
-		b := binding{level: v.Level, at: v.At, literal: v.Literal}
+	p.scratch = max(p.scratch, memory.Align(kernel.Scratch()))
+	s, err := c.bind(p, arguments)
+	s.kernel, s.tasks, s.cycles = kernel, g.Tasks(), g.Schedule.Cycles
+	return s, err
+}
+
+// bind adds values to a program's buffers, and returns a step that has them.
+func (c *compiler) bind(p *program, values []*plan.Value) (s step, err error) {
+	s = step{first: len(p.buffers), end: len(p.buffers) + len(values)}
+	for _, v := range values {
+		b := binding{level: v.Level, at: v.At, bytes: v.Size * v.DType.Size(), literal: v.Literal}
 		if v.Packing != nil {
 			if b.literal, err = c.packed(v); err != nil {
 				return step{}, err
 			}
 		}
-		e.buffers = append(e.buffers, b)
+		p.buffers = append(p.buffers, b)
 	}
 	return s, nil
 }

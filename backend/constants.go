@@ -10,27 +10,28 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
-// evaluate compiles and runs a program that reads no parameter.
-func (c *compiler) evaluate(p rewrite.Program) ([]*graph.Literal, error) {
-	defer func(before time.Duration, start time.Time) { c.constantTime = before + time.Since(start) }(c.constantTime, time.Now())
-	e, err := c.compile(p, nil)
+// evaluate compiles and runs a function that reads no parameter. Its kernels do not count in the stats.
+func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
+	defer func(before Stats, start time.Time) {
+		c.stats = before
+		c.stats.ConstantTime += time.Since(start)
+	}(c.stats, time.Now())
+	p, err := c.compile(f, nil)
 	if err != nil {
 		return nil, err
 	}
-	outputs, literals := make([]*Buffer, len(e.outputs)), make([]*graph.Literal, len(e.outputs))
-	for i, shape := range e.outputs {
-		outputs[i] = &Buffer{shape: shape, data: memory.New(shape.Bytes())}
-		if literals[i], err = graph.NewLiteral(shape, outputs[i].data); err != nil {
+	r, literals := run{frame: newFrame(p, 0, len(f.Outputs))}, make([]*graph.Literal, len(f.Outputs))
+	for i, n := range f.Outputs {
+		r.outputs[i] = memory.New(n.Shape.Bytes())
+		if literals[i], err = graph.NewLiteral(n.Shape, r.outputs[i]); err != nil {
 			return nil, err
 		}
 	}
-	e.run(outputs, nil)
-	return literals, nil
+	return literals, r.finish()
 }
 
 type packKey struct {
@@ -75,10 +76,10 @@ func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
 }
 
 // packing returns the program that packs a literal.
-func packing(source *graph.Literal, p *plan.Packing) rewrite.Program {
+func packing(source *graph.Literal, p *plan.Packing) graph.Function {
 	g, panels := graph.New(), p.Panels
 	x := graph.View(g.Constant(source), slices.Concat(p.Batch, []int{panels.Rows, panels.Columns}), p.Source)
 	x = graph.Pad(x, graph.ScalarLike(x, 0), len(p.Batch)+1, 0, panels.Count()*panels.Width-panels.Columns)
 	x = graph.Reshape(x, layouts.Product(p.Batch), panels.Rows, panels.Count(), panels.Width)
-	return rewrite.Program{Graph: g, Outputs: []*graph.Node{graph.Transpose(x, 0, 2, 1, 3)}}
+	return graph.Function{Graph: g, Outputs: []*graph.Node{graph.Transpose(x, 0, 2, 1, 3)}}
 }

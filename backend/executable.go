@@ -1,13 +1,12 @@
 package backend
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
-	"unsafe"
 
-	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -17,21 +16,14 @@ type Executable struct {
 	names           []string // of the inputs
 	inputs, outputs []layouts.Shape
 	stats           Stats
-
-	phases  []phase
-	buffers []binding // of every kernel, one after another
-	scratch int       // bytes for each seat
-	seats   int
-	frames  sync.Pool
+	program         *program
+	runs            sync.Pool
 }
 
-func newExecutable(p rewrite.Program, arena int) *Executable {
-	e := &Executable{seats: 1, stats: Stats{ArenaBytes: arena}}
-	for _, n := range p.Graph.Parameters() {
-		e.names, e.inputs = append(e.names, n.Name), append(e.inputs, n.Shape)
-	}
-	for _, n := range p.Outputs {
-		e.outputs = append(e.outputs, n.Shape)
+func newExecutable(f graph.Function, p *program, stats Stats) *Executable {
+	e := &Executable{inputs: graph.Shapes(f.Graph.Parameters()), outputs: graph.Shapes(f.Outputs), stats: stats, program: p}
+	for _, n := range f.Graph.Parameters() {
+		e.names = append(e.names, n.Name)
 	}
 	return e
 }
@@ -46,24 +38,50 @@ func (e *Executable) Outputs() []layouts.Shape { return e.outputs }
 func (e *Executable) Stats() Stats { return e.stats }
 
 // Run returns new buffers with the outputs.
-func (e *Executable) Run(inputs ...*Buffer) ([]*Buffer, error) {
-	if err := e.checkInputs(inputs); err != nil {
+func (e *Executable) Run(inputs ...*Buffer) ([]*Buffer, error) { return e.RunDonating(inputs, nil) }
+
+// RunDonating is Run that may write outputs over the inputs for which donated is
+// true, so that an update of a large tensor costs only what it changes. Those
+// inputs are released, unless they are refused before the run starts.
+func (e *Executable) RunDonating(inputs []*Buffer, donated []bool) ([]*Buffer, error) {
+	if len(donated) != 0 && len(donated) != len(inputs) {
+		return nil, fmt.Errorf("kiln: the run has %d inputs and %d donation flags", len(inputs), len(donated))
+	}
+	r, err := e.start(inputs)
+	if err != nil {
 		return nil, err
 	}
+	defer e.runs.Put(r)
 	outputs := make([]*Buffer, len(e.outputs))
-	for i, shape := range e.outputs {
-		outputs[i] = newBuffer(shape)
+	if slices.Contains(donated, true) {
+		r.donate(outputs, inputs, donated)
 	}
-	e.run(outputs, inputs)
+	for i, shape := range e.outputs {
+		if outputs[i] == nil {
+			outputs[i] = newBuffer(shape)
+		}
+		outputs[i].shape, r.outputs[i] = shape, outputs[i].data
+	}
+	err = r.finish()
+	for i, given := range donated {
+		if given {
+			inputs[i].Release()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
 	return outputs, nil
 }
 
 // RunInto writes the outputs to buffers that overlap neither each other nor an
 // input. Once warm, it allocates nothing.
 func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
-	if err := e.checkInputs(inputs); err != nil {
+	r, err := e.start(inputs)
+	if err != nil {
 		return err
 	}
+	defer e.runs.Put(r)
 	if len(outputs) != len(e.outputs) {
 		return fmt.Errorf("kiln: the graph has %d outputs, and the run has buffers for %d", len(e.outputs), len(outputs))
 	}
@@ -71,57 +89,55 @@ func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
 		if err := b.checkShape(e.outputs[i]); err != nil {
 			return fmt.Errorf("kiln: output %d: %w", i, err)
 		}
+		r.outputs[i] = b.data
 	}
-	if i := e.overlapping(outputs, inputs); i >= 0 {
+	if i := slices.Index(r.find(r.outputs, r.inputs)[:len(outputs)], true); i >= 0 {
 		return fmt.Errorf("kiln: output %d (%v) overlaps another buffer of the run", i, e.outputs[i])
 	}
-	e.run(outputs, inputs)
-	return nil
+	return r.finish()
 }
 
-func (e *Executable) checkInputs(inputs []*Buffer) error {
+// run is the state of one run of an executable.
+type run struct {
+	*frame
+	overlaps
+}
+
+// start checks the inputs, and returns a run that has them.
+func (e *Executable) start(inputs []*Buffer) (*run, error) {
 	if len(inputs) != len(e.inputs) {
-		return fmt.Errorf("kiln: the graph has %d parameters, and the run has %d inputs", len(e.inputs), len(inputs))
+		return nil, fmt.Errorf("kiln: the graph has %d parameters, and the run has %d inputs", len(e.inputs), len(inputs))
+	}
+	r, _ := e.runs.Get().(*run)
+	if r == nil {
+		r = &run{frame: newFrame(e.program, len(e.inputs), len(e.outputs))}
 	}
 	for i, b := range inputs {
 		if err := b.checkShape(e.inputs[i]); err != nil {
-			return fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
+			return nil, fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
 		}
+		r.inputs[i] = b.data
+	}
+	return r, nil
+}
+
+// donate hands the memory of donated inputs to the outputs that can be written over them.
+func (r *run) donate(outputs, inputs []*Buffer, donated []bool) {
+	taken := r.find(r.inputs)
+	for i, donors := range r.donors {
+		if at := slices.IndexFunc(donors, func(d int) bool { return donated[d] && !taken[d] }); at >= 0 {
+			donor := inputs[donors[at]]
+			outputs[i], taken[donors[at]] = new(*donor), true
+			*donor = Buffer{}
+		}
+	}
+}
+
+func (r *run) finish() error {
+	block := memory.Get(r.memory())
+	defer block.Put()
+	if err := r.run(block.Bytes); err != nil {
+		return fmt.Errorf("kiln: %w", err)
 	}
 	return nil
-}
-
-// extent is the memory of a buffer.
-type extent struct {
-	start, end uintptr
-	output     int // or -1
-}
-
-// overlapping returns an output that shares memory with another buffer, or -1.
-func (e *Executable) overlapping(outputs, inputs []*Buffer) int {
-	f := e.frame()
-	defer e.frames.Put(f)
-	f.extents = f.extents[:0]
-	add := func(b *Buffer, output int) {
-		if start := uintptr(unsafe.Pointer(unsafe.SliceData(b.data))); len(b.data) > 0 {
-			f.extents = append(f.extents, extent{start, start + uintptr(len(b.data)), output})
-		}
-	}
-	for i, b := range outputs {
-		add(b, i)
-	}
-	for _, b := range inputs {
-		add(b, -1)
-	}
-	slices.SortFunc(f.extents, func(x, y extent) int { return cmp.Compare(x.start, y.start) })
-	var furthest extent
-	for _, x := range f.extents {
-		if x.start < furthest.end && max(x.output, furthest.output) >= 0 {
-			return max(x.output, furthest.output)
-		}
-		if x.end > furthest.end {
-			furthest = x
-		}
-	}
-	return -1
 }

@@ -27,6 +27,9 @@ type Options struct {
 	// ISA caps the instruction set: "portable", "avx2" or "avx512". kiln uses the
 	// best one that the CPU has, up to this.
 	ISA string
+	// Fusion is "on", the default, or "off", which gives every op a kernel of its
+	// own. That is slow, and serves to check or to measure what fusion does.
+	Fusion string
 }
 
 // ParseOptions reads options written as in "threads=2,isa=avx2".
@@ -43,9 +46,11 @@ func ParseOptions(text string) (Options, error) {
 		case "threads":
 			o.Threads, err = parseThreads(value)
 		case "isa":
-			o.ISA, err = value, checkISA(value)
+			o.ISA, err = value, checkChoice(name, value, targets.Names())
+		case "fusion":
+			o.Fusion, err = value, checkChoice(name, value, fusions)
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d and isa=%s",
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s and fusion=on|off",
 				name, maxThreads, strings.Join(targets.Names(), "|"))
 		}
 		if err != nil {
@@ -63,9 +68,11 @@ func parseThreads(value string) (int, error) {
 	return n, nil
 }
 
-func checkISA(value string) error {
-	if names := targets.Names(); !slices.Contains(names, value) {
-		return fmt.Errorf("kiln: bad value %q for option isa; it takes one of %s", value, strings.Join(names, ", "))
+var fusions = []string{"on", "off"}
+
+func checkChoice(option, value string, choices []string) error {
+	if !slices.Contains(choices, value) {
+		return fmt.Errorf("kiln: bad value %q for option %s; it takes one of %s", value, option, strings.Join(choices, ", "))
 	}
 	return nil
 }
@@ -77,19 +84,13 @@ func (o Options) Resolve() (Options, error) {
 	if err != nil {
 		return Options{}, fmt.Errorf("%w (in %s)", err, OptionsVariable)
 	}
-	if o.Threads != 0 {
-		if _, err := parseThreads(strconv.Itoa(o.Threads)); err != nil {
-			return Options{}, err
-		}
-	}
-	if o.ISA != "" {
-		if err := checkISA(o.ISA); err != nil {
-			return Options{}, err
-		}
+	if _, err := ParseOptions(o.String()); err != nil {
+		return Options{}, err
 	}
 	return Options{
 		Threads: min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
 		ISA:     targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
+		Fusion:  cmp.Or(o.Fusion, defaults.Fusion, "on"),
 	}, nil
 }
 
@@ -101,6 +102,9 @@ func (o Options) String() string {
 	}
 	if o.ISA != "" {
 		fields = append(fields, "isa="+o.ISA)
+	}
+	if o.Fusion != "" {
+		fields = append(fields, "fusion="+o.Fusion)
 	}
 	return strings.Join(fields, ",")
 }

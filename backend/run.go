@@ -2,109 +2,71 @@ package backend
 
 import (
 	"sort"
+	"sync/atomic"
 	"unsafe"
 
-	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/memory"
-	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/team"
 )
 
-const (
-	// seatCycles is the least work that pays for bringing in one more thread.
-	seatCycles = 4_000
-	// unitCycles is how much work a thread claims at a time, if there is plenty:
-	// well under a millisecond, which is how long the garbage collector may wait.
-	unitCycles = 100_000
-)
-
-// binding says where one buffer of a kernel lies.
-type binding struct {
-	level   plan.Level
-	at      int
-	literal *graph.Literal
-}
-
-// step is a kernel with its tasks, which are claimed in units.
-type step struct {
-	kernel        target.Kernel
-	first, end    int // its part of the executable's buffers
-	tasks, cycles int // the cycles of one task
-	grain         int // tasks in a unit
-	firstUnit     int // in its phase
-}
-
-type phase struct {
-	steps        []step
-	units, seats int
-}
-
-func (e *Executable) addPhase(steps []step, threads int) {
-	p, total := phase{steps: steps}, 0
-	for _, s := range steps {
-		total += s.tasks * s.cycles
-	}
-	p.seats = max(min(threads, total/seatCycles), 1)
-	unit := unitCycles
-	if p.seats > 1 {
-		unit = min(unit, max(total/(8*p.seats), seatCycles/2))
-	}
-	for i := range steps {
-		s := &steps[i]
-		s.grain, s.firstUnit = max(unit/s.cycles, 1), p.units
-		p.units += (s.tasks + s.grain - 1) / s.grain
-	}
-	p.seats = min(p.seats, p.units)
-	e.seats = max(e.seats, p.seats)
-	e.phases = append(e.phases, p)
-}
-
-// frame is the state of one run.
+// frame is the state of one run of a program.
 type frame struct {
+	*program
+	inputs, outputs [][]byte
+	block           []byte
+
 	job       *team.Job
 	phase     *phase
-	addresses []unsafe.Pointer // of the executable's buffers
-	scratch   []unsafe.Pointer // for each seat
-	extents   []extent
+	addresses []unsafe.Pointer // of the program's buffers
+	calls     map[*call]*activation
+	current   *activation
+	failure   atomic.Pointer[error] // of a routine
 }
 
-func (e *Executable) frame() *frame {
-	f, _ := e.frames.Get().(*frame)
-	if f == nil {
-		f = &frame{addresses: make([]unsafe.Pointer, len(e.buffers)), scratch: make([]unsafe.Pointer, e.seats)}
-		f.job = team.NewJob(f, e.seats)
+func newFrame(p *program, inputs, outputs int) *frame {
+	f := &frame{program: p, inputs: make([][]byte, inputs), outputs: make([][]byte, outputs),
+		addresses: make([]unsafe.Pointer, len(p.buffers)), calls: map[*call]*activation{}}
+	f.job = team.NewJob(f, p.seats)
+	for _, ph := range p.phases {
+		if ph.call != nil {
+			f.calls[ph.call] = newActivation(ph.call, ph.steps[0])
+		}
 	}
 	return f
 }
 
-func (e *Executable) run(outputs, inputs []*Buffer) {
-	f := e.frame()
-	// The spare byte keeps every address inside the block, even of empty scratch memory.
-	block := memory.Get(e.stats.ArenaBytes + e.seats*e.scratch + 1)
-	for seat := range f.scratch {
-		f.scratch[seat] = unsafe.Pointer(&block.Bytes[e.stats.ArenaBytes+seat*e.scratch])
+// bytes returns the memory of a buffer.
+func (f *frame) bytes(b *binding) []byte {
+	switch b.level {
+	case plan.Input:
+		return f.inputs[b.at]
+	case plan.Output:
+		return f.outputs[b.at]
+	case plan.Constant:
+		return b.literal.Bytes()
 	}
-	for i, b := range e.buffers {
-		var data []byte
-		switch b.level {
-		case plan.Input:
-			data = inputs[b.at].data
-		case plan.Output:
-			data = outputs[b.at].data
-		case plan.Constant:
-			data = b.literal.Bytes()
-		default:
-			data = block.Bytes[b.at:]
+	return f.block[b.at : b.at+b.bytes : b.at+b.bytes]
+}
+
+// run computes f.outputs from f.inputs, with a block of working memory.
+func (f *frame) run(block []byte) error {
+	f.block = block
+	for i := range f.buffers {
+		f.addresses[i] = unsafe.Pointer(unsafe.SliceData(f.bytes(&f.buffers[i])))
+	}
+	for i := range f.phases {
+		ph := &f.phases[i]
+		f.phase = ph
+		switch first := ph.steps[0].first; {
+		case ph.call != nil:
+			if err := f.call(f.calls[ph.call]); err != nil {
+				return err
+			}
+		case !ph.copies || f.addresses[first] != f.addresses[first+1]:
+			f.job.Run(ph.units, ph.seats)
 		}
-		f.addresses[i] = unsafe.Pointer(unsafe.SliceData(data))
 	}
-	for i := range e.phases {
-		f.phase = &e.phases[i]
-		f.job.Run(f.phase.units, f.phase.seats)
-	}
-	block.Put()
-	e.frames.Put(f)
+	return nil
 }
 
 // Do runs one unit of the current phase.
@@ -112,5 +74,10 @@ func (f *frame) Do(seat, unit int) {
 	steps := f.phase.steps
 	s := &steps[sort.Search(len(steps)-1, func(i int) bool { return steps[i+1].firstUnit > unit })]
 	first := (unit - s.firstUnit) * s.grain
-	s.kernel.Run(f.addresses[s.first:s.end], f.scratch[seat], first, min(first+s.grain, s.tasks))
+	end := min(first+s.grain, s.tasks)
+	if s.kernel == nil {
+		f.runRoutine(first, end)
+		return
+	}
+	s.kernel.Run(f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch]), first, end)
 }

@@ -87,7 +87,7 @@ var (
 
 func typesOf(class layouts.Class) []layouts.DType {
 	var types []layouts.DType
-	for t := layouts.DType(1); t.Valid(); t++ {
+	for t := layouts.DType(1); t <= layouts.Float64; t++ {
 		if t.Is(class) {
 			types = append(types, t)
 		}

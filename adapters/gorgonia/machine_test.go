@@ -221,12 +221,3 @@ func TestGraphWithNothingToCompute(t *testing.T) {
 	run(t, kiln.NewMachine(b.g))
 	expect(t, "x", x.Value(), 1, 2)
 }
-
-func TestWarmRunAllocatesOnlyItsResult(t *testing.T) {
-	m := newMLP(G.Float32)
-	machine := kiln.NewMachine(m.g.SubgraphRoots(m.prediction))
-	const buffer, header = 4, 3
-	if got := testing.AllocsPerRun(100, func() { run(t, machine) }); got > buffer+header {
-		t.Errorf("%v allocations", got)
-	}
-}

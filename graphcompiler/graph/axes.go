@@ -33,8 +33,8 @@ func otherAxes(axes []int, rank int) []int {
 	return others
 }
 
-func pick(values, axes []int) []int {
-	picked := make([]int, len(axes))
+func pick[T any](values []T, axes []int) []T {
+	picked := make([]T, len(axes))
 	for i, a := range axes {
 		picked[i] = values[a]
 	}

@@ -24,7 +24,7 @@ func Dot(x *Node, xContracted, xBatch []int, y *Node, yContracted, yBatch []int)
 	args := []*Node{x, y}
 	xPaired, yPaired := slices.Concat(xBatch, xContracted), slices.Concat(yBatch, yContracted)
 	switch {
-	case x.Shape.DType != y.Shape.DType || !x.Shape.DType.Is(layouts.Number):
+	case x.Shape.DType != y.Shape.DType || !x.Shape.DType.Is(arithmetic):
 		return Errorf("dot", args, "the operands need one numeric type")
 	case !distinctAxes(xPaired, x.Shape.Rank()) || !distinctAxes(yPaired, y.Shape.Rank()):
 		return Errorf("dot", args, "axes %v or %v are repeated or out of range", xPaired, yPaired)

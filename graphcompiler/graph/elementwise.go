@@ -15,10 +15,7 @@ func Apply(op Op, args ...*Node) *Node {
 	if !op.valid() || len(args) != op.Arity() {
 		return Errorf(op.String(), args, "not an operation on %d operands", len(args))
 	}
-	if ops[op].compares {
-		return elementwise(op, layouts.Bool, args...)
-	}
-	return elementwise(op, args[len(args)-1].Shape.DType, args...)
+	return elementwise(op, op.Result(args[len(args)-1].Shape.DType), args...)
 }
 
 // Add returns x + y.
@@ -70,10 +67,10 @@ func elementwise(op Op, result layouts.DType, args ...*Node) *Node {
 		}
 	}
 	shape := layouts.Shape{DType: result, Dims: dims}
-	if err := shape.Check(); err != nil {
+	if err := checkTypes(op, result, args); err != nil {
 		return Errorf(op.String(), args, "%w", err)
 	}
-	if err := checkTypes(op, result, args); err != nil {
+	if err := shape.Check(); err != nil {
 		return Errorf(op.String(), args, "%w", err)
 	}
 	spread := make([]*Node, len(args))

@@ -79,16 +79,16 @@ func TestErrorsNameTheOpTheShapesAndTheCause(t *testing.T) {
 		{Pad(x, f(3), 0, 1, 1), "pad(f32[2,3]", "scalar"},
 		{Pad(x, g.Scalar(layouts.Int32, 0), 0, 1, 1), "pad(f32[2,3]", "type"},
 
-		{TakeRows(scalar, integers), "gather(f32[]", "out of range"},
-		{TakeRows(x, f(4)), "gather(f32[2,3], f32[4])", "at i32[n]"},
-		{TakeRows(x, integers), "gather(f32[2,3], i32[2,3])", "at i32[n]"},
-		{TakeRows(f(0, 3), Reshape(integers, 6)), "gather(f32[0,3], i32[6])", "no rows"},
+		{TakeRows(scalar, integers), "gather(f32[]", "no axis"},
+		{TakeRows(x, f(4)), "gather(f32[2,3], f32[4])", "vector of i32"},
+		{TakeRows(x, integers), "gather(f32[2,3], i32[2,3])", "vector of i32"},
+		{TakeRows(f(0, 3), Reshape(integers, 6)), "gather(f32[0,3], i32[6])", "0 windows"},
 
 		{Reduce(OpAdd, x, 2), "reduce add(f32[2,3])", "out of range"},
 		{ReduceKeep(OpMax, x, 1, 1), "reduce max(f32[2,3])", "repeated"},
 		{Reduce(OpSub, x, 0), "reduce sub(f32[2,3])", "sub cannot reduce f32"},
 		{Reduce(OpAdd, flags, 0), "reduce add(bool[2,3])", "cannot reduce bool"},
-		{Reduce(OpAnd, integers, 0), "reduce and(i32[2,3])", "cannot reduce i32"},
+		{Reduce(OpAnd, x, 0), "reduce and(f32[2,3])", "cannot reduce f32"},
 		{Reduce(200, x, 0), "reduce op(200)(f32[2,3])", "cannot reduce"},
 
 		{MatMul(x, x), "dot(f32[2,3], f32[2,3])", "contracted dimensions [3] and [2] differ"},

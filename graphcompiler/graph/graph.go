@@ -28,11 +28,19 @@ const (
 	KindView                        // the operand's elements that View selects
 	KindConcat                      // the operands, joined along Axes[0]
 	KindReduce                      // the operand, with Axes folded away by Op
-	KindDot                         // [batch,m,k] × [batch,k,n] → [batch,m,n]
-	KindGather                      // [rows,width] at i32[n] → [n,width]
+	KindScan                        // the operand's running totals by Op along Axes[0]
+	KindDot                         // [batch,m,k] × [batch,k,n] → [batch,m,n]; the second is converted to the first's type
+	KindGather                      // the first operand's windows that the second numbers
+	KindScatter                     // the first operand, with the third combined by Op into the windows that the second numbers
+	KindBarrier                     // the first operand, after the others
+	KindWhile                       // applies a body to its operands, for as long as the first holds; the body returns the first few anew
+	KindIf                          // applies one of two bodies to the operands after the first
+	KindRoutine                     // calls Go
+	KindResult                      // result Axes[0] of the operand, which is of one of the last three kinds
 )
 
-var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "dot", "gather"}
+var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "scan", "dot",
+	"gather", "scatter", "barrier", "while", "if", "routine", "result"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -45,6 +53,8 @@ type Node struct {
 	Op      Op
 	Axes    []int
 	View    layouts.Strided
+	Windows int // how many View leads to, along its first axis
+	Callee  *Callee
 	Literal *Literal
 	Name    string // of a parameter
 

@@ -32,11 +32,13 @@ func (l *Literal) Shape() layouts.Shape { return l.shape }
 // Bytes returns the literal's memory, for reading only.
 func (l *Literal) Bytes() []byte { return l.data }
 
-// Bits returns the bit pattern of the first element.
+// Bits returns the bit pattern of the first element, or of its real part.
 func (l *Literal) Bits() uint64 {
-	switch l.shape.DType.Size() {
+	switch l.shape.DType.Real().Size() {
 	case 1:
 		return uint64(l.data[0])
+	case 2:
+		return uint64(binary.NativeEndian.Uint16(l.data))
 	case 4:
 		return uint64(binary.NativeEndian.Uint32(l.data))
 	}
@@ -60,15 +62,27 @@ func Const[T layouts.Element](g *Graph, flat []T, dims ...int) *Node {
 
 // Scalar adds a constant of rank 0: the element of type t that is nearest to x.
 func (g *Graph) Scalar(t layouts.DType, x float64) *Node {
-	var data []byte
-	switch {
-	case !t.Valid():
-	case t.Size() == 1:
-		data = []byte{byte(t.Bits(x))}
-	case t.Size() == 4:
-		data = layouts.Bytes([]uint32{uint32(t.Bits(x))})
-	default:
-		data = layouts.Bytes([]uint64{t.Bits(x)})
+	if !t.Valid() {
+		return g.constant(layouts.Shape{DType: t}, nil)
+	}
+	return g.ScalarBits(t, t.Bits(x))
+}
+
+// ScalarBits adds a constant of rank 0, given the bit pattern of it or of its real part.
+func (g *Graph) ScalarBits(t layouts.DType, bits uint64) *Node {
+	data := layouts.Bytes(make([]uint64, 2))
+	if t.Valid() {
+		data = data[:t.Size()]
+		switch t.Real().Size() {
+		case 1:
+			data[0] = byte(bits)
+		case 2:
+			binary.NativeEndian.PutUint16(data, uint16(bits))
+		case 4:
+			binary.NativeEndian.PutUint32(data, uint32(bits))
+		default:
+			binary.NativeEndian.PutUint64(data, bits)
+		}
 	}
 	return g.constant(layouts.Shape{DType: t}, data)
 }

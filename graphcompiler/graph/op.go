@@ -33,12 +33,17 @@ const (
 	OpSin
 	OpCos
 	OpNot
+	OpReal
+	OpImag
 
 	OpAdd
 	OpSub
 	OpMul
 	OpDiv
+	OpRem
 	OpPow
+	OpAtan2
+	OpComplex
 	OpMax
 	OpMin
 	OpAnd
@@ -53,40 +58,53 @@ const (
 	OpLessEqual
 )
 
-const bits = layouts.Logical | layouts.Integer
+const (
+	bits       = layouts.Logical | layouts.Integer
+	analytic   = layouts.Float | layouts.Complex
+	arithmetic = layouts.Number | layouts.Complex
+)
+
+func boolean(layouts.DType) layouts.DType { return layouts.Bool }
+
+func complexOf(t layouts.DType) layouts.DType { return layouts.Sized(layouts.Complex, 2*t.Size()) }
 
 var ops = [...]struct {
-	name     string
-	arity    int
-	types    layouts.Class
-	compares bool // the result is Bool
+	name   string
+	arity  int
+	types  layouts.Class
+	result func(layouts.DType) layouts.DType // if it differs from the operands
 }{
 	OpCopy:       {name: "copy", arity: 1, types: layouts.Any},
 	OpConvert:    {name: "convert", arity: 1, types: layouts.Any},
 	OpBitcast:    {name: "bitcast", arity: 1, types: layouts.Number},
 	OpSelect:     {name: "select", arity: 3, types: layouts.Any},
-	OpNeg:        {name: "neg", arity: 1, types: layouts.Number},
-	OpAbs:        {name: "abs", arity: 1, types: layouts.Number},
-	OpSign:       {name: "sign", arity: 1, types: layouts.Number},
+	OpNeg:        {name: "neg", arity: 1, types: arithmetic},
+	OpAbs:        {name: "abs", arity: 1, types: arithmetic, result: layouts.DType.Real},
+	OpSign:       {name: "sign", arity: 1, types: arithmetic},
 	OpFloor:      {name: "floor", arity: 1, types: layouts.Float},
 	OpCeil:       {name: "ceil", arity: 1, types: layouts.Float},
 	OpRound:      {name: "round", arity: 1, types: layouts.Float},
-	OpSqrt:       {name: "sqrt", arity: 1, types: layouts.Float},
-	OpExp:        {name: "exp", arity: 1, types: layouts.Float},
-	OpExpm1:      {name: "expm1", arity: 1, types: layouts.Float},
-	OpLog:        {name: "log", arity: 1, types: layouts.Float},
-	OpLog1p:      {name: "log1p", arity: 1, types: layouts.Float},
-	OpLogistic:   {name: "logistic", arity: 1, types: layouts.Float},
-	OpTanh:       {name: "tanh", arity: 1, types: layouts.Float},
+	OpSqrt:       {name: "sqrt", arity: 1, types: analytic},
+	OpExp:        {name: "exp", arity: 1, types: analytic},
+	OpExpm1:      {name: "expm1", arity: 1, types: analytic},
+	OpLog:        {name: "log", arity: 1, types: analytic},
+	OpLog1p:      {name: "log1p", arity: 1, types: analytic},
+	OpLogistic:   {name: "logistic", arity: 1, types: analytic},
+	OpTanh:       {name: "tanh", arity: 1, types: analytic},
 	OpErf:        {name: "erf", arity: 1, types: layouts.Float},
-	OpSin:        {name: "sin", arity: 1, types: layouts.Float},
-	OpCos:        {name: "cos", arity: 1, types: layouts.Float},
+	OpSin:        {name: "sin", arity: 1, types: analytic},
+	OpCos:        {name: "cos", arity: 1, types: analytic},
 	OpNot:        {name: "not", arity: 1, types: bits},
-	OpAdd:        {name: "add", arity: 2, types: layouts.Number},
-	OpSub:        {name: "sub", arity: 2, types: layouts.Number},
-	OpMul:        {name: "mul", arity: 2, types: layouts.Number},
-	OpDiv:        {name: "div", arity: 2, types: layouts.Number},
-	OpPow:        {name: "pow", arity: 2, types: layouts.Float},
+	OpReal:       {name: "real", arity: 1, types: layouts.Complex, result: layouts.DType.Real},
+	OpImag:       {name: "imag", arity: 1, types: layouts.Complex, result: layouts.DType.Real},
+	OpAdd:        {name: "add", arity: 2, types: arithmetic},
+	OpSub:        {name: "sub", arity: 2, types: arithmetic},
+	OpMul:        {name: "mul", arity: 2, types: arithmetic},
+	OpDiv:        {name: "div", arity: 2, types: arithmetic},
+	OpRem:        {name: "rem", arity: 2, types: layouts.Number},
+	OpPow:        {name: "pow", arity: 2, types: analytic},
+	OpAtan2:      {name: "atan2", arity: 2, types: layouts.Float},
+	OpComplex:    {name: "complex", arity: 2, types: layouts.Float, result: complexOf},
 	OpMax:        {name: "max", arity: 2, types: layouts.Number},
 	OpMin:        {name: "min", arity: 2, types: layouts.Number},
 	OpAnd:        {name: "and", arity: 2, types: bits},
@@ -94,10 +112,10 @@ var ops = [...]struct {
 	OpXor:        {name: "xor", arity: 2, types: bits},
 	OpShiftLeft:  {name: "shiftleft", arity: 2, types: layouts.Integer},
 	OpShiftRight: {name: "shiftright", arity: 2, types: layouts.Integer},
-	OpEqual:      {name: "equal", arity: 2, types: layouts.Any, compares: true},
-	OpNotEqual:   {name: "notequal", arity: 2, types: layouts.Any, compares: true},
-	OpLess:       {name: "less", arity: 2, types: layouts.Number, compares: true},
-	OpLessEqual:  {name: "lessequal", arity: 2, types: layouts.Number, compares: true},
+	OpEqual:      {name: "equal", arity: 2, types: layouts.Any, result: boolean},
+	OpNotEqual:   {name: "notequal", arity: 2, types: layouts.Any, result: boolean},
+	OpLess:       {name: "less", arity: 2, types: layouts.Number, result: boolean},
+	OpLessEqual:  {name: "lessequal", arity: 2, types: layouts.Number, result: boolean},
 }
 
 // Ops returns every elementwise operation.
@@ -115,7 +133,16 @@ func (op Op) valid() bool { return op > 0 && int(op) < len(ops) }
 func (op Op) Arity() int { return ops[op].arity }
 
 // Accepts reports whether op is defined for elements of type t.
-func (op Op) Accepts(t layouts.DType) bool { return t.Is(ops[op].types) }
+func (op Op) Accepts(t layouts.DType) bool { return t.Is(ops[op].types) && op.Result(t).Valid() }
+
+// Result returns the type of op's result for elements of type t. That of a
+// conversion or a bitcast is given when it is built.
+func (op Op) Result(t layouts.DType) layouts.DType {
+	if result := ops[op].result; result != nil {
+		return result(t)
+	}
+	return t
+}
 
 func (op Op) String() string {
 	if !op.valid() {

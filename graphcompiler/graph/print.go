@@ -14,8 +14,10 @@ func (n *Node) String() string {
 	switch n.Kind {
 	case KindElementwise:
 		words[0] = n.Op.String()
-	case KindReduce:
+	case KindReduce, KindScan, KindScatter:
 		words = append(words, n.Op.String())
+	case KindRoutine:
+		words = append(words, fmt.Sprintf("%q", n.Callee.Routine.Name))
 	}
 	for _, arg := range n.Args {
 		words = append(words, fmt.Sprintf("%%%d", arg.id))
@@ -27,6 +29,10 @@ func (n *Node) String() string {
 		words = append(words, fmt.Sprintf("%#x", n.Literal.Bits()))
 	case n.Kind == KindView:
 		words = append(words, n.View.String())
+	case n.Kind == KindGather || n.Kind == KindScatter:
+		words = append(words, fmt.Sprint(n.Windows, " windows ", n.View))
+	case n.Kind == KindResult:
+		words = append(words, fmt.Sprint(n.Axes[0]))
 	case n.Axes != nil:
 		words = append(words, fmt.Sprint("axes=", n.Axes))
 	}
@@ -38,6 +44,22 @@ func (g *Graph) String() string {
 	var text strings.Builder
 	for _, n := range g.nodes {
 		fmt.Fprintln(&text, n)
+		if n.Callee != nil {
+			for _, body := range n.Callee.Bodies {
+				for line := range strings.Lines(body.String()) {
+					text.WriteString("  " + line)
+				}
+			}
+		}
 	}
 	return text.String()
+}
+
+// String prints the function's graph, and what it returns.
+func (f Function) String() string {
+	text := f.Graph.String() + "return"
+	for _, n := range f.Outputs {
+		text += fmt.Sprintf(" %%%d", n.id)
+	}
+	return text + "\n"
 }

@@ -10,12 +10,34 @@ import (
 // neutral holds, for each op that can reduce, the value that it starts from.
 var neutral = map[Op]float64{OpAdd: 0, OpMul: 1, OpMax: math.Inf(-1), OpMin: math.Inf(1), OpAnd: 1, OpOr: 0, OpXor: 0}
 
-// Neutral returns the result of reducing no elements with op. DType.Bits turns
-// it into an element.
-func (op Op) Neutral() float64 { return neutral[op] }
+// Neutral returns the bits of the result of reducing no elements of type t with op.
+func (op Op) Neutral(t layouts.DType) uint64 {
+	if op == OpAnd && t != layouts.Bool {
+		return math.MaxUint64 >> (64 - 8*t.Size())
+	}
+	return t.Bits(neutral[op])
+}
 
-// Reduce folds axes away with OpAdd, OpMul, OpMax or OpMin, or, for Bool, with
-// OpAnd, OpOr or OpXor. With no axes it returns x.
+// Neutral returns the scalar, of like's graph and element type, from which op starts to reduce.
+func Neutral(op Op, like *Node) *Node {
+	if bad := Failed(like); bad != nil {
+		return bad
+	}
+	return like.graph.ScalarBits(like.Shape.DType, op.Neutral(like.Shape.DType))
+}
+
+// Scan returns the running totals along an axis, by an op that Reduce takes.
+// Each includes its own element.
+func Scan(op Op, x *Node, axis int) *Node {
+	name := "scan " + op.String()
+	if bad := checkAxes(name, x, axis); bad != nil {
+		return bad
+	}
+	return x.graph.add(name, Node{Kind: KindScan, Op: op, Shape: x.Shape, Args: []*Node{x}, Axes: []int{axis}})
+}
+
+// Reduce folds axes away with OpAdd, OpMul, OpMax, OpMin, OpAnd, OpOr or OpXor.
+// With no axes it returns x.
 func Reduce(op Op, x *Node, axes ...int) *Node {
 	name := "reduce " + op.String()
 	if bad := checkAxes(name, x, axes...); bad != nil {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,11 +23,13 @@ func (n *Node) check() error {
 	if err := n.Shape.Check(); err != nil {
 		return err
 	}
-	for _, arg := range n.Args {
-		if arg.graph != n.graph || arg.id >= n.id {
+	for i, arg := range n.Args {
+		switch {
+		case arg.graph != n.graph || arg.id >= n.id:
 			return errors.New("an operand belongs to another graph")
-		}
-		if n.Kind != KindElementwise && n.Kind != KindGather && arg.Shape.DType != n.Shape.DType {
+		case (arg.Callee != nil) != (n.Kind == KindResult):
+			return errors.New("only a result takes a call as its operand")
+		case n.sharesType(i) && arg.Shape.DType != n.Shape.DType:
 			return errors.New("the element types differ")
 		}
 	}
@@ -40,7 +43,7 @@ func (n *Node) check() error {
 	case n.Kind == KindElementwise && n.Op.valid() && count == n.Op.Arity():
 		return n.checkElementwise()
 	case n.Kind == KindView && count == 1:
-		return n.checkView()
+		return checkView(n.Args[0], n.Shape.Dims, n.View)
 	case n.Kind == KindConcat && count > 0 && len(n.Axes) == 1:
 		return n.checkConcat()
 	case n.Kind == KindReduce && count == 1:
@@ -48,9 +51,61 @@ func (n *Node) check() error {
 	case n.Kind == KindDot && count == 2:
 		return n.checkDot()
 	case n.Kind == KindGather && count == 2:
-		return n.checkGather()
+		return n.checkWindows(n.Shape)
+	case n.Kind == KindScatter && count == 3:
+		return n.checkScatter()
+	case n.Kind == KindScan && count == 1 && len(n.Axes) == 1:
+		return cmp.Or(n.checkCombiner(), require(n.Shape.Equal(n.Args[0].Shape) && distinctAxes(n.Axes, n.Shape.Rank()), "the shape or the axis is wrong"))
+	case n.Kind == KindBarrier && count > 0:
+		return require(n.Shape.Equal(n.Args[0].Shape), "the dimensions differ")
+	case n.Kind == KindResult && count == 1 && len(n.Axes) == 1:
+		results := n.Args[0].Callee.Results
+		return require(distinctAxes(n.Axes, len(results)) && results[n.Axes[0]].Bytes() == n.Shape.Bytes(), "the call has no such result")
+	case n.Callee != nil:
+		return n.checkCallee()
 	}
 	return errors.New("the operands do not suit the kind of node")
+}
+
+// sharesType reports whether an operand must have the node's own element type.
+func (n *Node) sharesType(operand int) bool {
+	switch n.Kind {
+	case KindView, KindConcat, KindReduce, KindScan:
+		return true
+	case KindDot, KindGather, KindScatter:
+		return operand != 1
+	}
+	return false
+}
+
+// checkCallee compares sizes and not shapes, as all that a call passes is memory.
+func (n *Node) checkCallee() error {
+	c, args := n.Callee, Shapes(n.Args)
+	sameSizes := func(a, b []layouts.Shape) bool {
+		return slices.EqualFunc(a, b, func(x, y layouts.Shape) bool { return x.Bytes() == y.Bytes() })
+	}
+	for _, shape := range c.Results {
+		if err := shape.Check(); err != nil {
+			return err
+		}
+	}
+	switch chooses := len(args) > 0 && args[0].Equal(truth); {
+	case n.Kind == KindRoutine:
+		return require(c.Routine != nil && c.Routine.Run != nil && c.Routine.Tasks >= 0, "the routine has no Run, or a negative number of tasks")
+	case n.Kind == KindIf && chooses && len(c.Bodies) == 2:
+		args = args[1:]
+	case n.Kind != KindWhile || !chooses || len(c.Bodies) != 1 || !sameSizes(c.Results, args[:min(max(len(c.Results), 1), len(args))]):
+		return errors.New("the condition, the state or the number of bodies is wrong")
+	}
+	for _, body := range c.Bodies {
+		if err := body.Err(); err != nil {
+			return err
+		}
+		if !sameSizes(Shapes(body.Graph.parameters), args) || !sameSizes(Shapes(body.Outputs), c.Results) {
+			return errors.New("a body does not suit the operands or the results")
+		}
+	}
+	return nil
 }
 
 func require(holds bool, otherwise string) error {
@@ -82,28 +137,26 @@ func checkTypes(op Op, result layouts.DType, args []*Node) error {
 		return errors.New("the element types differ")
 	case !op.Accepts(t):
 		return fmt.Errorf("not defined for %v", t)
-	case op == OpConvert, op == OpBitcast && result.Size() == t.Size():
-		return nil
-	case ops[op].compares && result == layouts.Bool, !ops[op].compares && result == t:
+	case op == OpConvert, op == OpBitcast && result.Is(layouts.Number) && result.Size() == t.Size(), result == op.Result(t):
 		return nil
 	}
 	return fmt.Errorf("the result cannot be %v", result)
 }
 
-func (n *Node) checkView() error {
-	if len(n.View.Strides) != n.Shape.Rank() {
-		return fmt.Errorf("index map %v does not suit %v", n.View, n.Shape.Dims)
+func checkView(x *Node, dims []int, m layouts.Strided) error {
+	if len(m.Strides) != len(dims) {
+		return fmt.Errorf("index map %v does not suit %v", m, dims)
 	}
-	if n.Shape.Size() == 0 {
+	if layouts.Product(dims) == 0 {
 		return nil
 	}
-	size := n.Args[0].Shape.Size()
-	inside := n.View.Offset >= 0 && n.View.Offset < size
-	for a, d := range n.Shape.Dims { // so that Span cannot overflow
-		inside = inside && (d == 1 || n.View.Strides[a] <= size/(d-1) && n.View.Strides[a] >= -size/(d-1))
+	size := x.Shape.Size()
+	inside := m.Offset >= 0 && m.Offset < size
+	for a, d := range dims { // so that Span cannot overflow
+		inside = inside && (d == 1 || m.Strides[a] <= size/(d-1) && m.Strides[a] >= -size/(d-1))
 	}
-	if least, greatest := n.View.Span(n.Shape.Dims); !inside || least < 0 || greatest >= size {
-		return fmt.Errorf("index map %v over %v leaves the operand", n.View, n.Shape.Dims)
+	if least, greatest := m.Span(dims); !inside || least < 0 || greatest >= size {
+		return fmt.Errorf("index map %v over %v leaves the operand", m, dims)
 	}
 	return nil
 }
@@ -119,11 +172,18 @@ func (n *Node) checkConcat() error {
 	return require(total == n.Shape.Dims[axis], "the parts do not fill the result")
 }
 
-func (n *Node) checkReduce() error {
-	x := n.Args[0].Shape
-	if _, reduces := neutral[n.Op]; !reduces || !n.Op.Accepts(x.DType) || n.Op.Accepts(layouts.Bool) != (x.DType == layouts.Bool) {
-		return fmt.Errorf("%v cannot reduce %v", n.Op, x.DType)
+func (n *Node) checkCombiner() error {
+	if _, reduces := neutral[n.Op]; !reduces || !n.Op.Accepts(n.Shape.DType) {
+		return fmt.Errorf("%v cannot reduce %v", n.Op, n.Shape.DType)
 	}
+	return nil
+}
+
+func (n *Node) checkReduce() error {
+	if err := n.checkCombiner(); err != nil {
+		return err
+	}
+	x := n.Args[0].Shape
 	return require(slices.IsSorted(n.Axes) && distinctAxes(n.Axes, x.Rank()) &&
 		slices.Equal(n.Shape.Dims, pick(x.Dims, otherAxes(n.Axes, x.Rank()))), "the axes do not lead to the result's shape")
 }
@@ -134,11 +194,27 @@ func (n *Node) checkDot() error {
 		slices.Equal(n.Shape.Dims, []int{x[0], x[1], y[2]}), "the shapes are not [b,m,k] × [b,k,n] → [b,m,n]")
 }
 
-func (n *Node) checkGather() error {
-	table, rows := n.Args[0].Shape, n.Args[1].Shape
-	if table.Rank() != 2 || rows.Rank() != 1 || rows.DType != layouts.Int32 ||
-		!n.Shape.Equal(layouts.NewShape(table.DType, rows.Dims[0], table.Dims[1])) {
-		return errors.New("the shapes are not [rows,width] at i32[n] → [n,width]")
+// checkWindows checks a gather or a scatter, given the shape of the windows that it moves.
+func (n *Node) checkWindows(moved layouts.Shape) error {
+	numbers := n.Args[1].Shape
+	switch {
+	case numbers.Rank() != 1 || numbers.DType != layouts.Int32 && numbers.DType != layouts.Int64:
+		return errors.New("the windows' numbers are not a vector of i32 or i64")
+	case moved.Rank() == 0 || moved.Dims[0] != numbers.Dims[0]:
+		return errors.New("there is not one number for each window")
+	case n.Windows < 0 || n.Windows > layouts.MaxElements || n.Windows == 0 && n.Kind == KindGather && moved.Size() > 0:
+		return fmt.Errorf("there are %d windows to choose from", n.Windows)
+	case n.Windows == 0 || moved.Size() == 0:
+		return nil
 	}
-	return require(table.Dims[0] > 0 || n.Shape.Size() == 0, "the table has no rows")
+	return checkView(n.Args[0], with(moved.Dims, 0, n.Windows), n.View)
+}
+
+func (n *Node) checkScatter() error {
+	if n.Op != OpCopy {
+		if err := n.checkCombiner(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(require(n.Shape.Equal(n.Args[0].Shape), "the dimensions differ"), n.checkWindows(n.Args[2].Shape))
 }

@@ -27,11 +27,11 @@ func input(g *graph.Graph, dims ...int) *graph.Node {
 
 func planFor(t *testing.T, d target.Description, threads int, outputs ...*graph.Node) *plan.Plan {
 	t.Helper()
-	program, err := rewrite.Run(rewrite.Program{Graph: outputs[0].Graph(), Outputs: outputs}, d, nil)
+	program, err := rewrite.Run(graph.Function{Graph: outputs[0].Graph(), Outputs: outputs}, d, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := fuse.Plan(program, threads)
+	p := fuse.Plan(program, fuse.Config{Threads: threads})
 	for _, pass := range []func(){
 		func() {},
 		func() {

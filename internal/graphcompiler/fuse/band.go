@@ -24,7 +24,7 @@ func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
 	}
 	small := points <= smallGroup
 	if shared := commonAxes(loops, rows); shared != nil && keepToRows(loops, shared) &&
-		(small || rows >= f.threads && points/rows <= maxRow) {
+		(small || rows >= f.Threads && points/rows <= maxRow) {
 		return shared
 	}
 	if small {

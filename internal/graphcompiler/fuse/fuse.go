@@ -12,60 +12,82 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
-	"github.com/kiln/kiln/layouts"
 )
 
 // Bounds on the size of a kernel, which keep compile time linear in the graph.
 const maxFolded, maxTerms, maxLoops = 48, 128, 16
 
-// A member is what a loop computes: a root, or one part of a concatenation.
+// A member is what a loop computes: a root, one part of a concatenation, a
+// scatter's updates, or a copy of a node.
 type member struct {
-	node *graph.Node
-	part int
-	at   int // where the part starts along the axis
+	node    *graph.Node
+	into    *plan.Value
+	copied  bool
+	barrier *graph.Node // that the copy stands for
+	part    int         // the operand whose elements it visits, if not its own
+	at      int         // where a concatenation's part starts along the axis
 	// copies is how many obstacles had been copied out when the member was placed.
 	// It goes on folding later ones, as their groups may come after its own.
 	copies int
 }
 
+func (m member) scatters() bool { return m.node.Kind == graph.KindScatter && !m.copied }
+
 type group struct {
-	id      int
-	members [][]member // for each loop
-	loops   []*plan.Loop
+	*plan.Group
+	id       int
+	members  [][]member // for each loop
+	waitsFor []*group
+}
+
+// Config says what to plan for.
+type Config struct {
+	Threads int  // that there should be enough tasks for
+	Unfused bool // every node but a view gets a group of its own
 }
 
 type fuser struct {
-	threads int
-	values  []*plan.Value // by node: set for roots, parameters and constants
-	writers map[*plan.Value][]*group
-	groups  []*group
-	copies  map[*graph.Node]int // obstacles, numbered from 1
+	Config
+	values           []*plan.Value // by node: set for roots, parameters and constants
+	results          map[result]*plan.Value
+	writers, readers map[*plan.Value][]*group
+	groups           []*group
+	copies           map[*graph.Node]int // obstacles, numbered from 1
 }
 
-// Plan fuses a program, keeping enough tasks for so many threads.
-func Plan(p rewrite.Program, threads int) *plan.Plan {
-	f := &fuser{threads: threads, values: make([]*plan.Value, len(p.Graph.Nodes())),
-		writers: map[*plan.Value][]*group{}, copies: map[*graph.Node]int{}}
+type result struct {
+	call  *graph.Node
+	index int
+}
+
+// Plan fuses a function.
+func Plan(p graph.Function, c Config) *plan.Plan {
+	f := &fuser{Config: c, values: make([]*plan.Value, len(p.Graph.Nodes())), results: map[result]*plan.Value{},
+		writers: map[*plan.Value][]*group{}, readers: map[*plan.Value][]*group{}, copies: map[*graph.Node]int{}}
 	for i, n := range p.Graph.Parameters() {
 		f.store(n, plan.Input).At = i
 	}
+	outputs := make([]*plan.Value, len(p.Outputs))
 	for i, n := range p.Outputs {
-		f.store(n, plan.Output).At = i
+		outputs[i] = f.store(n, plan.Output)
+		outputs[i].At = i
 	}
 	live := p.Live()
 	for _, n := range live {
-		if n.Kind == graph.KindConstant {
+		switch n.Kind {
+		case graph.KindConstant:
 			f.store(n, plan.Constant)
+		case graph.KindResult:
+			f.results[result{n.Args[0], n.Axes[0]}] = f.store(n, plan.Arena)
 		}
 	}
 	f.pickRoots(live)
 	for _, n := range live {
-		if f.values[n.ID()] != nil && len(n.Args) > 0 && n.Shape.Size() > 0 {
+		if f.values[n.ID()] != nil && n.Shape.Size() > 0 {
 			f.place(n)
 		}
 	}
-	return f.finish()
+	return f.finish(outputs)
 }
 
 // store gives a node a value, unless it has one.
@@ -77,14 +99,22 @@ func (f *fuser) store(n *graph.Node, level plan.Level) *plan.Value {
 }
 
 func (f *fuser) place(n *graph.Node) {
-	if n.Kind != graph.KindConcat {
-		f.add(member{node: n})
-		return
-	}
-	at := 0
-	for i, part := range n.Args {
-		f.add(member{node: n, part: i, at: at})
-		at += part.Shape.Dims[n.Axes[0]]
+	switch v := f.values[n.ID()]; n.Kind {
+	case graph.KindParameter, graph.KindConstant, graph.KindResult:
+	case graph.KindWhile, graph.KindIf, graph.KindRoutine:
+		f.placeCall(n)
+	case graph.KindScatter:
+		f.placeScatter(n)
+	case graph.KindBarrier:
+		f.placeBarrier(n)
+	case graph.KindConcat:
+		at := 0
+		for i, part := range n.Args {
+			f.add(member{node: n, into: v, part: i, at: at})
+			at += part.Shape.Dims[n.Axes[0]]
+		}
+	default:
+		f.add(member{node: n, into: v})
 	}
 }
 
@@ -92,6 +122,9 @@ func (f *fuser) place(n *graph.Node) {
 func (f *fuser) add(m member) {
 	m.copies = len(f.copies)
 	alone, obstacle := f.resolve([]member{m})
+	if alone != nil && m.scatters() && f.values[m.domain().ID()] == nil && f.readsOperand(m.node, alone) {
+		alone, obstacle = nil, m.domain()
+	}
 	if alone == nil {
 		// No index map reaches through this node, so it is copied out first.
 		f.store(obstacle, plan.Arena)
@@ -100,13 +133,25 @@ func (f *fuser) add(m member) {
 		f.add(m)
 		return
 	}
-	g := f.latestSource(alone)
-	if g == nil || alone.Dot != nil || !f.join(g, m, alone) {
-		g = &group{len(f.groups), [][]member{{m}}, []*plan.Loop{alone}}
-		f.groups = append(f.groups, g)
+	if g := f.latestSource(alone); g != nil && !f.Unfused && alone.Dot == nil && !m.scatters() && f.join(g, m, alone) {
+		f.writers[m.into] = append(f.writers[m.into], g)
+	} else {
+		f.start(m, alone)
 	}
-	v := f.values[m.node.ID()]
-	f.writers[v] = append(f.writers[v], g)
+}
+
+func (f *fuser) newGroup() *group {
+	g := &group{Group: &plan.Group{}, id: len(f.groups)}
+	f.groups = append(f.groups, g)
+	return g
+}
+
+// start gives a member a new group.
+func (f *fuser) start(m member, l *plan.Loop) *group {
+	g := f.newGroup()
+	g.members, g.Loops = [][]member{{m}}, []*plan.Loop{l}
+	f.writers[m.into] = append(f.writers[m.into], g)
+	return g
 }
 
 // latestSource returns the last group that a loop reads from, if the loop may
@@ -123,7 +168,7 @@ func (f *fuser) latestSource(l *plan.Loop) *group {
 			inParts = inParts || g == latest && len(writers) > 1
 		}
 	}
-	if inParts {
+	if inParts || latest != nil && latest.Call != nil {
 		return nil
 	}
 	return latest
@@ -131,74 +176,21 @@ func (f *fuser) latestSource(l *plan.Loop) *group {
 
 // join adds a member to a group's last loop, or else as a loop of its own.
 func (f *fuser) join(g *group, m member, alone *plan.Loop) bool {
-	last := len(g.loops) - 1
-	if alone.Widest() != g.loops[last].Widest() { // one kernel has one number of lanes
+	last := len(g.Loops) - 1
+	if alone.Widest() != g.Loops[last].Widest() { // one kernel has one number of lanes
 		return false
 	}
 	members := append(slices.Clip(g.members[last]), m)
 	if merged, _ := f.resolve(members); merged != nil && len(merged.Terms()) <= maxTerms {
-		if loops := append(slices.Clone(g.loops[:last]), merged); last == 0 || f.sharedAxes(loops) != nil {
-			g.members[last], g.loops = members, loops
+		if loops := append(slices.Clone(g.Loops[:last]), merged); last == 0 || f.sharedAxes(loops) != nil {
+			g.members[last], g.Loops = members, loops
 			return true
 		}
 	}
-	loops := append(slices.Clip(g.loops), alone)
-	if g.loops[0].Dot != nil || len(loops) > maxLoops || f.sharedAxes(loops) == nil {
+	loops := append(slices.Clip(g.Loops), alone)
+	if g.Loops[0].Dot != nil || len(loops) > maxLoops || f.sharedAxes(loops) == nil {
 		return false
 	}
-	g.members, g.loops = append(g.members, []member{m}), loops
+	g.members, g.Loops = append(g.members, []member{m}), loops
 	return true
-}
-
-// finish sets the levels and the phases.
-func (f *fuser) finish() *plan.Plan {
-	level := map[*plan.Value]plan.Level{} // of the values that are read from memory
-	phases := make([]int, len(f.groups))
-	for _, g := range f.groups {
-		for _, l := range g.loops {
-			for _, t := range l.Reads() {
-				for _, writer := range f.writers[t.From.Value] {
-					if writer == g {
-						level[t.From.Value] = max(level[t.From.Value], plan.Band)
-					} else {
-						level[t.From.Value] = plan.Arena
-						phases[g.id] = max(phases[g.id], phases[writer.id]+1)
-					}
-				}
-			}
-		}
-	}
-	p := &plan.Plan{}
-	for _, g := range f.groups {
-		for _, l := range g.loops {
-			l.Stores = slices.DeleteFunc(l.Stores, func(s plan.Store) bool {
-				v := s.To.Value
-				if v.Level != plan.Output {
-					v.Level = level[v]
-				}
-				return v.Level == 0
-			})
-		}
-		if phases[g.id] == len(p.Phases) {
-			p.Phases = append(p.Phases, nil)
-		}
-		p.Phases[phases[g.id]] = append(p.Phases[phases[g.id]], f.aligned(g.loops))
-	}
-	return p
-}
-
-// aligned returns a group of the loops, with their shared axes cut alike.
-func (f *fuser) aligned(loops []*plan.Loop) *plan.Group {
-	if len(loops) == 1 {
-		return &plan.Group{Loops: loops, Outer: loops[0].Kept}
-	}
-	shared := f.sharedAxes(loops)
-	for _, l := range loops {
-		for a, extent := range shared {
-			if l.Space[a] != extent {
-				l.Cut(layouts.Cut{Axis: a, Inner: l.Space[a] / extent})
-			}
-		}
-	}
-	return &plan.Group{Loops: loops, Outer: len(shared)}
 }

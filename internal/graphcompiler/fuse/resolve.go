@@ -12,7 +12,7 @@ import (
 
 // domain returns the node whose elements a member visits.
 func (m member) domain() *graph.Node {
-	if m.node.Kind == graph.KindReduce || m.node.Kind == graph.KindConcat {
+	if kind := m.node.Kind; !m.copied && (kind == graph.KindReduce || kind == graph.KindConcat || kind == graph.KindScatter) {
 		return m.node.Args[m.part]
 	}
 	return m.node
@@ -26,6 +26,7 @@ type resolver struct {
 	current member
 	inLoop  map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
 	leaves  map[string]*plan.Term
+	totals  []layouts.Strided // of each reduction and scan: the map to its results
 
 	// What went wrong first, if anything.
 	failed   bool
@@ -39,7 +40,7 @@ type resolver struct {
 func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	first := members[0]
 	space, fixed := []int{first.domain().Shape.Size()}, 0
-	if first.node.Kind == graph.KindDot {
+	if first.node.Kind == graph.KindDot && !first.copied {
 		space, fixed = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]), 3
 	}
 	for {
@@ -63,21 +64,39 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 func (r *resolver) member(m member) {
 	r.current = m
 	n := m.node
-	store := plan.Store{To: plan.Access{Value: r.values[n.ID()], Strided: r.domain}}
+	store := plan.Store{To: plan.Access{Value: m.into, Strided: r.domain}}
+	if m.copied {
+		store.Term = r.term(n, r.domain)
+		if m.barrier != nil {
+			r.inLoop[m.barrier] = store.Term
+		}
+		r.loop.Stores = append(r.loop.Stores, store)
+		return
+	}
 	switch n.Kind {
 	case graph.KindDot:
 		store.Term = r.dot(n)
 		store.To.Strided = r.domain
 		r.inLoop[n] = store.Term
-	case graph.KindReduce:
-		strides := layouts.RowMajor(n.Shape.Dims).Strides
+	case graph.KindReduce, graph.KindScan:
+		dims := slices.Clone(n.Args[0].Shape.Dims)
 		for _, a := range n.Axes {
-			strides = slices.Insert(strides, a, 0)
+			dims[a] = 1
 		}
-		store.To.Strided = r.through(r.domain, n.Args[0], layouts.Strided{Strides: strides})
-		store.Term, store.Combiner = r.term(n.Args[0], r.domain), n.Op
-		r.failed = r.failed || r.loop.Dot != nil
+		total := layouts.RowMajor(dims)
+		for _, a := range n.Axes {
+			total.Strides[a] = 0
+		}
+		r.totals = append(r.totals, r.through(r.domain, n.Args[0], total))
+		store.Term, store.Combiner, store.Running = r.term(n.Args[0], r.domain), n.Op, n.Kind == graph.KindScan
+		if !store.Running {
+			store.To.Strided = r.totals[len(r.totals)-1]
+		}
+		r.failed = r.failed || r.loop.Dot != nil || len(r.totals) > 1 && (store.Running || r.loop.Scans())
 		r.inLoop[n] = nil
+	case graph.KindScatter:
+		store.To, store.Number = r.windows(n, m.domain(), r.domain, m.into)
+		store.Term, store.Combiner = r.term(m.domain(), r.domain), n.Op
 	case graph.KindConcat:
 		part := layouts.RowMajor(n.Shape.Dims)
 		part.Offset = m.at * part.Strides[n.Axes[0]]
@@ -102,6 +121,9 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 		return layouts.Strided{Strides: strides}
 	}
 	r.loop.Dot = &plan.Dot{Left: r.term(n.Args[0], without(columns, m, k)), Right: r.term(n.Args[1], without(m, k, columns))}
+	if t := r.loop.Dot.Right; !r.failed && t.Op == graph.OpConvert && t.Args[0].Kind == plan.Read {
+		r.loop.Dot.Right = &plan.Term{Kind: plan.Read, DType: t.DType, From: t.Args[0].From}
+	}
 	r.domain = without(k, m, columns)
 	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
 }
@@ -130,9 +152,14 @@ func (r *resolver) term(n *graph.Node, at layouts.Strided) *plan.Term {
 	return r.compute(n, at)
 }
 
-func (r *resolver) read(n *graph.Node, at layouts.Strided) *plan.Term {
+// needsComplete fails if the loop itself writes n.
+func (r *resolver) needsComplete(n *graph.Node) {
 	_, unfinished := r.inLoop[n]
 	r.failed = r.failed || unfinished
+}
+
+func (r *resolver) read(n *graph.Node, at layouts.Strided) *plan.Term {
+	r.needsComplete(n)
 	key := fmt.Sprint(n.ID(), at)
 	if r.leaves[key] == nil {
 		r.leaves[key] = &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
@@ -148,10 +175,13 @@ func (r *resolver) compute(n *graph.Node, at layouts.Strided) *plan.Term {
 	case graph.KindIota:
 		return &plan.Term{Kind: plan.Index, DType: n.Shape.DType, From: plan.Access{Strided: at}}
 	case graph.KindGather:
-		row := r.read(rewrite.Unshaped(n.Args[1]), r.through(at, n, layouts.Strided{Strides: []int{1, 0}}))
-		t := *r.read(rewrite.Unshaped(n.Args[0]), r.through(at, n, layouts.Strided{Strides: []int{0, 1}}))
-		t.Kind, t.Args, t.Width = plan.Lookup, []*plan.Term{row}, n.Shape.Dims[1]
-		return &t
+		table := rewrite.Unshaped(n.Args[0])
+		r.needsComplete(table)
+		from, number := r.windows(n, n, at, r.values[table.ID()])
+		return &plan.Term{Kind: plan.Lookup, DType: n.Shape.DType, From: from, Args: []*plan.Term{number}}
+	}
+	if n.Op == graph.OpCopy {
+		return r.term(n.Args[0], at)
 	}
 	t := &plan.Term{Kind: plan.Apply, DType: n.Shape.DType, Op: n.Op, Args: make([]*plan.Term, len(n.Args))}
 	for i, arg := range n.Args {
@@ -171,12 +201,9 @@ func (r *resolver) orderAxes() bool {
 	}
 	l.Kept = len(l.Space)
 	var order []int
-	for _, s := range l.Stores {
-		if s.Combiner == 0 {
-			continue
-		}
+	for _, total := range r.totals {
 		var kept, reduced []int
-		for a, stride := range s.To.Strides {
+		for a, stride := range total.Strides {
 			if stride == 0 {
 				reduced = append(reduced, a)
 			} else {

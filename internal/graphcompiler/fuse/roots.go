@@ -16,29 +16,54 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 	reads := make([]int, len(f.values)) // of each node's elements
 	for _, n := range slices.Backward(live) {
 		computed := reads[n.ID()]
+		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather
 		folds := n.Kind == graph.KindView || n.Kind == graph.KindIota ||
-			computed <= n.Shape.Size() && (n.Kind == graph.KindElementwise || n.Kind == graph.KindGather)
+			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n))
 		if !folds || f.values[n.ID()] != nil {
 			f.store(n, plan.Arena)
 			computed = n.Shape.Size()
 		}
+		for _, arg := range inMemory(n) {
+			f.store(rewrite.Unshaped(arg), plan.Arena)
+		}
+		// Each of the left operand's elements is loaded alone, so converting there is slow.
+		if n.Kind == graph.KindDot && rewrite.Widens(rewrite.Source(n.Args[0])) {
+			f.store(rewrite.Source(n.Args[0]), plan.Arena)
+		}
 		for i, arg := range n.Args {
 			switch n.Kind {
-			case graph.KindGather:
-				f.store(rewrite.Unshaped(arg), plan.Arena)
 			case graph.KindDot:
 				reads[arg.ID()] = many
-			case graph.KindReduce, graph.KindConcat:
-				reads[arg.ID()] += arg.Shape.Size()
-			default:
+			case graph.KindElementwise, graph.KindView:
 				if !slices.Contains(n.Args[:i], arg) {
 					reads[arg.ID()] += computed
 				}
+			default:
+				reads[arg.ID()] += arg.Shape.Size()
 			}
 			reads[arg.ID()] = min(reads[arg.ID()], many)
 		}
 	}
 	f.boundTerms(live)
+}
+
+// widensStored reports whether n widens something other than another such
+// conversion, so that computing it again costs no more than a load.
+func widensStored(n *graph.Node) bool {
+	return rewrite.Widens(n) && !rewrite.Widens(rewrite.Source(n.Args[0]))
+}
+
+// inMemory returns the operands that n cannot take as terms.
+func inMemory(n *graph.Node) []*graph.Node {
+	switch {
+	case n.Callee != nil:
+		return passed(n)
+	case n.Kind == graph.KindGather, n.Kind == graph.KindBarrier:
+		return n.Args
+	case n.Kind == graph.KindScatter:
+		return n.Args[1:2]
+	}
+	return nil
 }
 
 // boundTerms stores a node wherever too many others have folded into it.

@@ -135,7 +135,7 @@ func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Va
 			clear(p.loads) // the accumulators leave no registers to keep them in
 			p.product = sum(i)
 			for _, s := range mm.loop.Stores {
-				p.store(s.To, p.value(s.Term), p.count)
+				p.store(s.To, p.stored(s.Term), p.count)
 			}
 		})
 	}

@@ -7,8 +7,6 @@ import (
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
-	"github.com/kiln/kiln/internal/microkernels/vmath"
-	"github.com/kiln/kiln/layouts"
 )
 
 // nest lowers a loop of maps and reductions, an axis at a time.
@@ -24,7 +22,7 @@ func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
 	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
 		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
 	for _, s := range l.Stores {
-		if s.Combiner != 0 {
+		if s.Combiner != 0 && s.Number == nil {
 			n.reductions = append(n.reductions, s)
 		}
 	}
@@ -48,10 +46,12 @@ func (n *nest) parallel(axis int) {
 	var sums []ir.Value
 	for range len(n.results()) * n.partials() {
 		for _, r := range n.reductions {
-			sums = append(sums, n.Number(ir.Type(r.Term.DType), r.Combiner.Neutral()))
+			sums = append(sums, n.Element(r.Term.DType, r.Combiner.Neutral(r.Term.DType)))
 		}
 	}
-	sums = n.reduced(axis, sums)
+	if sums = n.reduced(axis, sums); n.loop.Scans() {
+		return
+	}
 	for _, p := range n.results() {
 		for i, r := range n.reductions {
 			n.finish(p, r, sums[i:])
@@ -70,7 +70,7 @@ func (n *nest) results() []*point {
 
 // partials returns the number of accumulators for each result.
 func (n *nest) partials() int {
-	if n.lane < n.loop.Kept {
+	if n.lane < n.loop.Kept || n.loop.Scans() {
 		return 1
 	}
 	return n.vectors(min(n.tiles[n.lane], n.loop.Space[n.lane]))
@@ -88,8 +88,10 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 	sums = slices.Clone(sums)
 	n.each(n.strands, func(_ int, p *point) {
 		for _, s := range n.loop.Stores {
-			if s.Combiner == 0 {
-				p.store(s.To, p.value(s.Term), p.count)
+			if s.Number != nil {
+				p.scatter(s)
+			} else if s.Combiner == 0 {
+				p.store(s.To, p.stored(s.Term), p.count)
 			}
 		}
 		mine := sums[n.accumulator(p)*len(n.reductions):]
@@ -110,13 +112,16 @@ func (n *nest) accumulator(p *point) int {
 			number = number*n.sizes[a] + offset
 		}
 	}
-	if n.lane >= n.loop.Kept {
+	if n.partials() > 1 {
 		number = number*n.partials() + p.offsets[n.lane]/n.Lanes()
 	}
 	return number
 }
 
 func (n *nest) accumulate(p *point, r plan.Store, sum ir.Value) ir.Value {
+	if r.Running {
+		return n.scan(p, r, sum)
+	}
 	var next ir.Value
 	if r.Combiner == graph.OpAdd && p.contracts(r.Term) {
 		next = p.addTo(sum, r.Term)
@@ -129,6 +134,21 @@ func (n *nest) accumulate(p *point, r plan.Store, sum ir.Value) ir.Value {
 	return next
 }
 
+// scan stores a point's running totals, and returns what the next point starts from.
+func (n *nest) scan(p *point, r plan.Store, sum ir.Value) ir.Value {
+	combine := func(x, y ir.Value) ir.Value { return binary[r.Combiner](n.Builder, x, y) }
+	running := p.value(r.Term)
+	total := running
+	if n.lane >= n.loop.Kept {
+		if p.count < n.Lanes() {
+			running = n.Select(tile.First(n.Builder, p.count), running, n.Element(r.Term.DType, r.Combiner.Neutral(r.Term.DType)))
+		}
+		running, total = tile.Scan(n.Builder, running, combine)
+	}
+	p.store(r.To, combine(sum, running), p.count)
+	return combine(sum, total)
+}
+
 // finish combines and stores one result, whose accumulators start at sums.
 func (n *nest) finish(p *point, r plan.Store, sums []ir.Value) {
 	combine := func(x, y ir.Value) ir.Value { return binary[r.Combiner](n.Builder, x, y) }
@@ -139,11 +159,8 @@ func (n *nest) finish(p *point, r plan.Store, sums []ir.Value) {
 	for len(parts) > 1 {
 		parts = append(parts[2:], combine(parts[0], parts[1]))
 	}
-	result := parts[0]
+	result := toLanes(n.Builder, parts[0])
 	if n.lane >= n.loop.Kept {
-		if r.Term.DType == layouts.Bool { // masks cannot change lanes
-			result = vmath.Convert(n.Builder, ir.U32, result)
-		}
 		result = tile.Fold(n.Builder, result, n.loop.Space[n.lane], combine)
 	}
 	p.store(r.To, result, p.count)

@@ -2,12 +2,13 @@ package lower
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/vmath"
+	"github.com/kiln/kiln/layouts"
 )
 
 var unary = map[graph.Op]func(*ir.Builder, ir.Value) ir.Value{
-	graph.OpCopy:     func(_ *ir.Builder, x ir.Value) ir.Value { return x },
 	graph.OpNeg:      vmath.Neg,
 	graph.OpAbs:      vmath.Abs,
 	graph.OpSign:     vmath.Sign,
@@ -63,12 +64,23 @@ func toLanes(b *ir.Builder, x ir.Value) ir.Value {
 	return x
 }
 
-func apply(b *ir.Builder, op graph.Op, result ir.Type, args []ir.Value) ir.Value {
+// asInteger returns the type whose lanes hold the same bits as those of a narrow type.
+func asInteger(t layouts.DType) layouts.DType {
+	if t.Is(layouts.Float) {
+		return layouts.Sized(layouts.Unsigned, t.Size())
+	}
+	return t
+}
+
+func apply(b *ir.Builder, t *plan.Term, args []ir.Value) ir.Value {
+	op, from := t.Op, t.Args[0].DType
 	switch {
 	case op == graph.OpConvert:
-		return vmath.Convert(b, result, args[0])
+		return vmath.Cast(b, t.DType, from, args[0])
+	case op == graph.OpBitcast && from.Wide() != from:
+		return vmath.Cast(b, asInteger(t.DType), asInteger(from), args[0])
 	case op == graph.OpBitcast:
-		return b.Bitcast(result, args[0])
+		return b.Bitcast(ir.Type(t.DType), args[0])
 	case op == graph.OpSelect:
 		return b.Select(args[0], args[1], args[2])
 	case len(args) == 1:

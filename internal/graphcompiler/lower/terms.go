@@ -97,18 +97,18 @@ func (p *point) value(t *plan.Term) ir.Value {
 }
 
 func (p *point) compute(t *plan.Term) ir.Value {
-	result := ir.Type(t.DType)
+	result := ir.TypeOf(t.DType)
 	switch t.Kind {
 	case plan.Scalar:
-		return p.Bits(result, t.Bits)
+		return p.Element(t.DType, t.Bits)
 	case plan.Product:
 		return p.product
 	case plan.Index:
 		return p.Add(p.Splat(result, p.index(p.place(t.From), p.at)), p.Ramp(result, t.From.Strides[p.lane]))
 	case plan.Read:
-		return vmath.Convert(p.Builder, result, p.read(t))
+		return p.loaded(t, p.read(t))
 	case plan.Lookup:
-		return vmath.Convert(p.Builder, result, p.lookup(t))
+		return p.loaded(t, p.lookup(t))
 	}
 	if t.Op == graph.OpAdd {
 		for i, arg := range t.Args {
@@ -121,7 +121,24 @@ func (p *point) compute(t *plan.Term) ir.Value {
 	for i, arg := range t.Args {
 		args[i] = p.value(arg)
 	}
-	return apply(p.Builder, t.Op, result, args)
+	return apply(p.Builder, t, args)
+}
+
+// loaded returns a term from the lanes that its memory gave.
+func (k *kernel) loaded(t *plan.Term, x ir.Value) ir.Value {
+	if t.DType == layouts.Bool {
+		return vmath.Convert(k.Builder, ir.Mask, x)
+	}
+	return vmath.Cast(k.Builder, t.DType, t.From.Value.DType, x)
+}
+
+// stored returns a term as a store takes it. That drops an integer's upper bits
+// itself, so they need not wrap first.
+func (p *point) stored(t *plan.Term) ir.Value {
+	if t.Op == graph.OpConvert && t.DType.Is(layouts.Integer) && t.Args[0].DType == t.DType.Wide() {
+		t = t.Args[0]
+	}
+	return toLanes(p.Builder, p.value(t))
 }
 
 // contracts reports whether t is a product that only one sum reads. No one can
@@ -175,26 +192,10 @@ func (p *point) strided(buffer ir.Buffer, index ir.Value, stride int) ir.Value {
 	return p.loads[key][0]
 }
 
-func (p *point) lookup(t *plan.Term) ir.Value {
-	table, rows := p.place(t.From), p.place(t.Args[0].From)
-	element := func(lane int) ir.Value {
-		row := p.LoadIndex(rows.buffer, p.Plus(p.index(rows, p.at), lane*rows.strides[p.lane]))
-		row = p.PickLess(p.PickGreater(row, p.Int(0)), p.Int(t.From.Value.Size/t.Width-1))
-		return p.Plus(p.Add(p.Times(row, t.Width), p.index(table, p.at)), lane*table.strides[p.lane])
-	}
-	if rows.strides[p.lane] == 0 {
-		return p.strided(table.buffer, element(0), table.strides[p.lane])
-	}
-	return tile.Gather(p.Builder, p.count, func(lane int) ir.Value { return p.LoadSplat(table.buffer, element(lane)) })
-}
-
 // store writes the first count lanes of x.
 func (p *point) store(a plan.Access, x ir.Value, count int) {
 	to := p.place(a)
 	index, stride := p.index(to, p.at), to.strides[p.lane]
-	if a.Value.DType == layouts.Bool {
-		x = toLanes(p.Builder, x)
-	}
 	if stride == 1 {
 		p.Store(to.buffer, index, x, count)
 		return

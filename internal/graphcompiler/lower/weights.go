@@ -23,6 +23,8 @@ func (mm *matmul) packing() *plan.Packing {
 	return nil
 }
 
+func (mm *matmul) storedSize() int { return mm.loop.Dot.Right.From.Value.DType.Size() }
+
 // inBlock returns the index, in the block's copy, of a depth and a column that starts a panel.
 func (mm *matmul) inBlock(k, column ir.Value) ir.Value {
 	return mm.Affine(0, []ir.Value{mm.chunk[mm.n].First, mm.depths.First, column, k}, []int{-mm.Depth, -mm.Panel, mm.Depth, mm.Panel})
@@ -48,7 +50,7 @@ func (mm *matmul) right(column ir.Value, offset int, k ir.Value, columns int) ir
 	if p != nil {
 		offset = p.Panels.At(0, offset)
 	}
-	if mm.Ahead > 0 && offset*mm.dtype.Size()%memory.Alignment == 0 {
+	if mm.Ahead > 0 && offset*mm.storedSize()%memory.Alignment == 0 {
 		buffer, index := mm.inSource(k, column)
 		mm.Prefetch(buffer, mm.Plus(index, offset+mm.Ahead))
 	}
@@ -56,7 +58,7 @@ func (mm *matmul) right(column ir.Value, offset int, k ir.Value, columns int) ir
 		return mm.valueAt(mm.loop.Dot.Right, mm.Int(0), mm.Plus(column, offset), k, columns)
 	}
 	buffer, index := mm.inSource(k, column)
-	return mm.Load(buffer, mm.Plus(index, offset), mm.Lanes())
+	return mm.loaded(mm.loop.Dot.Right, mm.Load(buffer, mm.Plus(index, offset), mm.Lanes()))
 }
 
 // repack copies the current block, reading it in the order in which it lies.
@@ -116,7 +118,7 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 	} else if strides[mm.n] != 1 {
 		runs, length, apart = block.Columns, block.Rows, strides[mm.n]
 	}
-	line := memory.Alignment / mm.dtype.Size()
+	line := memory.Alignment / mm.storedSize()
 	lines := ceilDiv(length, line)
 	periods := mm.tilesAlong(mm.m) * mm.tilesAlong(mm.n) * ceilDiv(mm.Depth, mm.Period)
 	// A segment is a part of one run, or several whole ones, so that there is a period for each.

@@ -13,19 +13,18 @@ import (
 func Assign(p *plan.Plan) {
 	lastRead := map[*plan.Value]int{}
 	for i, phase := range p.Phases {
-		for _, l := range loops(phase) {
-			for _, t := range l.Reads() {
-				lastRead[t.From.Value] = i
+		for _, g := range phase {
+			for _, v := range g.Needs() {
+				lastRead[v] = i
 			}
 		}
 	}
 	var a arena
 	dying := make([][]*plan.Value, len(p.Phases))
 	for i, phase := range p.Phases {
-		for _, l := range loops(phase) {
-			for _, s := range l.Stores {
-				v := s.To.Value
-				if last, unplaced := lastRead[v]; unplaced && v.Level == plan.Arena {
+		for _, g := range phase {
+			for _, v := range g.Writes() {
+				if last, unplaced := lastRead[v]; unplaced && v.Level == plan.Arena && v.Size > 0 {
 					delete(lastRead, v)
 					v.At = a.take(bytes(v))
 					dying[last] = append(dying[last], v)
@@ -37,14 +36,6 @@ func Assign(p *plan.Plan) {
 		}
 	}
 	p.Arena = a.size
-}
-
-func loops(phase []*plan.Group) []*plan.Loop {
-	var all []*plan.Loop
-	for _, g := range phase {
-		all = append(all, g.Loops...)
-	}
-	return all
 }
 
 func bytes(v *plan.Value) int { return memory.Align(v.Size * v.DType.Size()) }

@@ -4,6 +4,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
@@ -12,6 +14,9 @@ import (
 type Plan struct {
 	Phases [][]*Group
 	Arena  int // in bytes
+	// Donors lists, for each output, the inputs whose memory it may take over. No
+	// two outputs may take the same one.
+	Donors [][]int
 }
 
 // Level says where a value is kept. A value that never leaves its loop has no
@@ -50,15 +55,8 @@ type Packing struct {
 type Access struct {
 	Value *Value
 	layouts.Strided
-}
-
-// Group is what one kernel computes. Its loops share their first Outer axes,
-// along which no loop reads another's results: a task runs them all, one after
-// another, on a chunk of those axes.
-type Group struct {
-	Loops    []*Loop
-	Outer    int
-	Schedule Schedule
+	// If there are Windows, the map leads into the first, and each further one lies Step on.
+	Windows, Step int
 }
 
 // Loop is an iteration space whose first Kept axes are parallel, and whose others are reduced.
@@ -81,6 +79,16 @@ type Store struct {
 	To       Access
 	Term     *Term
 	Combiner graph.Op
+	Running  bool  // the reduction so far is written at each point, as a scan needs
+	Number   *Term // if set, each point is instead combined into the window that this Read names
+}
+
+// Scatters reports whether the loop writes to numbered windows. It then has no other store.
+func (l *Loop) Scatters() bool { return len(l.Stores) > 0 && l.Stores[0].Number != nil }
+
+// Scans reports whether the loop writes running totals. It then has no other reduction.
+func (l *Loop) Scans() bool {
+	return slices.ContainsFunc(l.Stores, func(s Store) bool { return s.Running })
 }
 
 // Schedule says how a group's work is cut up. It changes results only by the order of sums.
@@ -111,32 +119,7 @@ type Matmul struct {
 	Ahead  int  // or, with each load, fetch what lies so many elements further on
 }
 
-// Groups returns every group, in the order of the phases.
+// Groups returns every group that becomes a kernel, in the order of the phases.
 func (p *Plan) Groups() []*Group {
-	var groups []*Group
-	for _, phase := range p.Phases {
-		groups = append(groups, phase...)
-	}
-	return groups
-}
-
-// Grid returns the number of tasks along each outer axis.
-func (g *Group) Grid() []int {
-	grid := make([]int, g.Outer)
-	for a, chunk := range g.Schedule.Chunks {
-		grid[a] = (g.Loops[0].Space[a] + chunk - 1) / chunk
-	}
-	return grid
-}
-
-// Tasks returns the number of tasks.
-func (g *Group) Tasks() int { return layouts.Product(g.Grid()) }
-
-// Widest returns the size of the group's widest element type, which sets its number of lanes.
-func (g *Group) Widest() int {
-	widest := 0
-	for _, l := range g.Loops {
-		widest = max(widest, l.Widest())
-	}
-	return widest
+	return slices.DeleteFunc(slices.Concat(p.Phases...), func(g *Group) bool { return g.Call != nil })
 }

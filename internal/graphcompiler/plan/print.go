@@ -19,7 +19,12 @@ func (v *Value) String() string {
 	return fmt.Sprintf("v%d:%v@%d", v.ID, v.Level, v.At)
 }
 
-func (a Access) String() string { return fmt.Sprint(a.Value, a.Strided) }
+func (a Access) String() string {
+	if a.Windows > 0 {
+		return fmt.Sprintf("%v %v in one of %d windows %d apart:", a.Value, a.Strided, a.Windows, a.Step)
+	}
+	return fmt.Sprint(a.Value, a.Strided)
+}
 
 // String prints the plan with its schedules.
 func (p *Plan) String() string {
@@ -34,6 +39,9 @@ func (p *Plan) String() string {
 }
 
 func (g *Group) String() string {
+	if g.Call != nil {
+		return fmt.Sprintln(g.Call.Results, "←", g.Call.Kind, g.Call.Args)
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "group, chunks %v\n", g.Schedule.Chunks)
 	for i, l := range g.Loops {
@@ -58,10 +66,8 @@ func (l *Loop) print(text *strings.Builder) {
 		switch t.Kind {
 		case Apply:
 			fmt.Fprint(text, t.Op)
-		case Read:
+		case Read, Lookup:
 			fmt.Fprint(text, t.From)
-		case Lookup:
-			fmt.Fprint(text, t.From, " in row")
 		case Scalar:
 			fmt.Fprintf(text, "%#x", t.Bits)
 		case Index:
@@ -79,6 +85,9 @@ func (l *Loop) print(text *strings.Builder) {
 		if s.Combiner != 0 {
 			combine = s.Combiner.String() + " of "
 		}
-		fmt.Fprintf(text, "    %v ← %s%s\n", s.To, combine, names[s.Term])
+		if s.Running {
+			combine = "running " + combine
+		}
+		fmt.Fprintf(text, "    %v%s ← %s%s\n", s.To, names[s.Number], combine, names[s.Term])
 	}
 }

@@ -11,8 +11,8 @@ type TermKind uint8
 // The kinds of term.
 const (
 	Apply   TermKind = iota + 1 // Op on Args
-	Read                        // the element at From
-	Lookup                      // as Read, in the row of length Width that the Read Args[0] names
+	Read                        // the element at From, converted to DType
+	Lookup                      // as Read, in the window that the Read Args[0] names
 	Scalar                      // Bits
 	Index                       // the position that From's map gives
 	Product                     // the result of the loop's Dot
@@ -25,12 +25,27 @@ type Term struct {
 	Op    graph.Op
 	Args  []*Term
 	From  Access
-	Width int
 	Bits  uint64
 }
 
 // Terms returns each of the loop's terms once, after its operands.
 func (l *Loop) Terms() []*Term {
+	var roots []*Term
+	if l.Dot != nil {
+		roots = append(roots, l.Dot.Left, l.Dot.Right)
+	}
+	for _, s := range l.Stores {
+		if roots = append(roots, s.Term); s.Number != nil {
+			roots = append(roots, s.Number)
+		}
+	}
+	return reached(roots...)
+}
+
+// All returns t and each term under it.
+func (t *Term) All() []*Term { return reached(t) }
+
+func reached(roots ...*Term) []*Term {
 	var terms []*Term
 	seen := map[*Term]bool{}
 	var visit func(*Term)
@@ -43,12 +58,8 @@ func (l *Loop) Terms() []*Term {
 			terms = append(terms, t)
 		}
 	}
-	if l.Dot != nil {
-		visit(l.Dot.Left)
-		visit(l.Dot.Right)
-	}
-	for _, s := range l.Stores {
-		visit(s.Term)
+	for _, t := range roots {
+		visit(t)
 	}
 	return terms
 }
@@ -98,7 +109,7 @@ func (l *Loop) Remap(change func(layouts.Strided) layouts.Strided) {
 var costs = map[graph.Op]int{
 	graph.OpDiv: 6, graph.OpSqrt: 8, graph.OpMax: 2, graph.OpMin: 2, graph.OpConvert: 2,
 	graph.OpExp: 16, graph.OpExpm1: 20, graph.OpLogistic: 22, graph.OpTanh: 22, graph.OpErf: 30,
-	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 40, graph.OpCos: 40, graph.OpPow: 80,
+	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 40, graph.OpCos: 40, graph.OpPow: 80, graph.OpAtan2: 50, graph.OpRem: 30,
 }
 
 // Cost guesses at the vector instructions that one point of the loop takes, apart from a Dot's.

@@ -19,10 +19,8 @@ func (p *Plan) Verify() error {
 			}
 		}
 		for _, g := range phase {
-			for _, l := range g.Loops {
-				for _, s := range l.Stores {
-					complete[s.To.Value] = s.To.Value.Level != Band
-				}
+			for _, v := range g.Writes() {
+				complete[v] = v.Level != Band
 			}
 		}
 	}
@@ -30,6 +28,10 @@ func (p *Plan) Verify() error {
 }
 
 func (g *Group) checkAccesses(complete map[*Value]bool) error {
+	ready := func(v *Value) bool { return complete[v] || v.Level == Input || v.Level == Constant || v.Size == 0 }
+	if g.Call != nil && slices.ContainsFunc(g.Call.Args, func(v *Value) bool { return !ready(v) }) {
+		return errors.New("an operand is read before it is complete")
+	}
 	inRows := map[*Value]bool{} // written by an earlier loop, row by row
 	for _, l := range g.Loops {
 		if g.Outer > l.Kept || !slices.Equal(l.Space[:g.Outer], g.Loops[0].Space[:g.Outer]) {
@@ -41,7 +43,7 @@ func (g *Group) checkAccesses(complete map[*Value]bool) error {
 				return err
 			}
 			fromBand := inRows[v] && (t.Kind == Read || g.Outer == 0) && t.From.InRows(l.Space, g.Outer)
-			if !fromBand && !complete[v] && v.Level != Input && v.Level != Constant {
+			if !fromBand && !ready(v) {
 				return fmt.Errorf("%v is read before it is complete", t.From)
 			}
 		}
@@ -59,7 +61,8 @@ func (a Access) check(space []int) error {
 	if len(a.Strides) != len(space) {
 		return fmt.Errorf("%v does not suit the space %v", a, space)
 	}
-	if least, greatest := a.Span(space); least < 0 || greatest >= a.Value.Size {
+	least, greatest := a.Span(space)
+	if reach := (a.Windows - 1) * a.Step; least+min(reach, 0) < 0 || greatest+max(reach, 0) >= a.Value.Size {
 		return fmt.Errorf("%v leaves its %d elements", a, a.Value.Size)
 	}
 	return nil

@@ -38,17 +38,19 @@ func (d dots) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Nod
 func (d dots) dot(x, y *graph.Node) *graph.Node {
 	batch, m, k, n := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns]
 	lanes := d.Lanes(x.Shape.DType.Size())
+	weights := asStored(y)
+	changes := Source(weights).Kind != graph.KindConstant
 	switch {
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))
-	case k >= lanes && m <= fewRows && stride(y, rightDepth) == 1 && source(y).Kind != graph.KindConstant:
+	case k >= lanes && m <= fewRows && stride(weights, rightDepth) == 1 && changes:
 		if stride(x, leftDepth) != 1 {
 			x = graph.Apply(graph.OpCopy, x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))
 	case k >= lanes && 4*n <= lanes && m >= lanes:
 		return transposed(d.dot(transposed(y), transposed(x)))
-	case m <= fewRows && source(y).Kind != graph.KindConstant && stride(y, rightColumns) == 1 && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
+	case m <= fewRows && changes && stride(weights, rightColumns) == 1 && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
 		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
 	case k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
 		return d.inPieces(x, y, sharedDepth)

@@ -10,8 +10,9 @@ const alwaysFolded = 4096
 
 // fold evaluates, as one ordinary program, whatever depends only on constants.
 // Views stay views, and so does a large result of small literals, such as a
-// mask made from iotas, which is cheaper to compute than to read.
-func fold(p Program, evaluate Evaluator) (Program, error) {
+// mask made from iotas, which is cheaper to compute than to read. Calls are left
+// for the run, as they may never end, or may fail.
+func fold(p graph.Function, evaluate Evaluator) (graph.Function, error) {
 	if evaluate == nil {
 		return p, nil
 	}
@@ -20,13 +21,16 @@ func fold(p Program, evaluate Evaluator) (Program, error) {
 	index := map[*graph.Node]int{}
 	var wanted []*graph.Node
 	want := func(n *graph.Node) {
-		n = source(n)
+		n = Source(n)
+		if Widens(n) && n.Shape.Size() > alwaysFolded {
+			n = Source(n.Args[0])
+		}
 		if _, seen := index[n]; !seen && literals[n.ID()] != variable && len(n.Args) > 0 {
 			index[n], wanted = len(wanted), append(wanted, n)
 		}
 	}
 	for _, n := range p.Live() {
-		size, constant := 0, n.Kind != graph.KindParameter
+		size, constant := 0, n.Kind != graph.KindParameter && n.Kind != graph.KindBarrier && n.Callee == nil
 		if n.Kind == graph.KindConstant {
 			size = n.Shape.Size()
 		}
@@ -48,9 +52,9 @@ func fold(p Program, evaluate Evaluator) (Program, error) {
 	if len(wanted) == 0 {
 		return p, nil
 	}
-	results, err := evaluate(Program{p.Graph, wanted})
+	results, err := evaluate(graph.Function{Graph: p.Graph, Outputs: wanted})
 	if err != nil {
-		return Program{}, err
+		return graph.Function{}, err
 	}
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, _ []*graph.Node) *graph.Node {
 		if i, ok := index[n]; ok {

@@ -10,9 +10,12 @@ import (
 // result along rows, but a strip of them down columns.
 const maxAlongRow, maxDownColumn = 1 << 14, 1 << 10
 
-// splitReduction turns a long reduction into a tree of short ones. That gives the
+// splitLong turns a long reduction or scan into a tree of short ones. That gives the
 // threads work to share, bounds a task's time, and keeps rounding errors small.
-func splitReduction(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+func splitLong(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	if n.Kind == graph.KindScan {
+		return splitScan(n, args[0])
+	}
 	if n.Kind != graph.KindReduce {
 		return nil
 	}

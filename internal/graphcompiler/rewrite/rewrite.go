@@ -4,52 +4,26 @@ package rewrite
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
-// Program is a graph and the nodes that are wanted from it.
-type Program struct {
-	Graph   *graph.Graph
-	Outputs []*graph.Node
-}
-
-// Live returns the nodes that the outputs need, each after its operands.
-func (p Program) Live() []*graph.Node {
-	nodes := p.Graph.Nodes()
-	needed := make([]bool, len(nodes))
-	for _, n := range p.Outputs {
-		needed[n.ID()] = true
-	}
-	var live []*graph.Node
-	for _, n := range slices.Backward(nodes) {
-		if needed[n.ID()] {
-			live = append(live, n)
-			for _, arg := range n.Args {
-				needed[arg.ID()] = true
-			}
-		}
-	}
-	slices.Reverse(live)
-	return live
-}
-
 // Evaluator computes the outputs of a program that reads no parameter.
-type Evaluator func(Program) ([]*graph.Literal, error)
+type Evaluator func(graph.Function) ([]*graph.Literal, error)
 
 // Run applies every pass, and verifies the graph after each. Constants are
 // folded if there is an evaluator.
-func Run(p Program, d target.Description, evaluate Evaluator) (Program, error) {
+func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Function, error) {
 	passes := []struct {
 		name string
-		run  func(Program) (Program, error)
+		run  func(graph.Function) (graph.Function, error)
 	}{
 		{"simplify", simplify},
-		{"fold", func(p Program) (Program, error) { return fold(p, evaluate) }},
-		{"dots", func(p Program) (Program, error) { return rebuild(p, dots{d}.rule) }},
-		{"reductions", func(p Program) (Program, error) { return rebuild(p, splitReduction) }},
+		{"widen", widen},
+		{"fold", func(p graph.Function) (graph.Function, error) { return fold(p, evaluate) }},
+		{"dots", func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{d}.rule) }},
+		{"reductions", func(p graph.Function) (graph.Function, error) { return rebuild(p, splitLong) }},
 		{"simplify", simplify},
 		{"outputs", ownOutputs},
 	}
@@ -59,7 +33,7 @@ func Run(p Program, d target.Description, evaluate Evaluator) (Program, error) {
 			err = p.Graph.Verify()
 		}
 		if err != nil {
-			return Program{}, fmt.Errorf("%s: %w", pass.name, err)
+			return graph.Function{}, fmt.Errorf("%s: %w", pass.name, err)
 		}
 	}
 	return p, nil
@@ -69,7 +43,7 @@ func Run(p Program, d target.Description, evaluate Evaluator) (Program, error) {
 type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node
 
 // rebuild copies the parameters and, through a rule, the live nodes.
-func rebuild(p Program, apply rule) (Program, error) {
+func rebuild(p graph.Function, apply rule) (graph.Function, error) {
 	g := graph.New()
 	moved := make([]*graph.Node, len(p.Graph.Nodes()))
 	all := func(nodes []*graph.Node) []*graph.Node {
@@ -92,11 +66,11 @@ func rebuild(p Program, apply rule) (Program, error) {
 			next = g.Clone(n, args...)
 		}
 		if err := next.Err(); err != nil {
-			return Program{}, err
+			return graph.Function{}, err
 		}
 		moved[n.ID()] = next
 	}
-	return Program{g, all(p.Outputs)}, nil
+	return graph.Function{Graph: g, Outputs: all(p.Outputs)}, nil
 }
 
 // Unshaped returns the node whose memory n is, once reshapes are taken away.
@@ -109,11 +83,11 @@ func Unshaped(n *graph.Node) *graph.Node {
 
 // ownOutputs gives each output a computing node of its own, which can be
 // written straight to the caller's buffer.
-func ownOutputs(p Program) (Program, error) {
+func ownOutputs(p graph.Function) (graph.Function, error) {
 	taken := map[*graph.Node]bool{}
 	for i, n := range p.Outputs {
 		source := Unshaped(n)
-		if taken[source] || len(source.Args) == 0 {
+		if taken[source] || source.Kind == graph.KindParameter || source.Kind == graph.KindConstant {
 			source = graph.Apply(graph.OpCopy, source)
 		}
 		p.Outputs[i], taken[source] = source, true

@@ -18,7 +18,7 @@ func input(g *graph.Graph, dims ...int) *graph.Node {
 // rewritten returns the live nodes of one kind after all passes.
 func rewritten(t *testing.T, kind graph.Kind, evaluate Evaluator, outputs ...*graph.Node) []*graph.Node {
 	t.Helper()
-	p, err := Run(Program{outputs[0].Graph(), outputs}, wide, evaluate)
+	p, err := Run(graph.Function{outputs[0].Graph(), outputs}, wide, evaluate)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func TestFoldingTakesWholeSubgraphsButNotLargeMasks(t *testing.T) {
 	scale := graph.Apply(graph.OpExp, graph.Apply(graph.OpNeg, graph.Const(g, make([]float32, 200), 200)))
 	mask := graph.Sub(g.Iota(square, 0), g.Iota(square, 1))
 	var asked []graph.Op
-	nodes := rewritten(t, graph.KindElementwise, func(p Program) (results []*graph.Literal, err error) {
+	nodes := rewritten(t, graph.KindElementwise, func(p graph.Function) (results []*graph.Literal, err error) {
 		for _, n := range p.Outputs {
 			l, _ := graph.NewLiteral(n.Shape, make([]byte, n.Shape.Bytes()))
 			results, asked = append(results, l), append(asked, n.Op)

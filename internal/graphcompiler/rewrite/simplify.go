@@ -10,7 +10,7 @@ import (
 
 // simplify merges common subexpressions and chains of views, removes empty
 // work, and computes on operands before they are broadcast.
-func simplify(p Program) (Program, error) {
+func simplify(p graph.Function) (graph.Function, error) {
 	s := simplifier{}
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		return s.share(s.node(g, n, args))
@@ -22,6 +22,7 @@ type simplifier map[identity]*graph.Node
 
 type identity struct {
 	literal *graph.Literal
+	callee  *graph.Callee
 	fields  string
 }
 
@@ -29,9 +30,9 @@ func (s simplifier) share(n *graph.Node) *graph.Node {
 	if n.Err() != nil || n.Kind == graph.KindParameter {
 		return n
 	}
-	id := identity{literal: n.Literal}
+	id := identity{literal: n.Literal, callee: n.Callee}
 	fields := []byte{byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes))}
-	for _, number := range slices.Concat(n.Shape.Dims, n.Axes, n.View.Strides, []int{n.View.Offset}) {
+	for _, number := range slices.Concat(n.Shape.Dims, n.Axes, n.View.Strides, []int{n.View.Offset, n.Windows}) {
 		fields = binary.AppendVarint(fields, int64(number))
 	}
 	for _, arg := range n.Args {
@@ -55,9 +56,12 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 	case n.Shape.Size() == 0, n.Kind == graph.KindDot && args[0].Shape.Size() == 0:
 		return filled(0)
 	case n.Kind == graph.KindReduce && args[0].Shape.Size() == 0:
-		return filled(n.Op.Neutral())
+		return graph.Broadcast(s.share(graph.Neutral(n.Op, args[0])), n.Shape.Dims...)
 	case n.Kind == graph.KindReduce && args[0].Shape.Size() == n.Shape.Size():
 		return reshape(args[0], n.Shape.Dims...)
+	case n.Kind == graph.KindScan && n.Shape.Dims[n.Axes[0]] == 1,
+		n.Kind == graph.KindScatter && (n.Windows == 0 || args[2].Shape.Size() == 0):
+		return args[0]
 	case n.Kind == graph.KindView:
 		return view(args[0], n.Shape.Dims, n.View)
 	case n.Kind == graph.KindConcat:
@@ -103,8 +107,8 @@ func view(x *graph.Node, dims []int, m layouts.Strided) *graph.Node {
 
 func reshape(x *graph.Node, dims ...int) *graph.Node { return view(x, dims, layouts.RowMajor(dims)) }
 
-// source returns the node under any views.
-func source(n *graph.Node) *graph.Node {
+// Source returns the node under any views.
+func Source(n *graph.Node) *graph.Node {
 	for n.Kind == graph.KindView {
 		n = n.Args[0]
 	}
@@ -112,6 +116,6 @@ func source(n *graph.Node) *graph.Node {
 }
 
 func isSplat(n *graph.Node, x float64) bool {
-	n = source(n)
-	return n.Kind == graph.KindConstant && n.Shape.Size() == 1 && n.Literal.Bits() == n.Shape.DType.Bits(x)
+	n = Source(n)
+	return n.Kind == graph.KindConstant && n.Shape.Size() == 1 && n.Shape.DType.Is(layouts.Number) && n.Literal.Bits() == n.Shape.DType.Bits(x)
 }

@@ -49,6 +49,9 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space))}, math.Inf(1)
 	for lane := range l.Space {
+		if l.Scans() && lane >= l.Kept && lane < len(l.Space)-1 { // it would take the points out of order
+			continue
+		}
 		if across, cost := s.laneCost(l, lane); cost <= best {
 			t.Lane, t.Across, best = lane, across, cost
 		}
@@ -64,6 +67,10 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 	switch {
 	case t.Across >= 0:
 		t.Sizes[t.Across], vectors = s.lanes, 1
+	case l.Scatters():
+		if store := l.Stores[0]; store.Number.From.Strides[t.Lane] != 0 || store.To.Strides[t.Lane] != 1 {
+			vectors = 1
+		}
 	case reductions > 0 && t.Lane < l.Kept:
 		vectors = min(max(floorPow2(64/l.Cost()), t.Strands), floorPow2(s.Registers/4/reductions))
 	case reductions > 0:
@@ -75,9 +82,10 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 }
 
 // strands returns how many vectors of a loop to interleave. A light loop needs
-// no help, and a very heavy one has no registers to spare.
+// no help, a very heavy one has no registers to spare, and a scatter's vectors may
+// write the same memory.
 func (s scheduler) strands(l *plan.Loop) int {
-	if l.Light() || l.Cost() > 128 {
+	if l.Light() || l.Cost() > 128 || l.Scatters() {
 		return 1
 	}
 	return 2
@@ -106,7 +114,7 @@ func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
 // laneCost prices a loop with its vectors along an axis, in instructions for
 // each point, and finds the axis across which to transpose, if that helps.
 func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
-	const transposeCost, sumLanesCost = 8, 10
+	const transposeCost, sumLanesCost, scanLanesCost = 8, 10, 16
 	across, perVector := -1, l.Cost()
 	for _, r := range l.Reads() {
 		stride := r.From.Strides[lane]
@@ -117,7 +125,7 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 			continue
 		}
 		a := slices.Index(r.From.Strides, 1)
-		if r.Kind == plan.Read && a >= 0 && (across < 0 || across == a) && 3*l.Space[a] >= s.lanes {
+		if r.Kind == plan.Read && a >= 0 && !l.Scans() && (across < 0 || across == a) && 3*l.Space[a] >= s.lanes {
 			across = a
 			perVector += transposeCost * s.lanes / min(l.Space[a], s.lanes)
 		} else {
@@ -125,9 +133,12 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 		}
 	}
 	for _, store := range l.Stores {
-		if stride := store.To.Strides[lane]; stride != 0 && stride != 1 {
+		if stride := store.To.Strides[lane]; stride != 0 && stride != 1 || store.Number != nil && store.Number.From.Strides[lane] != 0 {
 			perVector += 3 * min(s.lanes, l.Space[lane])
 		}
+	}
+	if l.Scans() && lane >= l.Kept {
+		perVector += scanLanesCost
 	}
 	cost = float64(perVector*ceilDiv(l.Space[lane], s.lanes)) / float64(l.Space[lane])
 	if lane >= l.Kept {

@@ -23,7 +23,7 @@ type product struct {
 	plan.Matmul
 	loop           *plan.Loop
 	batch, m, n, k int
-	size           int // of an element
+	size, stored   int // of an element in a register, and of the right operand's in memory
 
 	rows, columns, unroll int  // of a tile
 	chunkM, chunkN        int  // of a task
@@ -34,7 +34,7 @@ type product struct {
 // operand that stays in cache while the rows pass, and the tasks.
 func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
 	mAxis, nAxis, kAxis := l.Axes()
-	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(),
+	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(), stored: storedSize(l.Dot.Right),
 		batch: layouts.Product(l.Space[:mAxis]), m: l.Space[mAxis], n: l.Space[nAxis], k: l.Space[kAxis]}
 	p.chooseTile()
 	p.chooseBlock()
@@ -71,7 +71,7 @@ func (p *product) chooseBlock() {
 	right, passes := p.loop.Dot.Right, ceilDiv(p.m, p.rows)
 	depth, unit, block := 1024, plan.DepthUnit, p.L2/4
 	dense := right.Kind == plan.Read && right.From.Strides[nAxis] != 0 && right.From.Strides[kAxis] != 0
-	streamed := dense && p.weights*p.batch > p.L2*p.threads && p.k*p.n*p.size > p.L1
+	streamed := dense && p.weights*p.batch > p.L2*p.threads && p.k*p.n*p.stored > p.L1
 	p.prefetches = streamed && passes > 1
 	switch {
 	case !dense:
@@ -80,7 +80,7 @@ func (p *product) chooseBlock() {
 		if passes == 1 {
 			depth = p.k
 			if streamed && p.m > 3 { // too few loads fit the CPU's window to hide the latency
-				p.Ahead = 4096 / p.size
+				p.Ahead = 4096 / p.stored
 			}
 		} else if streamed && passes <= 4 { // L2 is busy enough with the next block
 			block = p.L1 * 2 / 3
@@ -91,13 +91,13 @@ func (p *product) chooseBlock() {
 	case streamed && p.m <= 2: // long rows stream best, a few at a time
 		depth, unit, p.unroll = 8, 8, 8
 	case streamed && passes == 1:
-		depth, p.Ahead = p.VectorBytes, 512/p.size
+		depth, p.Ahead = p.VectorBytes, 512/p.stored
 	default:
 		breakEven := 64 // passes
-		if right.From.Strides[kAxis]*p.size%aliasedBytes == 0 {
+		if right.From.Strides[kAxis]*p.stored%aliasedBytes == 0 {
 			breakEven = 4 * ceilDiv(p.Panel*p.size, memory.Alignment)
 		}
-		p.Repack = passes > breakEven && right.From.Strides[kAxis] > p.Panel
+		p.Repack = passes > breakEven && right.From.Strides[kAxis] > p.Panel || p.stored < p.size && passes > 4
 		if streamed { // shallower blocks are wider, so memory delivers longer runs
 			depth = min(8*p.VectorBytes, 64*passes)
 		}
@@ -107,6 +107,13 @@ func (p *product) chooseBlock() {
 	if p.Depth < p.k { // the sums so far share L2 with the block
 		p.chunkM = evenly(p.m, p.L2/4/p.size/p.chunkN, p.rows)
 	}
+}
+
+func storedSize(t *plan.Term) int {
+	if t.Kind == plan.Read {
+		return t.From.Value.DType.Size()
+	}
+	return t.DType.Size()
 }
 
 func (p *product) steps() int { return p.chunkM * ceilDiv(p.chunkN, p.lanes) * p.k }
@@ -172,5 +179,5 @@ func pack(l *plan.Loop, panels layouts.Panels) *plan.Term {
 	p.Source.Strides = append(p.Source.Strides, from.Strides[kAxis], from.Strides[nAxis])
 	value := *from.Value
 	value.Size, value.Packing = size, p
-	return &plan.Term{Kind: plan.Read, DType: value.DType, From: plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}}
+	return &plan.Term{Kind: plan.Read, DType: l.Dot.Right.DType, From: plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}}
 }

@@ -15,7 +15,7 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 	for _, g := range p.Groups() {
 		if l := g.Loops[0]; l.Dot != nil {
 			_, n, k := l.Axes()
-			weights += l.Space[n] * l.Space[k] * l.Dot.Right.DType.Size()
+			weights += l.Space[n] * l.Space[k] * storedSize(l.Dot.Right)
 		}
 	}
 	for _, g := range p.Groups() {

@@ -22,6 +22,15 @@ const (
 	Index Type = 255 // a scalar int64
 )
 
+// TypeOf returns the type whose lanes hold a real element. A narrow integer is
+// extended to 32 bits, and so is the bit pattern of a narrow float.
+func TypeOf(t layouts.DType) Type {
+	if t.Is(layouts.Float) && t.Wide() != t {
+		return U32
+	}
+	return Type(t.Wide())
+}
+
 // Is reports whether t is a vector or mask whose lanes belong to the class.
 func (t Type) Is(c layouts.Class) bool { return layouts.DType(t).Is(c) }
 

@@ -11,7 +11,7 @@ func (m Memory) LaneType() Type {
 	if m.DType == layouts.Bool {
 		return U32
 	}
-	return Type(m.DType)
+	return TypeOf(m.DType)
 }
 
 // Load reads count consecutive elements, starting at index.

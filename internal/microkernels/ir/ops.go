@@ -10,6 +10,14 @@ func (b *Builder) Bits(t Type, bits uint64) Value {
 	return b.pure(Instr{Op: Const, Type: t, Imm: int64(bits << (64 - 8*t.Size()) >> (64 - 8*t.Size()))})
 }
 
+// Element returns a vector that holds an element with the given bits in every lane.
+func (b *Builder) Element(t layouts.DType, bits uint64) Value {
+	if spare := 64 - 8*t.Size(); t.Is(layouts.Signed) {
+		bits = uint64(int64(bits<<spare) >> spare)
+	}
+	return b.Bits(TypeOf(t), bits)
+}
+
 // Number returns a vector with the element nearest to x in every lane.
 func (b *Builder) Number(t Type, x float64) Value { return b.Bits(t, layouts.DType(t).Bits(x)) }
 

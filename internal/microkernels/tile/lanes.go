@@ -59,3 +59,13 @@ func Fold(b *ir.Builder, x ir.Value, count int, combine func(x, y ir.Value) ir.V
 	}
 	return x
 }
+
+// Scan returns the running totals of x's lanes, and the last of them in every lane.
+func Scan(b *ir.Builder, x ir.Value, combine func(x, y ir.Value) ir.Value) (running, total ir.Value) {
+	running, total = x, x
+	for bit := 1; bit < b.Lanes(); bit *= 2 {
+		other := b.Swap(total, bit)
+		running, total = b.Select(withBit(b, bit), combine(other, running), running), combine(other, total)
+	}
+	return running, total
+}

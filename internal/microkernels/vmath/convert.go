@@ -7,6 +7,14 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
+// Cast converts between any two real element types, each held as ir.TypeOf says.
+func Cast(b *ir.Builder, to, from layouts.DType, x ir.Value) ir.Value {
+	if to == from {
+		return x
+	}
+	return Convert(b, ir.TypeOf(to), x)
+}
+
 // Convert converts between any two vector types. A mask is x ≠ 0, and becomes 0 or
 // 1. A float becomes an integer by truncating and saturating, and NaN becomes 0.
 // The rest is as in Go.

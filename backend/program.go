@@ -1,0 +1,83 @@
+package backend
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/microkernels/target"
+)
+
+const (
+	// seatCycles is the least work that pays for bringing in one more thread.
+	seatCycles = 4_000
+	// unitCycles is how much work a thread claims at a time, if there is plenty:
+	// well under a millisecond, which is how long the garbage collector may wait.
+	unitCycles = 100_000
+)
+
+// program is a compiled function. The memory of its run is the arena, followed by
+// the seats' scratch memory, or during a call by that of the call.
+type program struct {
+	phases  []phase
+	buffers []binding // of every step, one after another
+	donors  [][]int   // as in plan.Plan
+
+	arena, scratch, nested int // in bytes; scratch is for each seat
+	seats                  int
+}
+
+// memory returns the bytes that a run needs. The spare one keeps every address
+// inside the block, even that of empty scratch memory.
+func (p *program) memory() int { return p.arena + max(p.seats*p.scratch, p.nested) + 1 }
+
+// binding says where one buffer of a step lies.
+type binding struct {
+	level     plan.Level
+	at, bytes int
+	literal   *graph.Literal
+}
+
+// step is a kernel or a call, with its tasks, which are claimed in units.
+type step struct {
+	kernel        target.Kernel
+	first, end    int // its part of the program's buffers
+	tasks, cycles int // the cycles of one task
+	grain         int // tasks in a unit
+	firstUnit     int // in its phase
+}
+
+// phase is independent steps, or one that has to be alone.
+type phase struct {
+	steps        []step
+	units, seats int
+	call         *call
+	copies       bool // an input to an output, which may turn out to be the same memory
+}
+
+// add shares a phase's tasks among up to so many threads, and appends it.
+func (p *program) add(ph phase, threads int) {
+	if len(ph.steps) == 0 {
+		return
+	}
+	total := 0
+	for _, s := range ph.steps {
+		total += s.tasks * s.cycles
+	}
+	ph.seats = max(min(threads, total/seatCycles), 1)
+	unit := unitCycles
+	if ph.seats > 1 {
+		unit = min(unit, max(total/(8*ph.seats), seatCycles/2))
+	}
+	for i := range ph.steps {
+		s := &ph.steps[i]
+		s.grain, s.firstUnit = max(unit/max(s.cycles, 1), 1), ph.units
+		ph.units += (s.tasks + s.grain - 1) / s.grain
+	}
+	ph.seats = max(min(ph.seats, ph.units), 1)
+	p.seats = max(p.seats, ph.seats)
+	p.phases = append(p.phases, ph)
+}
+
+// updatesInPlace reports whether output i may be written over input i.
+func (p *program) updatesInPlace(i int) bool { return slices.Contains(p.donors[i], i) }

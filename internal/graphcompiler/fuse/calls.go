@@ -1,0 +1,87 @@
+package fuse
+
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/layouts"
+)
+
+// passed returns the operands that a call reads where they lie. A While's state
+// is not among them: it is copied into the results, and updated there.
+func passed(call *graph.Node) []*graph.Node {
+	if call.Kind == graph.KindWhile {
+		return call.Args[len(call.Callee.Results):]
+	}
+	return call.Args
+}
+
+// placeCall makes a group of a While, an If or a routine.
+func (f *fuser) placeCall(n *graph.Node) {
+	call := &plan.Call{Kind: n.Kind, Callee: n.Callee}
+	for i, shape := range n.Callee.Results {
+		if n.Kind == graph.KindWhile {
+			shape = n.Args[i].Shape
+		}
+		v := f.results[result{n, i}]
+		if v == nil { // no one wants it, and yet it is written
+			v = &plan.Value{ID: n.ID(), DType: shape.DType, Size: shape.Size()}
+		}
+		if n.Kind == graph.KindWhile {
+			f.initialise(v, n.Args[i])
+		}
+		call.Results = append(call.Results, v)
+	}
+	for _, arg := range passed(n) {
+		call.Args = append(call.Args, f.values[rewrite.Unshaped(arg).ID()])
+	}
+	g := f.newGroup()
+	g.Call = call
+	for _, v := range call.Results {
+		f.writers[v] = append(f.writers[v], g)
+	}
+}
+
+// initialise copies a node into a value that a later group updates.
+func (f *fuser) initialise(v *plan.Value, from *graph.Node) {
+	if v.Size > 0 {
+		f.add(member{node: from, into: v, copied: true})
+	}
+}
+
+func (f *fuser) placeScatter(n *graph.Node) {
+	f.initialise(f.values[n.ID()], n.Args[0])
+	f.add(member{node: n, into: f.values[n.ID()], part: 2})
+}
+
+// readsOperand reports whether a scatter's loop reads the tensor that it would
+// rather update in place.
+func (f *fuser) readsOperand(n *graph.Node, l *plan.Loop) bool {
+	operand := f.values[rewrite.Unshaped(n.Args[0]).ID()]
+	for _, t := range l.Reads() {
+		if t.From.Value == operand {
+			return true
+		}
+	}
+	return false
+}
+
+// placeBarrier starts a group with a copy of the operand, which its readers may then join.
+func (f *fuser) placeBarrier(n *graph.Node) {
+	m := member{node: rewrite.Unshaped(n.Args[0]), into: f.values[n.ID()], copied: true, barrier: n, copies: len(f.copies)}
+	l, _ := f.resolve([]member{m})
+	g := f.start(m, l)
+	for _, arg := range n.Args[1:] {
+		g.After = append(g.After, f.values[rewrite.Unshaped(arg).ID()])
+	}
+}
+
+// windows returns a gather's or a scatter's access to x, and the read of the
+// window's number. moved is the node that has an element at each point.
+func (r *resolver) windows(n, moved *graph.Node, at layouts.Strided, x *plan.Value) (plan.Access, *plan.Term) {
+	first, within := make([]int, moved.Shape.Rank()), append([]int{0}, n.View.Strides[1:]...)
+	first[0] = 1
+	number := r.read(rewrite.Unshaped(n.Args[1]), r.through(at, moved, layouts.Strided{Strides: first}))
+	inWindow := r.through(at, moved, layouts.Strided{Offset: n.View.Offset, Strides: within})
+	return plan.Access{Value: x, Strided: inWindow, Windows: n.Windows, Step: n.View.Strides[0]}, number
+}

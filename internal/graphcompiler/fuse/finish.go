@@ -1,0 +1,84 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+// finish sets the levels, shares memory where it can, and orders the groups in phases.
+func (f *fuser) finish(outputs []*plan.Value) *plan.Plan {
+	f.setLevels()
+	for _, g := range f.groups {
+		f.align(g.Group)
+	}
+	p := &plan.Plan{Donors: f.reuse(outputs)}
+	earliest := make([]int, len(f.groups)) // for the groups that wait for this one
+	for _, g := range f.groups {
+		phase := 0
+		for _, other := range g.waitsFor {
+			phase = max(phase, earliest[other.id])
+		}
+		if earliest[g.id] = phase; g.Call == nil && len(g.Loops) == 0 {
+			continue
+		}
+		if earliest[g.id]++; phase == len(p.Phases) {
+			p.Phases = append(p.Phases, nil)
+		}
+		p.Phases[phase] = append(p.Phases[phase], g.Group)
+	}
+	return p
+}
+
+// setLevels gives each value the nearest level that all its readers reach, and
+// drops the stores that no one reads.
+func (f *fuser) setLevels() {
+	level := map[*plan.Value]plan.Level{}
+	for _, g := range f.groups {
+		for _, v := range g.Needs() {
+			if readers := f.readers[v]; len(readers) == 0 || readers[len(readers)-1] != g {
+				f.readers[v] = append(readers, g)
+			}
+			for _, writer := range f.writers[v] {
+				if writer != g {
+					g.waitsFor = append(g.waitsFor, writer)
+				}
+				if writer == g && g.Call == nil {
+					level[v] = max(level[v], plan.Band)
+				} else {
+					level[v] = plan.Arena
+				}
+			}
+		}
+	}
+	for v := range f.writers {
+		if v.Level != plan.Output {
+			v.Level = level[v]
+		}
+	}
+	for _, g := range f.groups {
+		for _, l := range g.Loops {
+			l.Stores = slices.DeleteFunc(l.Stores, func(s plan.Store) bool { return s.To.Value.Level == 0 })
+		}
+	}
+}
+
+// align cuts the shared axes of a group's loops alike.
+func (f *fuser) align(g *plan.Group) {
+	switch len(g.Loops) {
+	case 0:
+	case 1:
+		g.Outer = g.Loops[0].Kept
+	default:
+		shared := f.sharedAxes(g.Loops)
+		g.Outer = len(shared)
+		for _, l := range g.Loops {
+			for a, extent := range shared {
+				if l.Space[a] != extent {
+					l.Cut(layouts.Cut{Axis: a, Inner: l.Space[a] / extent})
+				}
+			}
+		}
+	}
+}
