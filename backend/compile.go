@@ -12,7 +12,6 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/fuse"
-	"github.com/kiln/kiln/internal/graphcompiler/lower"
 	"github.com/kiln/kiln/internal/graphcompiler/memplan"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
@@ -74,17 +73,21 @@ func (c *compiler) compile(f graph.Function, fold rewrite.Evaluator) (*program, 
 	if err := source.Verify(); err != nil {
 		return nil, err
 	}
+	kernels, err := c.kernels(source.Groups())
+	if err != nil {
+		return nil, err
+	}
 	p := &program{arena: source.Arena, donors: source.Donors, seats: 1}
 	for _, groups := range source.Phases {
-		if err := c.phase(p, groups); err != nil {
+		if err := c.phase(p, groups, kernels); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
-// phase compiles independent groups, and adds them to a program.
-func (c *compiler) phase(p *program, groups []*plan.Group) error {
+// phase adds independent groups to a program.
+func (c *compiler) phase(p *program, groups []*plan.Group, kernels map[*plan.Group]*kernel) error {
 	var shared phase
 	for _, g := range groups {
 		if g.Call != nil {
@@ -93,7 +96,7 @@ func (c *compiler) phase(p *program, groups []*plan.Group) error {
 			}
 			continue
 		}
-		s, err := c.kernel(p, g)
+		s, err := c.step(p, g, kernels[g])
 		if err != nil {
 			return err
 		}
@@ -110,15 +113,10 @@ func (c *compiler) phase(p *program, groups []*plan.Group) error {
 	return nil
 }
 
-func (c *compiler) kernel(p *program, g *plan.Group) (step, error) {
-	fn, arguments := lower.Group(g, c.target.Description().Lanes(g.Widest()))
-	kernel, err := cachedKernel(c.target, fn, &c.stats)
-	if err != nil {
-		return step{}, fmt.Errorf("%w, in\n%v", err, g)
-	}
-	p.scratch = max(p.scratch, memory.Align(kernel.Scratch()))
-	s, err := c.bind(p, arguments)
-	s.kernel, s.tasks, s.cycles = kernel, g.Tasks(), g.Schedule.Cycles
+func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
+	p.scratch = max(p.scratch, memory.Align(k.Scratch()))
+	s, err := c.bind(p, k.arguments)
+	s.kernel, s.tasks, s.cycles = k.Kernel, g.Tasks(), g.Schedule.Cycles
 	return s, err
 }
 

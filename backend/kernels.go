@@ -3,10 +3,13 @@ package backend
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/graphcompiler/lower"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/portable"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
@@ -19,38 +22,62 @@ type kernelKey struct {
 	structure [sha256.Size]byte
 }
 
-type kernelEntry struct {
-	kernel   target.Kernel
+type code struct {
+	target.Kernel
 	portable bool
 }
 
 // New fails only for a size that is not positive.
-var kernels, _ = lru.New[kernelKey, kernelEntry](cachedKernels)
+var kernelCache, _ = lru.New[kernelKey, code](cachedKernels)
 
-// cachedKernel compiles fn, for the portable executor if t lacks one of its operations.
-func cachedKernel(t target.Target, fn *ir.Func, stats *Stats) (target.Kernel, error) {
+// kernel is a compiled group.
+type kernel struct {
+	code
+	arguments []*plan.Value
+	cached    bool
+}
+
+// kernels compiles groups, on all threads.
+func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error) {
+	kernels := make(map[*plan.Group]*kernel, len(groups))
+	var workers errgroup.Group
+	workers.SetLimit(c.threads)
+	for _, g := range groups {
+		k := &kernel{}
+		kernels[g] = k
+		workers.Go(func() error { return k.compile(g, c.target) })
+	}
+	err := workers.Wait()
+	for _, k := range kernels {
+		if c.stats.Kernels++; k.cached {
+			c.stats.CacheHits++
+		}
+		if k.portable {
+			c.stats.Portable++
+		}
+	}
+	return kernels, err
+}
+
+func (k *kernel) compile(g *plan.Group, t target.Target) error {
+	fn, arguments := lower.Group(g, t.Description().Lanes(g.Widest()))
 	key := kernelKey{t.Description().Name, fn.Fingerprint()}
-	entry, hit := kernels.Get(key)
-	if hit {
-		stats.CacheHits++
-	} else {
-		if err := fn.Verify(); err != nil {
-			return nil, err
-		}
-		kernel, err := t.Compile(fn)
-		if errors.Is(err, target.ErrUnsupported) {
-			t = portable.Target{}
-			kernel, err = t.Compile(fn)
-		}
-		if err != nil {
-			return nil, err
-		}
-		entry = kernelEntry{kernel, t == portable.Target{}}
-		kernels.Add(key, entry)
+	k.arguments = arguments
+	if k.code, k.cached = kernelCache.Get(key); k.cached {
+		return nil
 	}
-	stats.Kernels++
-	if entry.portable {
-		stats.Portable++
+	err := fn.Verify()
+	if err == nil {
+		k.Kernel, err = t.Compile(fn)
 	}
-	return entry.kernel, nil
+	if errors.Is(err, target.ErrUnsupported) {
+		t = portable.Target{}
+		k.Kernel, err = t.Compile(fn)
+	}
+	k.portable = t == portable.Target{}
+	if err != nil {
+		return fmt.Errorf("%w, in\n%v", err, g)
+	}
+	kernelCache.Add(key, k.code)
+	return nil
 }

@@ -1,7 +1,6 @@
 package fuse
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -25,7 +24,7 @@ type resolver struct {
 	domain  layouts.Strided
 	current member
 	inLoop  map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
-	leaves  map[string]*plan.Term
+	leaves  map[*graph.Node][]*plan.Term
 	totals  []layouts.Strided // of each reduction and scan: the map to its results
 
 	// What went wrong first, if anything.
@@ -45,7 +44,7 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	}
 	for {
 		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, domain: layouts.RowMajor(space),
-			inLoop: map[*graph.Node]*plan.Term{}, leaves: map[string]*plan.Term{}}
+			inLoop: map[*graph.Node]*plan.Term{}, leaves: map[*graph.Node][]*plan.Term{}}
 		for _, m := range members {
 			if r.failed = r.failed || m.domain().Shape.Size() != first.domain().Shape.Size(); !r.failed {
 				r.member(m)
@@ -121,8 +120,13 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 		return layouts.Strided{Strides: strides}
 	}
 	r.loop.Dot = &plan.Dot{Left: r.term(n.Args[0], without(columns, m, k)), Right: r.term(n.Args[1], without(m, k, columns))}
-	if t := r.loop.Dot.Right; !r.failed && t.Op == graph.OpConvert && t.Args[0].Kind == plan.Read {
-		r.loop.Dot.Right = &plan.Term{Kind: plan.Read, DType: t.DType, From: t.Args[0].From}
+	if t := r.loop.Dot.Right; !r.failed {
+		if t.Op == graph.OpConvert {
+			t = t.Args[0]
+		}
+		if t.Kind == plan.Read { // one of its own, which the schedule may point at a packed copy
+			r.loop.Dot.Right = &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: t.From}
+		}
 	}
 	r.domain = without(k, m, columns)
 	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
@@ -160,11 +164,14 @@ func (r *resolver) needsComplete(n *graph.Node) {
 
 func (r *resolver) read(n *graph.Node, at layouts.Strided) *plan.Term {
 	r.needsComplete(n)
-	key := fmt.Sprint(n.ID(), at)
-	if r.leaves[key] == nil {
-		r.leaves[key] = &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
+	for _, t := range r.leaves[n] {
+		if t.From.Same(at, r.loop.Space) {
+			return t
+		}
 	}
-	return r.leaves[key]
+	t := &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
+	r.leaves[n] = append(r.leaves[n], t)
+	return t
 }
 
 // compute is term for a node that is not read from memory.

@@ -65,6 +65,8 @@ type Loop struct {
 	Kept   int
 	Stores []Store
 	Dot    *Dot
+
+	terms, reads []*Term // found once: the terms may be changed later, but not replaced
 }
 
 // Dot makes a loop a matrix product over the space batch… × M × N × K. Its

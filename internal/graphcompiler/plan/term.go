@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
@@ -30,6 +32,9 @@ type Term struct {
 
 // Terms returns each of the loop's terms once, after its operands.
 func (l *Loop) Terms() []*Term {
+	if l.terms != nil {
+		return l.terms
+	}
 	var roots []*Term
 	if l.Dot != nil {
 		roots = append(roots, l.Dot.Left, l.Dot.Right)
@@ -39,7 +44,9 @@ func (l *Loop) Terms() []*Term {
 			roots = append(roots, s.Number)
 		}
 	}
-	return reached(roots...)
+	l.terms = reached(roots...)
+	l.reads = slices.DeleteFunc(slices.Clone(l.terms), func(t *Term) bool { return t.From.Value == nil })
+	return l.terms
 }
 
 // All returns t and each term under it.
@@ -66,13 +73,8 @@ func reached(roots ...*Term) []*Term {
 
 // Reads returns the loop's reads from memory.
 func (l *Loop) Reads() []*Term {
-	var reads []*Term
-	for _, t := range l.Terms() {
-		if t.From.Value != nil {
-			reads = append(reads, t)
-		}
-	}
-	return reads
+	l.Terms()
+	return l.reads
 }
 
 // Widest returns the size of the loop's widest element type, and at least that of a lane.
@@ -135,8 +137,8 @@ func (a Access) InRows(space []int, outer int) bool {
 		return false
 	}
 	length := a.Value.Size / rows
-	for axis, stride := range layouts.RowMajor(space[:outer]).Strides {
-		if space[axis] > 1 && a.Strides[axis] != stride*length {
+	for axis, stride := outer-1, length; axis >= 0; axis, stride = axis-1, stride*space[axis] {
+		if space[axis] > 1 && a.Strides[axis] != stride {
 			return false
 		}
 	}

@@ -76,7 +76,7 @@ func (p *product) chooseBlock() {
 	switch {
 	case !dense:
 	case right.From.Value.Level == plan.Constant:
-		p.loop.Dot.Right = pack(p.loop, layouts.Panels{Rows: p.k, Columns: p.n, Width: p.Panel})
+		right.From = pack(p.loop, layouts.Panels{Rows: p.k, Columns: p.n, Width: p.Panel})
 		if passes == 1 {
 			depth = p.k
 			if streamed && p.m > 3 { // too few loads fit the CPU's window to hide the latency
@@ -162,9 +162,9 @@ func (p *product) unbalanced() bool {
 	return worthSharing && !even && p.tasks() < 8*p.threads
 }
 
-// pack returns a read of the right operand's packed copy. Its map leads to the
+// pack returns an access to the right operand's packed copy. Its map leads to the
 // start of each matrix of the batch.
-func pack(l *plan.Loop, panels layouts.Panels) *plan.Term {
+func pack(l *plan.Loop, panels layouts.Panels) plan.Access {
 	mAxis, nAxis, kAxis := l.Axes()
 	from := l.Dot.Right.From
 	p := &plan.Packing{Source: layouts.Strided{Offset: from.Offset}, Panels: panels}
@@ -179,5 +179,5 @@ func pack(l *plan.Loop, panels layouts.Panels) *plan.Term {
 	p.Source.Strides = append(p.Source.Strides, from.Strides[kAxis], from.Strides[nAxis])
 	value := *from.Value
 	value.Size, value.Packing = size, p
-	return &plan.Term{Kind: plan.Read, DType: l.Dot.Right.DType, From: plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}}
+	return plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}
 }
