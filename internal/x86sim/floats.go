@@ -72,15 +72,19 @@ func breakTie(sum, x, y float64) float64 {
 	return sum
 }
 
+// roundingMode reads an immediate. Bit 2 chooses MXCSR's mode, which Go leaves at nearest.
+func roundingMode(imm int) func(float64) float64 {
+	if imm&4 != 0 {
+		return math.RoundToEven
+	}
+	return [...]func(float64) float64{math.RoundToEven, math.Floor, math.Ceil, math.Trunc}[imm&3]
+}
+
 // rounding rounds to a whole number, or if scaled to as many binary places as the
-// immediate's high half says. Bit 2 chooses MXCSR's mode, which Go leaves at nearest.
+// immediate's high half says.
 func rounding[T float](scaled bool) vectorOp {
-	modes := [...]func(float64) float64{math.RoundToEven, math.Floor, math.Ceil, math.Trunc}
 	return byLane(func(o *operands, i int) T {
-		x, round, scale := at[T](o, 0, i), modes[o.imm&3], 1.0
-		if o.imm&4 != 0 {
-			round = math.RoundToEven
-		}
+		x, round, scale := at[T](o, 0, i), roundingMode(o.imm), 1.0
 		if scaled {
 			scale = float64(int(1) << (o.imm >> 4))
 		}
@@ -106,4 +110,34 @@ func truncate[From float, To integer](x From) To {
 		return To(whole)
 	}
 	return indefinite
+}
+
+const halfInfinity = 0x7c00
+
+func fromHalf(half uint16) float32 {
+	sign, exponent, fraction := uint32(half>>15)<<31, int(half>>10&31), uint32(half&1023)
+	size := math.Float32bits(float32(math.Ldexp(float64(fraction+1024*uint32(min(exponent, 1))), max(exponent, 1)-25)))
+	if exponent == 31 {
+		size = 0xff<<23 | min(fraction, 1)<<22 | fraction<<13 // a NaN is made quiet
+	}
+	return math.Float32frombits(sign | size)
+}
+
+func toHalf() vectorOp {
+	op := byLane(func(o *operands, i int) uint16 {
+		bits, x := at[uint32](o, 0, i), float64(at[float32](o, 0, i))
+		sign := uint16(bits>>31) << 15
+		switch {
+		case x != x:
+			return sign | halfInfinity | 1<<9 | uint16(bits>>13&1023)
+		case math.IsInf(x, 0):
+			return sign | halfInfinity
+		}
+		// All that overflows rounds as a number just short of 2¹⁶ does.
+		x = min(max(x, -65535), 65535)
+		exponent := max(math.Ilogb(x), -14)
+		return sign | (uint16(exponent+14)<<10 + uint16(math.Abs(roundingMode(o.imm)(math.Ldexp(x, 10-exponent)))))
+	})
+	op.in = 4
+	return op
 }

@@ -1,10 +1,8 @@
 package x86sim
 
-import "math"
-
 type (
 	integer interface {
-		uint8 | int32 | uint32 | int64 | uint64
+		int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64
 	}
 	number interface{ integer | float }
 )
@@ -13,6 +11,7 @@ type (
 var vectorOps = map[string]vectorOp{
 	"vmovaps":      move(4, 0, vectorOp{}),
 	"vmovups":      move(4, 0, vectorOp{}),
+	"vmovdqu16":    move(2, 0, vectorOp{}),
 	"vmovss":       move(4, 0, vectorOp{single: true}),
 	"vmovsd":       move(8, 0, vectorOp{single: true}),
 	"vmovq":        move(8, 0, vectorOp{single: true}),
@@ -20,17 +19,22 @@ var vectorOps = map[string]vectorOp{
 	"vblendmps":    move(4, 1, vectorOp{blends: true}),
 	"vblendmpd":    move(8, 1, vectorOp{blends: true}),
 	"vblendvps":    byLane(func(o *operands, i int) uint32 { return at[uint32](o, int(at[uint32](o, 2, i)>>31), i) }),
+	"vpbroadcastb": broadcast[uint8](),
+	"vpbroadcastw": broadcast[uint16](),
 	"vbroadcastss": broadcast[uint32](),
 	"vbroadcastsd": broadcast[uint64](),
 	"vpinsrb":      insertByte(),
-	"vpextrb":      extract[uint8](16),
-	"vextractf128": extract[[16]byte](2),
-	"vpackssdw":    pack[int32, int16](math.MaxInt16),
-	"vpacksswb":    pack[int16, int8](math.MaxInt8),
+	"vpextrb":      extractByte(),
 
 	"vpermilps": shuffle(withinFour[uint32]),
-	"vpermpd":   shuffle(withinFour[uint64]),
-	"vpermps":   shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 1, int(at[uint32](o, 0, i)%uint32(o.count))) }),
+	"vpshufb": shuffle(func(o *operands, i int) uint8 {
+		if choice := at[int8](o, 1, i); choice >= 0 {
+			return at[uint8](o, 0, i&^15+int(choice)%16)
+		}
+		return 0
+	}),
+	"vpermpd": shuffle(withinFour[uint64]),
+	"vpermps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 1, int(at[uint32](o, 0, i)%uint32(o.count))) }),
 	"vshuff32x4": shuffle(func(o *operands, i int) uint32 {
 		blocks := o.count / 4 // 2 or 4, chosen by 1 or 2 bits each
 		return at[uint32](o, 2*i/o.count, o.imm>>(i/4*blocks/2)%blocks*4+i%4)
@@ -67,6 +71,9 @@ var vectorOps = map[string]vectorOp{
 	"vpcmpgtd": comparison[int32](greater), "vpcmpgtq": comparison[int64](greater),
 
 	"vpmovzxbd": unary(convert[uint8, uint32]), "vpmovdb": unary(convert[uint32, uint8]),
+	"vpmovzxwd": unary(convert[uint16, uint32]), "vpmovdw": unary(convert[uint32, uint16]),
+	"vpmovsxbd": unary(convert[int8, int32]), "vpmovsxwd": unary(convert[int16, int32]),
+	"vcvtph2ps": unary(fromHalf), "vcvtps2ph": toHalf(),
 	"vpmovzxdq": unary(convert[uint32, uint64]), "vpmovsxdq": unary(convert[int32, int64]),
 	"vcvtps2pd": unary(convert[float32, float64]), "vcvtpd2ps": unary(convert[float64, float32]),
 	"vcvtdq2ps": unary(convert[int32, float32]), "vcvtdq2pd": unary(convert[int32, float64]),
@@ -132,9 +139,8 @@ func insertByte() vectorOp {
 	return op
 }
 
-// extract takes the lane that the immediate chooses among so many.
-func extract[T any](choices int) vectorOp {
-	op := byLane(func(o *operands, _ int) T { return at[T](o, 0, o.imm%choices) })
+func extractByte() vectorOp {
+	op := byLane(func(o *operands, _ int) uint8 { return at[uint8](o, 0, o.imm%16) })
 	op.single = true
 	return op
 }
@@ -147,11 +153,3 @@ func shuffle[T any](lane func(o *operands, i int) T) vectorOp {
 
 // withinFour permutes each four lanes by two bits of the immediate a lane.
 func withinFour[T any](o *operands, i int) T { return at[T](o, 0, i&^3+o.imm>>(i%4*2)&3) }
-
-// pack fills each 16 bytes from those of one source and then the other, with saturation.
-func pack[From, To int8 | int16 | int32](limit From) vectorOp {
-	half := 16 / sizeOf[From]()
-	return shuffle(func(o *operands, i int) To {
-		return To(min(max(at[From](o, i/half%2, i/(2*half)*half+i%half), -limit-1), limit))
-	})
-}

@@ -76,15 +76,17 @@ const (
 	Select    // mask a ? b : c, for numeric b and c
 	Convert   // between numeric types, as in Go; a float outside an integer's range gives an arbitrary value
 	Bitcast   // between numeric types of one size
+	FromHalf  // the F32 that the low 16 bits of a U32 stand for, as an IEEE half
+	ToHalf    // the reverse, rounding to nearest even
 	Swap      // lane i takes a's lane i^Imm, for a power of two Imm
 	Splat     // every lane of an integer vector takes index a
 
 	// Memory operations address element a+Imm of Buffer, where a may be absent.
-	// A buffer of Bool reads and writes as U32 lanes that hold 0 or 1.
+	// Narrow elements are extended to the buffer's LaneType, and a Store truncates.
 
 	Load      // Count consecutive elements; the other lanes are zero
 	LoadSplat // one element, in every lane
-	LoadIndex // one I32 element, as an index
+	LoadIndex // one I32 or I64 element, as an index
 	Store     // the first Count lanes of b
 	Prefetch  // a hint to fetch into L2; the address may lie outside the buffer
 

@@ -24,7 +24,7 @@ func (b *Builder) LoadSplat(buffer Buffer, index Value) Value {
 	return b.access(Instr{Op: LoadSplat, Type: b.fn.Buffers[buffer].LaneType(), Count: 1}, buffer, index)
 }
 
-// LoadIndex reads one 32-bit integer as an index.
+// LoadIndex reads one Int32 or Int64 as an index.
 func (b *Builder) LoadIndex(buffer Buffer, index Value) Value {
 	return b.access(Instr{Op: LoadIndex, Type: Index, Count: 1}, buffer, index)
 }

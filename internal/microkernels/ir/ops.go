@@ -130,6 +130,12 @@ func (b *Builder) Convert(t Type, x Value) Value { return b.retype(Convert, t, x
 // Bitcast builds Bitcast.
 func (b *Builder) Bitcast(t Type, x Value) Value { return b.retype(Bitcast, t, x) }
 
+// FromHalf builds FromHalf.
+func (b *Builder) FromHalf(x Value) Value { return b.retype(FromHalf, F32, x) }
+
+// ToHalf builds ToHalf.
+func (b *Builder) ToHalf(x Value) Value { return b.retype(ToHalf, U32, x) }
+
 func (b *Builder) retype(op Op, t Type, x Value) Value {
 	if b.Type(x) == t {
 		return x

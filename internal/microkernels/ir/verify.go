@@ -43,6 +43,8 @@ var signatures = [...]struct {
 	Select:      {"select", 3, layouts.Number, false},
 	Convert:     {"convert", 1, layouts.Number, false},
 	Bitcast:     {"bitcast", 1, layouts.Number, false},
+	FromHalf:    {"fromhalf", 1, layouts.Float, false},
+	ToHalf:      {"tohalf", 1, layouts.Unsigned, false},
 	Swap:        {"swap", 1, layouts.Number, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Load:        {name: "load"},
@@ -217,6 +219,10 @@ func (c *checker) pure(in *Instr, args []Value) error {
 		if want[0] = got[0]; !got[0].Is(layouts.Number) || in.Op == Bitcast && got[0].Size() != t.Size() {
 			return fmt.Errorf("not defined from %v to %v", got[0], t)
 		}
+	case FromHalf, ToHalf:
+		if want[0] = map[Type]Type{F32: U32, U32: F32}[t]; want[0] == Void {
+			return fmt.Errorf("not defined for %v", t)
+		}
 	case Swap:
 		if !isPowerOfTwo(in.Imm) || in.Imm >= int64(c.Lanes) {
 			return fmt.Errorf("distance %d is not a power of two below %d", in.Imm, c.Lanes)
@@ -235,7 +241,7 @@ func (c *checker) access(in *Instr, args []Value) error {
 	case Store:
 		want, result = append(want, result), Void
 	case LoadIndex:
-		if result = Index; m.DType != layouts.Int32 {
+		if result = Index; m.DType != layouts.Int32 && m.DType != layouts.Int64 {
 			return fmt.Errorf("b%d holds no indices", in.Buffer)
 		}
 	case Prefetch:

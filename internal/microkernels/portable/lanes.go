@@ -1,6 +1,10 @@
 package portable
 
-import "math"
+import (
+	"math"
+
+	"github.com/kiln/kiln/layouts"
+)
 
 // The loops over lanes. Each runs over out, which overlaps no operand.
 
@@ -15,6 +19,18 @@ func fill[T any](out []T, x T) {
 func convert[To, From number](out []To, a []From) {
 	for i := range out {
 		out[i] = To(a[i])
+	}
+}
+
+func fromHalf(out []float32, a []uint32) {
+	for i := range out {
+		out[i] = float32(layouts.F16(a[i]).Float())
+	}
+}
+
+func toHalf(out []uint32, a []float32) {
+	for i := range out {
+		out[i] = uint32(layouts.NewF16(float64(a[i])))
 	}
 }
 

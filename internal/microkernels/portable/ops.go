@@ -10,7 +10,7 @@ import (
 
 type (
 	integer interface {
-		uint8 | int32 | int64 | uint32 | uint64
+		int8 | uint8 | int16 | uint16 | int32 | int64 | uint32 | uint64
 	}
 	float  interface{ float32 | float64 }
 	number interface{ integer | float }
@@ -45,8 +45,10 @@ func integerStep[T integer](o *operation) step {
 		return generate(o, func(lane int) bool { return o.Imm>>lane&1 != 0 })
 	case ir.LoadIndex:
 		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
-			*o.result.index(scratch) = int64(addressed[int32](o, scratch, buffers)[0])
+			*o.result.index(scratch) = int64(addressed[T](o, scratch, buffers)[0])
 		}
+	case ir.ToHalf:
+		return unary(o, toHalf)
 	case ir.Splat:
 		return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
 			fill(lanes[T](scratch, o.result), T(*o.a.index(scratch)))
@@ -67,6 +69,8 @@ func floatStep[T float, Bits integer](o *operation, mulAdd func(out, a, b, c []T
 		return ternary(o, mulAdd)
 	case ir.Div:
 		return binary(o, divide[T])
+	case ir.FromHalf:
+		return unary(o, fromHalf)
 	case ir.Sqrt:
 		return throughFloat64[T](o, math.Sqrt)
 	case ir.Floor:
@@ -121,8 +125,15 @@ func numberStep[T number, Bits integer](o *operation) step {
 			}
 		})
 	case ir.Load, ir.LoadSplat, ir.Store:
-		if o.memory.DType == layouts.Bool {
-			return memoryStep(o, convert[uint32, uint8], convert[uint8, uint32])
+		switch o.memory.DType {
+		case layouts.Int8:
+			return narrowStep[int8](o)
+		case layouts.Int16:
+			return narrowStep[int16](o)
+		case layouts.Uint8, layouts.Bool:
+			return narrowStep[uint8](o)
+		case layouts.Uint16, layouts.Float16, layouts.BFloat16:
+			return narrowStep[uint16](o)
 		}
 		return memoryStep(o, assign[Bits], assign[Bits])
 	}
@@ -145,6 +156,10 @@ func convertStep[From number](o *operation) step {
 		return unary(o, convert[float64, From])
 	}
 	return nil
+}
+
+func narrowStep[Element integer](o *operation) step {
+	return memoryStep(o, convert[uint32, Element], convert[Element, uint32])
 }
 
 func memoryStep[Lane, Element integer](o *operation, widen func([]Lane, []Element), narrow func([]Element, []Lane)) step {

@@ -7,14 +7,6 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// Cast converts between any two real element types, each held as ir.TypeOf says.
-func Cast(b *ir.Builder, to, from layouts.DType, x ir.Value) ir.Value {
-	if to == from {
-		return x
-	}
-	return Convert(b, ir.TypeOf(to), x)
-}
-
 // Convert converts between any two vector types. A mask is x ≠ 0, and becomes 0 or
 // 1. A float becomes an integer by truncating and saturating, and NaN becomes 0.
 // The rest is as in Go.
@@ -34,11 +26,17 @@ func Convert(b *ir.Builder, to ir.Type, x ir.Value) ir.Value {
 	return b.Convert(to, x)
 }
 
-func (f floats) saturate(to ir.Type, x ir.Value) ir.Value {
-	least, beyond := 0.0, math.Ldexp(1, 8*to.Size())
-	if to.Is(layouts.Signed) {
-		least, beyond = -beyond/2, beyond/2
+// limits returns the least value of an integer type, and the one after its greatest.
+func limits(t layouts.DType) (least, beyond float64) {
+	count := math.Ldexp(1, 8*t.Size())
+	if t.Is(layouts.Signed) {
+		return -count / 2, count / 2
 	}
+	return 0, count
+}
+
+func (f floats) saturate(to ir.Type, x ir.Value) ir.Value {
+	least, beyond := limits(layouts.DType(to))
 	n := f.truncate(to, f.PickGreater(x, f.number(least)))
 	n = f.Select(f.Less(x, f.number(beyond)), n, f.Number(to, beyond))
 	return f.Select(f.Equal(x, x), n, f.Bits(to, 0))
@@ -73,7 +71,7 @@ func toFloat(b *ir.Builder, to ir.Type, x ir.Value) ir.Value {
 		high = b.Bitcast(ir.I32, b.ShiftRight(x, b.Bits(from, 16)))
 		low = b.Bitcast(ir.I32, b.And(x, b.Bits(from, 1<<16-1)))
 	case to == ir.F32:
-		return b.Convert(to, toFloat(b, ir.F64, fitFloat64(b, x)))
+		return b.Convert(to, toFloat(b, ir.F64, fitFloat(b, x)))
 	default:
 		high = b.Convert(ir.U32, b.ShiftRight(b.Bitcast(ir.U64, x), b.Bits(ir.U64, 32)))
 		low = b.Convert(ir.U32, x)
@@ -84,11 +82,16 @@ func toFloat(b *ir.Builder, to ir.Type, x ir.Value) ir.Value {
 	return b.MulAdd(toFloat(b, to, high), b.Number(to, math.Ldexp(1, 4*b.Type(x).Size())), toFloat(b, to, low))
 }
 
-// fitFloat64 folds the low bits of a large 64-bit integer into one. A float64 holds
-// the result exactly, and it rounds to the same float32 as x does.
-func fitFloat64(b *ir.Builder, x ir.Value) ir.Value {
+// fitFloat rounds a large integer to odd, so that the float of its size holds it exactly.
+func fitFloat(b *ir.Builder, x ir.Value) ir.Value {
 	t := b.Type(x)
-	lowBits := b.Bits(t, 1<<11-1)
-	folded := b.And(b.Or(x, b.Add(b.And(x, lowBits), lowBits)), b.Bits(t, ^uint64(1<<11-1)))
-	return b.Select(b.Less(Abs(b, x), b.Bits(t, 1<<53)), x, folded)
+	precision := floatsOfSize(b, t.Size()).fraction + 1
+	return b.Select(b.Less(Abs(b, x), b.Bits(t, 1<<precision)), x, roundToOdd(b, x, 8*t.Size()-precision))
+}
+
+// roundToOdd clears the low bits of an integer, and sets the next if any was set.
+// Rounding off at least two more bits then gives what it would have given at first.
+func roundToOdd(b *ir.Builder, x ir.Value, bits int) ir.Value {
+	t, low := b.Type(x), uint64(1)<<bits-1
+	return b.And(b.Or(x, b.Add(b.And(x, b.Bits(t, low)), b.Bits(t, low))), b.Bits(t, ^low))
 }

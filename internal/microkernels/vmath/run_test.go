@@ -44,23 +44,28 @@ func onTargets(t *testing.T, test func(*testing.T, target.Target)) {
 // apply returns f(xs[i], ys[i]) for each i. Every target must be able to compile f.
 func apply[R, T layouts.Element](t *testing.T, on target.Target, f binary, xs, ys []T) []R {
 	t.Helper()
-	in, out := layouts.DTypeOf[T](), layouts.DTypeOf[R]()
+	return layouts.Elements[R](applyToBytes(t, on, f, layouts.DTypeOf[R](), layouts.DTypeOf[T](), layouts.Bytes(xs), layouts.Bytes(ys)))
+}
+
+func applyToBytes(t *testing.T, on target.Target, f binary, out, in layouts.DType, xs, ys []byte) []byte {
+	t.Helper()
+	size := len(xs) / in.Size()
 	b := ir.NewBuilder(on.Description().Lanes(max(in.Size(), out.Size())))
-	x, y, result := b.Argument(in, len(xs)), b.Argument(in, len(xs)), b.Argument(out, len(xs))
+	x, y, result := b.Argument(in, size), b.Argument(in, size), b.Argument(out, size)
 	vector := func(i ir.Value, count int) {
 		b.Store(result, i, f(b, b.Load(x, i, count), b.Load(y, i, count)), count)
 	}
-	tail := len(xs) % b.Lanes()
-	b.Loop(b.Int(0), b.Int(len(xs)-tail), b.Lanes(), func(i ir.Value) { vector(i, b.Lanes()) })
+	tail := size % b.Lanes()
+	b.Loop(b.Int(0), b.Int(size-tail), b.Lanes(), func(i ir.Value) { vector(i, b.Lanes()) })
 	if tail > 0 {
-		vector(b.Int(len(xs)-tail), tail)
+		vector(b.Int(size-tail), tail)
 	}
 	fn := b.Finish()
 	kernel, err := on.Compile(fn)
 	if err := errors.Join(fn.Verify(), err); err != nil {
 		t.Fatal(err)
 	}
-	results := make([]R, len(xs))
+	results := memory.New(size * out.Size())
 	buffers := []unsafe.Pointer{unsafe.Pointer(&xs[0]), unsafe.Pointer(&ys[0]), unsafe.Pointer(&results[0])}
 	kernel.Run(buffers, unsafe.Pointer(unsafe.SliceData(memory.New(kernel.Scratch()))), 0, 1)
 	return results

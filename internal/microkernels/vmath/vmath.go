@@ -21,8 +21,10 @@ type floats struct {
 	bias     int
 }
 
-func floatsLike(b *ir.Builder, x ir.Value) floats {
-	if b.Type(x) == ir.F32 {
+func floatsLike(b *ir.Builder, x ir.Value) floats { return floatsOfSize(b, b.Type(x).Size()) }
+
+func floatsOfSize(b *ir.Builder, bytes int) floats {
+	if bytes == 4 {
 		return floats{b, ir.F32, ir.U32, 23, 127}
 	}
 	return floats{b, ir.F64, ir.U64, 52, 1023}

@@ -20,25 +20,26 @@ func (s *selector) address(in *ir.Instr) asm.Operand {
 	return at
 }
 
-func (s *selector) access(in *ir.Instr) (loaded asm.Operand) {
+func (s *selector) access(v ir.Value) (loaded asm.Operand) {
+	in := &s.fn.Instrs[v]
 	at, t, count := s.address(in), s.fn.Buffers[in.Buffer].DType, int(in.Count)
 	switch {
 	case in.Op == ir.Prefetch:
 		s.emit("prefetcht1", at)
-	case in.Op == ir.LoadIndex:
+	case in.Op == ir.LoadIndex && t == layouts.Int32:
 		return s.compute("movsxd", asm.GPR, at)
-	case in.Op == ir.Store && t == layouts.Bool:
-		s.storeBytes(at, s.register(in.Args[1]), count)
+	case in.Op == ir.LoadIndex:
+		return s.compute("mov", asm.GPR, at)
+	case in.Op == ir.Store && t.Size() < 4:
+		s.storeNarrow(at, in.Args[1], t.Size(), count)
 	case in.Op == ir.Store:
 		s.store(at, s.register(in.Args[1]), count*t.Size())
 	case s.kind(in.Type) > s.full:
 		return s.unsupported(in)
-	case in.Op == ir.Load && t == layouts.Bool:
-		return s.loadBytes(at, s.kind(in.Type), count)
+	case t.Size() < 4:
+		return s.loadNarrow(v, at, t)
 	case in.Op == ir.Load:
 		return s.load(at, s.kind(in.Type), count*t.Size())
-	case t == layouts.Bool:
-		return s.compute("vbroadcastss", s.kind(in.Type), s.insertBytes(at, 1))
 	default:
 		return s.compute(broadcast[t.Size()], s.kind(in.Type), at)
 	}
@@ -77,51 +78,5 @@ func (s *selector) store(at, x asm.Operand, bytes int) {
 	default:
 		s.emit("vmovups", at, x)
 		s.maskLast(s.firstWords(x.Kind, bytes), false)
-	}
-}
-
-// loadBytes widens bytes to 32-bit lanes.
-func (s *selector) loadBytes(at asm.Operand, kind asm.Kind, count int) asm.Operand {
-	switch {
-	case count == s.fn.Lanes:
-		return s.compute("vpmovzxbd", kind, at)
-	case !s.avx512:
-		return s.compute("vpmovzxbd", kind, s.insertBytes(at, count))
-	}
-	x := s.compute("vpmovzxbd", kind, at)
-	s.maskLast(s.firstWords(kind, 4*count), true)
-	return x
-}
-
-// insertBytes reads bytes one at a time into a vector of zeros.
-func (s *selector) insertBytes(at asm.Operand, count int) asm.Operand {
-	x := s.splat(asm.XMM, 4, 0)
-	for i := range int64(count) {
-		x = s.compute("vpinsrb", asm.XMM, x, at, asm.Immediate(i))
-		at.Value++
-	}
-	return x
-}
-
-// storeBytes narrows 32-bit lanes to bytes.
-func (s *selector) storeBytes(at, x asm.Operand, count int) {
-	if s.avx512 {
-		s.emit("vpmovdb", at, x)
-		s.maskLast(s.firstWords(x.Kind, 4*count), false)
-		return
-	}
-	high := x
-	if x.Kind == asm.YMM {
-		high = s.compute("vextractf128", asm.XMM, x, asm.Immediate(1))
-	}
-	words := s.compute("vpackssdw", asm.XMM, x.As(asm.XMM), high)
-	bytes := s.compute("vpacksswb", asm.XMM, words, words)
-	if wholeMoves[count] != "" {
-		s.emit(wholeMoves[count], at, bytes)
-		return
-	}
-	for i := range int64(count) {
-		s.emit("vpextrb", at, bytes, asm.Immediate(i))
-		at.Value++
 	}
 }

@@ -18,6 +18,7 @@ type selector struct {
 	fn     *ir.Func
 	regs   regalloc.Registers
 	values []asm.Operand
+	packed []bool // by Value: see keptPacked
 	code   []asm.Inst
 	labels int64
 	err    error
@@ -28,6 +29,7 @@ func newSelector(t Target, fn *ir.Func) *selector {
 		Target: t, machine: newMachine(t), fn: fn,
 		constants: constants{offsets: map[string]int{}},
 		values:    make([]asm.Operand, len(fn.Instrs)),
+		packed:    keptPacked(fn),
 	}
 }
 
@@ -109,11 +111,11 @@ func (s *selector) block(b *ir.Block) {
 		case in.Op == ir.If:
 			s.choice(in)
 		case in.Op.IsMemory():
-			s.values[v] = s.access(in)
+			s.values[v] = s.access(v)
 		case in.Type == ir.Index:
 			s.values[v] = s.scalar(in)
 		default:
-			s.values[v] = s.vector(in)
+			s.values[v] = s.vector(v)
 		}
 	}
 }

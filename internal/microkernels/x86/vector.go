@@ -47,14 +47,15 @@ var (
 	equalAVX2     = byType{}.and("vpcmpeq", "vpcmpeq")
 	greaterAVX2   = byType{}.and("vpcmpgt", "vpcmpgt")
 	blend         = map[int]string{4: "vblendmps", 8: "vblendmpd"}
-	broadcast     = map[int]string{4: "vbroadcastss", 8: "vbroadcastsd"}
+	broadcast     = map[int]string{1: "vpbroadcastb", 2: "vpbroadcastw", 4: "vbroadcastss", 8: "vbroadcastsd"}
 	convertedType = byType{ir.I32: "dq", ir.I64: "qq", ir.U32: "udq", ir.U64: "uqq", ir.F32: "ps", ir.F64: "pd"}
 
 	roundings  = map[ir.Op]int64{ir.Round: 8, ir.Floor: 9, ir.Ceil: 10} // 8 silences the inexact flag
 	predicates = map[ir.Op]int64{ir.Equal: 0, ir.Less: 1, ir.LessEqual: 2, ir.NotEqual: 4}
 )
 
-func (s *selector) vector(in *ir.Instr) asm.Operand {
+func (s *selector) vector(v ir.Value) asm.Operand {
+	in := &s.fn.Instrs[v]
 	kind := s.kind(in.Type)
 	if kind > s.full && kind != asm.K {
 		return s.unsupported(in)
@@ -82,6 +83,10 @@ func (s *selector) vector(in *ir.Instr) asm.Operand {
 		return s.convert(s.typeOf(in.Args[0]), in.Type, x)
 	case ir.Bitcast:
 		return x
+	case ir.FromHalf:
+		return s.fromHalf(in.Args[0])
+	case ir.ToHalf:
+		return s.toHalf(v, x)
 	case ir.Swap:
 		return s.swap(x, int(in.Imm)*in.Type.Size())
 	case ir.Splat:

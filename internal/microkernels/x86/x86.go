@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/cpu"
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
@@ -20,7 +21,7 @@ type Target struct{ avx512 bool }
 
 // The targets.
 var (
-	AVX2   = Target{}             // with FMA
+	AVX2   = Target{}             // with FMA and F16C
 	AVX512 = Target{avx512: true} // F, DQ, BW and VL
 )
 
@@ -45,7 +46,7 @@ func (t Target) Description() target.Description {
 // Runs reports whether this machine can run the target's code.
 func (t Target) Runs() bool {
 	has := &cpu.X86
-	return jit.Supported && has.HasAVX2 && has.HasFMA &&
+	return jit.Supported && has.HasAVX2 && has.HasFMA && cpuid.CPU.Has(cpuid.F16C) &&
 		(!t.avx512 || has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512BW && has.HasAVX512VL)
 }
 

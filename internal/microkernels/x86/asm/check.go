@@ -66,7 +66,7 @@ func fits(form string, args []Operand) bool {
 		case 'w':
 			ok = kind == width && (kind == YMM || kind == ZMM)
 		case 'h':
-			ok = kind == width-1
+			ok = kind == width.Half()
 		case 'x':
 			ok = kind == XMM
 		case 'r':

@@ -76,6 +76,9 @@ func (k Kind) IsRegister() bool { return k >= GPR && k <= K }
 // Bytes returns the width of a vector register.
 func (k Kind) Bytes() int { return 16 << (k - XMM) }
 
+// Half returns the register that holds half of a vector register.
+func (k Kind) Half() Kind { return max(k-1, XMM) }
+
 // Inst is an instruction. Its operands are in Intel's order, destination first.
 type Inst struct {
 	Op   *Opcode

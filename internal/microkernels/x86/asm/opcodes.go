@@ -24,7 +24,7 @@ type Opcode struct {
 	// Forms are the operand lists that it takes, a letter to an operand:
 	//
 	//	v  a vector register, of one width throughout    r  a general register
-	//	h  a vector register of half that width          k  a mask register
+	//	h  a vector register of half that, or XMM        k  a mask register
 	//	x  an XMM register                               m  memory
 	//	w  as v, but not XMM                             l  a label
 	//	b  an immediate byte     i  32 bits, signed      q  64 bits
@@ -50,17 +50,21 @@ var table = []struct {
 
 	{"vmovaps", "vv", Writes},
 	{"vmovups", "vm mv", Writes},
+	{"vmovdqu16", "vm! mv!", Writes},
 	{"vmovss vmovsd", "xm mx", Writes},
 	{"vmovq", "xr", Writes},
 	{"vmaskmovps", "vvm- mvv-", Writes},
 	{"vbroadcastss", "vm vx", Writes},
 	{"vbroadcastsd", "wm wx", Writes},
-	{"vpmovzxbd", "vm vx", Writes},
+	{"vpbroadcastb vpbroadcastw", "vm", Writes},
+	{"vpmovzxbd vpmovsxbd", "vm vx", Writes},
+	{"vpmovzxwd vpmovsxwd vcvtph2ps", "vm vh", Writes},
+	{"vcvtps2ph", "mvb hvb", Writes},
 	{"vpmovdb", "mv!", Writes},
+	{"vpmovdw", "mv! hv!", Writes},
 	{"vpinsrb", "xxmb", Writes},
 	{"vpextrb", "mxb", Writes},
-	{"vextractf128", "xwb-", Writes},
-	{"vpackssdw vpacksswb", "xxx", Writes},
+	{"vpshufb", "vvv-", Writes},
 	{"vpermilps", "vvb", Writes},
 	{"vpermpd", "wwb", Writes},
 	{"vpermps", "www", Writes},

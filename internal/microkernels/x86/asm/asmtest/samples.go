@@ -80,7 +80,7 @@ func (d drawer) operand(letter rune) asm.Operand {
 	case 'v', 'w':
 		return asm.Register(d.width, d.Int32N(d.vectors))
 	case 'h':
-		return asm.Register(d.width-1, d.Int32N(d.vectors))
+		return asm.Register(d.width.Half(), d.Int32N(d.vectors))
 	case 'x':
 		return asm.Register(asm.XMM, d.Int32N(d.vectors))
 	case 'r':
