@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/shapeinference"
+	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
@@ -58,7 +60,9 @@ func (f *function) FusedActivation(x value, config compute.ActivationConfig) (va
 	if err != nil {
 		return nil, failed(compute.OpTypeFusedActivation, err)
 	}
-	return f.result(compute.OpTypeFusedActivation, a.apply(f.node(x)))
+	return f.apply(compute.OpTypeFusedActivation,
+		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.FusedActivation(x[0], config) },
+		func(x []*graph.Node) *graph.Node { return a.apply(x[0]) }, x)
 }
 
 func (f *function) FusedActivationVJP(y, x, dy value, config compute.ActivationConfig) (value, error) {
@@ -67,11 +71,15 @@ func (f *function) FusedActivationVJP(y, x, dy value, config compute.ActivationC
 	if err != nil {
 		return nil, failed(op, err)
 	}
-	from := f.node(y)
+	from := y
 	if config.Type.VJPRequiresInput() {
-		from = f.node(x)
+		from = x
 	} else if y == nil {
-		from = a.apply(f.node(x))
+		if from, err = f.FusedActivation(x, config); err != nil {
+			return nil, err
+		}
 	}
-	return f.result(op, a.gradient(from, f.node(dy)))
+	return f.apply(op, like(0), func(x []*graph.Node) *graph.Node { return a.gradient(x[0], x[1]) }, from, dy)
 }
+
+func init() { supports(compute.OpTypeFusedActivation, compute.OpTypeFusedActivationVJP) }

@@ -53,7 +53,7 @@ func (d *device) copyToBuffer(call any, num compute.DeviceNum, flat any, shape s
 	if err != nil {
 		return nil, err
 	}
-	data, err := flatBytes(flat, b.memory.Shape())
+	data, err := flatBytes(flat, b.shape)
 	if err != nil {
 		return nil, failed(call, err)
 	}
@@ -65,11 +65,10 @@ func (d *device) newBuffer(call any, num compute.DeviceNum, shape shapes.Shape) 
 	if err := d.check(num); err != nil {
 		return nil, err
 	}
-	layout, err := kilnShape(shape)
-	if err != nil {
+	if err := checkStatic(shape); err != nil {
 		return nil, failed(call, err)
 	}
-	memory, err := backend.NewBuffer(layout)
+	memory, err := backend.NewBuffer(stored(shape))
 	if err != nil {
 		return nil, failed(call, err)
 	}
@@ -140,7 +139,7 @@ func (b *buffer) ToFlatData(flat any) error {
 		return failed("ToFlatData", err)
 	}
 	defer b.unpin()
-	data, err := flatBytes(flat, b.memory.Shape())
+	data, err := flatBytes(flat, b.shape)
 	if err != nil {
 		return failed("ToFlatData", err)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/backend"
-	"github.com/kiln/kiln/graphcompiler/graph"
 )
 
 // builder is a compute.Builder with only a main function.
@@ -22,12 +21,7 @@ type builder struct {
 
 func (d *device) Builder(name string) compute.Builder {
 	b := &builder{device: d, name: name}
-	b.main = &function{
-		Function:  notimplemented.Function{ErrFn: func(op compute.OpType) error { return notImplemented(op) }},
-		builder:   b,
-		graph:     graph.New(),
-		constants: map[*graph.Literal]*graph.Node{},
-	}
+	b.main = b.newFunction(compute.MainName, nil)
 	return b
 }
 
@@ -39,7 +33,13 @@ func (b *builder) NewFunction(string) (compute.Function, error) {
 	return nil, notImplemented("NewFunction")
 }
 
-func (b *builder) OpShape(v value) (shapes.Shape, error) { return b.main.Shape(v) }
+func (b *builder) OpShape(v value) (shapes.Shape, error) {
+	t, _ := v.(*tensor)
+	if t == nil || t.function != nil && t.function.builder != b {
+		return shapes.Invalid(), failed("Shape", fmt.Errorf("the value, a %T, does not belong to this builder", v))
+	}
+	return t.shape, nil
+}
 
 func (b *builder) DeviceAssignment(devices ...compute.DeviceNum) error {
 	if len(devices) != 1 {
@@ -55,17 +55,22 @@ func (b *builder) Compile() (compute.Executable, error) {
 	if b.main.outputs == nil {
 		return nil, failed("Compile", errors.New("the main function has not returned"))
 	}
-	compiled, err := backend.Compile(b.main.graph, b.main.outputs, b.device.options)
+	r := newReplay()
+	for i, t := range b.main.parameters {
+		r.nodes[t] = unpack(r.graph.Parameter(b.main.names[i], stored(t.shape)), t.shape)
+	}
+	if err := r.run(b.main.steps); err != nil {
+		return nil, err
+	}
+	outputs := r.all(b.main.outputs)
+	for i, t := range b.main.outputs {
+		outputs[i] = pack(outputs[i], t.shape.DType)
+	}
+	compiled, err := backend.Compile(r.graph, outputs, b.device.options)
 	if err != nil {
 		return nil, err
 	}
-	e := &executable{device: b.device}
+	e := &executable{device: b.device, names: b.main.names, inputs: shapesOf(b.main.parameters), outputs: shapesOf(b.main.outputs)}
 	e.compiled.Store(compiled)
-	for _, parameter := range b.main.graph.Parameters() {
-		e.names, e.inputs = append(e.names, parameter.Name), append(e.inputs, hostShape(parameter.Shape))
-	}
-	for _, output := range b.main.outputs {
-		e.outputs = append(e.outputs, hostShape(output.Shape))
-	}
 	return e, nil
 }

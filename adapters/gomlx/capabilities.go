@@ -7,23 +7,15 @@ import (
 	"github.com/gomlx/compute"
 )
 
-// otherOps are the ops that have a method of their own and no row in a table.
-var otherOps = []compute.OpType{
-	compute.OpTypeParameter, compute.OpTypeConstant, compute.OpTypeIota,
-	compute.OpTypeIdentity, compute.OpTypeOptimizationBarrier, compute.OpTypeSchedulingBarrier,
-	compute.OpTypeWhere, compute.OpTypeClamp, compute.OpTypeConvertDType, compute.OpTypeBitcast,
-	compute.OpTypeReshape, compute.OpTypeTranspose, compute.OpTypeBroadcastInDim, compute.OpTypeReverse,
-	compute.OpTypeSlice, compute.OpTypeConcatenate, compute.OpTypePad, compute.OpTypeGather,
-	compute.OpTypeArgMinMax, compute.OpTypeDotGeneral, compute.OpTypeRNGBitGenerator,
-	compute.OpTypeFusedActivation, compute.OpTypeFusedActivationVJP,
-	compute.OpTypeBatchNormForInference, compute.OpTypeBatchNormForTraining, compute.OpTypeBatchNormGradient,
-}
+// operations holds the ops that have a method. Each file adds its own.
+var operations = setOf(compute.OpTypeParameter, compute.OpTypeConstant)
+
+func supports(ops ...compute.OpType) { maps.Copy(operations, setOf(ops...)) }
 
 func (d *device) Capabilities() compute.Capabilities {
 	return compute.Capabilities{
-		Operations: setOf(slices.Concat(otherOps,
-			slices.Collect(maps.Keys(unaryRules)), slices.Collect(maps.Keys(binaryRules)), slices.Collect(maps.Keys(reductions)))...),
-		DTypes:              setOf(hostTypes[1:]...),
+		Operations:          maps.Clone(operations),
+		DTypes:              setOf(slices.AppendSeq(slices.Clone(hostTypes[1:]), maps.Keys(carriers))...),
 		SharedConstants:     true,
 		RNGAlgorithms:       setOf(compute.RNGDefault, compute.RNGPhilox),
 		DefaultRNGAlgorithm: compute.RNGPhilox,

@@ -1,10 +1,15 @@
 package gomlx
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapeinference"
+	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
@@ -97,69 +102,64 @@ func rem(x, y *graph.Node) *graph.Node {
 	return nn.Rem(x, y)
 }
 
-func (f *function) unary(op compute.OpType, x value) (value, error) {
-	return f.result(op, unaryRules[op](f.node(x)))
+func init() {
+	supports(slices.Collect(maps.Keys(unaryRules))...)
+	supports(slices.Collect(maps.Keys(binaryRules))...)
+	supports(compute.OpTypeWhere, compute.OpTypeClamp, compute.OpTypeConvertDType, compute.OpTypeBitcast)
 }
 
-func (f *function) binary(op compute.OpType, lhs, rhs value) (value, error) {
-	x, y := f.node(lhs), f.node(rhs)
-	if err := f.check(op, x, y); err != nil {
-		return nil, err
-	}
-	if err := checkRanks(x, y); err != nil {
-		return nil, failed(op, err)
-	}
-	return f.result(op, binaryRules[op](x, y))
+func (f *function) unary(op compute.OpType, x value) (value, error) {
+	return f.elementwise(op, func(x []*graph.Node) *graph.Node { return unaryRules[op](x[0]) }, x)
+}
+
+func (f *function) binary(op compute.OpType, x, y value) (value, error) {
+	return f.elementwise(op, func(x []*graph.Node) *graph.Node { return binaryRules[op](x[0], x[1]) }, x, y)
 }
 
 func (f *function) Where(condition, onTrue, onFalse value) (value, error) {
-	args := f.nodes([]value{condition, onTrue, onFalse})
-	if err := checkRanks(args...); err != nil {
-		return nil, failed(compute.OpTypeWhere, err)
-	}
-	return f.result(compute.OpTypeWhere, graph.Select(args[0], args[1], args[2]))
+	return f.elementwise(compute.OpTypeWhere, func(x []*graph.Node) *graph.Node { return graph.Select(x[0], x[1], x[2]) }, condition, onTrue, onFalse)
 }
 
 func (f *function) Clamp(least, x, most value) (value, error) {
-	args := f.nodes([]value{x, least, most})
-	if err := checkRanks(args...); err != nil {
-		return nil, failed(compute.OpTypeClamp, err)
-	}
-	return f.result(compute.OpTypeClamp, nn.Clamp(args[0], args[1], args[2]))
+	return f.elementwise(compute.OpTypeClamp, func(x []*graph.Node) *graph.Node { return nn.Clamp(x[0], x[1], x[2]) }, x, least, most)
 }
 
-// checkRanks holds operands to GoMLX's rule of broadcasting, which is stricter than package graph's.
-func checkRanks(args ...*graph.Node) error {
-	for i, x := range args {
-		for _, y := range args[:i] {
-			if x.Shape.Rank() != y.Shape.Rank() && x.Shape.Rank() != 0 && y.Shape.Rank() != 0 {
-				return fmt.Errorf("%v and %v differ in rank, and neither is a scalar", y.Shape, x.Shape)
+// elementwise records an op whose operands broadcast by GoMLX's rule, which is
+// stricter than package graph's. Building it on scalars gives the result's dtype.
+func (f *function) elementwise(op compute.OpType, build rule, operands ...value) (value, error) {
+	return f.apply(op, func(x []shapes.Shape) (result shapes.Shape, err error) {
+		g, scalars := graph.New(), make([]*graph.Node, len(x))
+		result = shapes.Make(dtypes.Int32)
+		for i, shape := range x {
+			if result, err = shapeinference.BinaryOp(compute.OpTypeAdd, result, withType(shape, dtypes.Int32)); err != nil {
+				return result, errors.New("the shapes do not broadcast")
 			}
+			scalars[i] = g.Parameter("", layouts.Shape{DType: kilnType(shape.DType)})
 		}
-	}
-	return nil
+		y, last := build(scalars), x[len(x)-1].DType
+		if y.Shape.DType == kilnType(last) {
+			return withType(result, last), y.Err()
+		}
+		return withType(result, hostTypes[y.Shape.DType]), y.Err()
+	}, build, operands...)
+}
+
+// as is the shape rule of an op that changes only the dtype.
+func as(dtype dtypes.DType) shapeRule {
+	return func(x []shapes.Shape) (shapes.Shape, error) { return withType(x[0], dtype), nil }
 }
 
 func (f *function) ConvertDType(x value, dtype dtypes.DType) (value, error) {
-	return f.result(compute.OpTypeConvertDType, convert(f.node(x), dtype))
+	return f.apply(compute.OpTypeConvertDType, as(dtype), func(x []*graph.Node) *graph.Node { return convert(x[0], dtype) }, x)
 }
 
-func convert(x *graph.Node, dtype dtypes.DType) *graph.Node {
-	t, err := kilnType(dtype)
-	if err != nil && x.Err() == nil {
-		return graph.Errorf("convert", []*graph.Node{x}, "%w", err)
-	}
-	return graph.Convert(x, t)
-}
+func convert(x *graph.Node, dtype dtypes.DType) *graph.Node { return graph.Convert(x, kilnType(dtype)) }
 
-func (f *function) Bitcast(operand value, dtype dtypes.DType) (value, error) {
-	t, err := kilnType(dtype)
-	if err != nil {
-		return nil, failed(compute.OpTypeBitcast, err)
-	}
-	x := f.node(operand)
-	if x.Err() == nil && x.Shape.DType.Size() != t.Size() {
-		return nil, notImplemented(fmt.Sprintf("Bitcast from %v to %v, which has another size", hostShape(x.Shape), dtype))
-	}
-	return f.result(compute.OpTypeBitcast, graph.Bitcast(x, t))
+func (f *function) Bitcast(x value, dtype dtypes.DType) (value, error) {
+	return f.apply(compute.OpTypeBitcast, func(x []shapes.Shape) (shapes.Shape, error) {
+		if x[0].DType.Bits() != dtype.Bits() {
+			return x[0], fmt.Errorf("to %v, which has another size: %w", dtype, compute.ErrNotImplemented)
+		}
+		return withType(x[0], dtype), nil
+	}, func(x []*graph.Node) *graph.Node { return graph.Bitcast(x[0], kilnType(dtype)) }, x)
 }

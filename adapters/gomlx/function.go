@@ -3,6 +3,7 @@ package gomlx
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/notimplemented"
@@ -11,76 +12,65 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 )
 
-// value is a *graph.Node, or, for a constant, a *graph.Literal. Any function may
-// use a literal, and their executables then share its packed form.
-type value = compute.Value
-
-// function is a compute.Function that builds a graph.
+// function is a compute.Function that records its ops.
 type function struct {
 	notimplemented.Function
-	builder   *builder
-	graph     *graph.Graph
-	constants map[*graph.Literal]*graph.Node
-	outputs   []*graph.Node // set by Return
+	builder    *builder
+	name       string
+	parent     *function // of a closure
+	names      []string  // of the parameters
+	parameters []*tensor
+	captured   []*tensor // from enclosing functions
+	steps      []*step
+	outputs    []*tensor // set by Return
 }
+
+func (b *builder) newFunction(name string, parent *function) *function {
+	return &function{
+		Function: notimplemented.Function{ErrFn: func(op compute.OpType) error { return notImplemented(op) }},
+		builder:  b, name: name, parent: parent,
+	}
+}
+
+func (f *function) Name() string { return f.name }
 
 func (f *function) Builder() compute.Builder { return f.builder }
 
-func (f *function) Closure() (compute.Function, error) { return nil, notImplemented("Closure") }
-
-// node returns the node for a Value. It is a failed one if the Value is not usable here.
-func (f *function) node(v value) *graph.Node {
-	switch v := v.(type) {
-	case *graph.Literal:
-		if f.constants[v] == nil {
-			f.constants[v] = f.graph.Constant(v)
-		}
-		return f.constants[v]
-	case *graph.Node:
-		if v != nil && v.Graph() == f.graph {
-			return v
-		}
+func (f *function) Parent() compute.Function {
+	if f.parent == nil {
+		return nil
 	}
-	return graph.Errorf("operand", nil, "the value, a %T, does not belong to this function", v)
+	return f.parent
 }
 
-func (f *function) nodes(values []value) []*graph.Node {
-	nodes := make([]*graph.Node, len(values))
-	for i, v := range values {
-		nodes[i] = f.node(v)
+func (f *function) Closure() (compute.Function, error) {
+	if err := f.check("Closure"); err != nil {
+		return nil, err
 	}
-	return nodes
+	return f.builder.newFunction("", f), nil
 }
 
-// check returns why a call that has built these nodes fails, if it does.
-func (f *function) check(call any, nodes ...*graph.Node) error {
+// capture notes which of the tensors that f uses belong to enclosing functions.
+func (f *function) capture(tensors []*tensor) {
+	for _, t := range tensors {
+		if t != nil && t.function != nil && t.function != f && !slices.Contains(f.captured, t) {
+			f.captured = append(f.captured, t)
+		}
+	}
+}
+
+// check returns an error if nothing more can be added to f.
+func (f *function) check(call any) error {
 	if err := f.builder.device.check(0); err != nil {
 		return err
 	}
 	if f.outputs != nil {
 		return failed(call, errors.New("the function has already returned"))
 	}
-	if bad := graph.Failed(nodes...); bad != nil {
-		return failed(call, bad.Err())
-	}
 	return nil
 }
 
-// result returns the node that an op has built, or its error.
-func (f *function) result(op compute.OpType, n *graph.Node) (value, error) {
-	if err := f.check(op, n); err != nil {
-		return nil, err
-	}
-	return n, nil
-}
-
-func (f *function) Shape(v value) (shapes.Shape, error) {
-	n := f.node(v)
-	if err := n.Err(); err != nil {
-		return shapes.Invalid(), failed("Shape", err)
-	}
-	return hostShape(n.Shape), nil
-}
+func (f *function) Shape(v value) (shapes.Shape, error) { return f.builder.OpShape(v) }
 
 func (f *function) Parameter(name string, shape shapes.Shape, sharding *compute.ShardingSpec) (value, error) {
 	if sharding != nil {
@@ -89,11 +79,12 @@ func (f *function) Parameter(name string, shape shapes.Shape, sharding *compute.
 	if err := f.check(compute.OpTypeParameter); err != nil {
 		return nil, err
 	}
-	layout, err := kilnShape(shape)
-	if err != nil {
+	if err := checkShape(shape); err != nil {
 		return nil, failed(fmt.Sprintf("Parameter %q", name), err)
 	}
-	return f.result(compute.OpTypeParameter, f.graph.Parameter(name, layout))
+	t := &tensor{function: f, shape: shape.Clone()}
+	f.names, f.parameters = append(f.names, name), append(f.parameters, t)
+	return t, nil
 }
 
 func (f *function) Constant(flat any, dims ...int) (value, error) {
@@ -123,20 +114,25 @@ func (f *function) ConstantFromBuffer(given compute.Buffer, donate bool) (value,
 	if err != nil {
 		return nil, failed(call, err)
 	}
+	constant := &tensor{shape: b.shape, literal: literal}
 	if donate {
-		return literal, b.Finalize()
+		return constant, b.Finalize()
 	}
-	return literal, nil
+	return constant, nil
 }
 
 func (f *function) Return(outputs []value, shardings []*compute.ShardingSpec) error {
 	if len(shardings) != 0 {
 		return notImplemented("Return with sharding")
 	}
-	nodes := f.nodes(outputs)
-	if err := f.check("Return", nodes...); err != nil {
+	if err := f.check("Return"); err != nil {
 		return err
 	}
-	f.outputs = nodes
+	tensors, err := f.tensors(outputs)
+	if err != nil {
+		return failed("Return", err)
+	}
+	f.capture(tensors)
+	f.outputs = tensors
 	return nil
 }

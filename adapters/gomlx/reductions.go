@@ -2,9 +2,13 @@ package gomlx
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapeinference"
+	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
@@ -20,12 +24,22 @@ var reductions = map[compute.OpType]graph.Op{
 	compute.OpTypeReduceLogicalXor: graph.OpXor,
 }
 
-func (f *function) reduce(op compute.OpType, operand value, axes []int) (value, error) {
-	x := f.node(operand)
-	if len(axes) == 0 { // stands for all of them
-		axes = axesEndingIn(x.Shape.Rank())
+func init() {
+	supports(slices.Collect(maps.Keys(reductions))...)
+	supports(compute.OpTypeArgMinMax, compute.OpTypeDotGeneral)
+}
+
+func (f *function) reduce(op compute.OpType, x value, axes []int) (value, error) {
+	own(&axes)
+	of := func(rank int) []int {
+		if len(axes) == 0 { // stands for all of them
+			return axesEndingIn(rank)
+		}
+		return axes
 	}
-	return f.result(op, graph.Reduce(reductions[op], x, axes...))
+	return f.apply(op,
+		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Reduce(x[0], of(x[0].Rank())) },
+		func(x []*graph.Node) *graph.Node { return graph.Reduce(reductions[op], x[0], of(x[0].Shape.Rank())...) }, x)
 }
 
 func (f *function) ArgMinMax(x value, axis int, dtype dtypes.DType, isMin bool) (value, error) {
@@ -33,18 +47,22 @@ func (f *function) ArgMinMax(x value, axis int, dtype dtypes.DType, isMin bool) 
 	if isMin {
 		find = nn.ArgMin
 	}
-	return f.result(compute.OpTypeArgMinMax, convert(find(f.node(x), axis), dtype))
+	return f.apply(compute.OpTypeArgMinMax,
+		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.ArgMinMax(x[0], axis, dtype) },
+		func(x []*graph.Node) *graph.Node { return convert(find(x[0], axis), dtype) }, x)
 }
 
 func (f *function) DotGeneral(lhs value, lhsContracted, lhsBatch []int, rhs value, rhsContracted, rhsBatch []int, config compute.DotGeneralConfig) (value, error) {
-	x, y := f.node(lhs), f.node(rhs)
-	if err := f.check(compute.OpTypeDotGeneral, x, y); err != nil {
-		return nil, err
-	}
+	own(&lhsContracted, &lhsBatch, &rhsContracted, &rhsBatch)
 	// GoMLX's shape inference gives the result the operands' type by default, not the accumulator's.
-	output := cmp.Or(config.OutputDType, hostTypes[x.Shape.DType])
-	if config.AccumulatorDType != dtypes.InvalidDType {
-		x, y = convert(x, config.AccumulatorDType), convert(y, config.AccumulatorDType)
-	}
-	return f.result(compute.OpTypeDotGeneral, convert(graph.Dot(x, lhsContracted, lhsBatch, y, rhsContracted, rhsBatch), output))
+	output := cmp.Or(config.OutputDType, dtypeOf(lhs))
+	return f.apply(compute.OpTypeDotGeneral, func(x []shapes.Shape) (shapes.Shape, error) {
+		return shapeinference.DotGeneral(x[0], lhsContracted, lhsBatch, x[1], rhsContracted, rhsBatch, config)
+	}, func(operands []*graph.Node) *graph.Node {
+		x, y := operands[0], operands[1]
+		if config.AccumulatorDType != dtypes.InvalidDType {
+			x, y = convert(x, config.AccumulatorDType), convert(y, config.AccumulatorDType)
+		}
+		return convert(graph.Dot(x, lhsContracted, lhsBatch, y, rhsContracted, rhsBatch), output)
+	}, lhs, rhs)
 }

@@ -14,35 +14,81 @@ import (
 
 // hostTypes holds GoMLX's dtype for each of kiln's.
 var hostTypes = []dtypes.DType{
-	layouts.Bool:    dtypes.Bool,
-	layouts.Int32:   dtypes.Int32,
-	layouts.Int64:   dtypes.Int64,
-	layouts.Uint32:  dtypes.Uint32,
-	layouts.Uint64:  dtypes.Uint64,
-	layouts.Float32: dtypes.Float32,
-	layouts.Float64: dtypes.Float64,
+	layouts.Bool:       dtypes.Bool,
+	layouts.Int8:       dtypes.Int8,
+	layouts.Int16:      dtypes.Int16,
+	layouts.Int32:      dtypes.Int32,
+	layouts.Int64:      dtypes.Int64,
+	layouts.Uint8:      dtypes.Uint8,
+	layouts.Uint16:     dtypes.Uint16,
+	layouts.Uint32:     dtypes.Uint32,
+	layouts.Uint64:     dtypes.Uint64,
+	layouts.Float16:    dtypes.Float16,
+	layouts.BFloat16:   dtypes.BFloat16,
+	layouts.Float32:    dtypes.Float32,
+	layouts.Float64:    dtypes.Float64,
+	layouts.Complex64:  dtypes.Complex64,
+	layouts.Complex128: dtypes.Complex128,
 }
 
-func kilnType(t dtypes.DType) (layouts.DType, error) {
-	if i := slices.Index(hostTypes, t); i > 0 {
-		return layouts.DType(i), nil
-	}
-	return 0, unsupportedType(t)
+// carriers holds the type that a graph has for each packed dtype, one element to a byte.
+var carriers = map[dtypes.DType]layouts.DType{
+	dtypes.Int4: layouts.Int8, dtypes.Uint4: layouts.Uint8,
+	dtypes.Int2: layouts.Int8, dtypes.Uint2: layouts.Uint8,
 }
+
+// kilnType returns the type that a graph has for a dtype, or the invalid one.
+func kilnType(t dtypes.DType) layouts.DType {
+	if i := slices.Index(hostTypes, t); i > 0 {
+		return layouts.DType(i)
+	}
+	return carriers[t]
+}
+
+func isPacked(t dtypes.DType) bool { return carriers[t] != 0 }
 
 func unsupportedType(t dtypes.DType) error {
 	return fmt.Errorf("dtype %v: %w", t, compute.ErrNotImplemented)
 }
 
-func kilnShape(s shapes.Shape) (layouts.Shape, error) {
-	if s.IsDynamic() {
-		return layouts.Shape{}, fmt.Errorf("dynamic shape %v: %w", s, compute.ErrNotImplemented)
+// carrier returns the shape that a graph has for a static shape.
+func carrier(s shapes.Shape) layouts.Shape {
+	return layouts.Shape{DType: kilnType(s.DType), Dims: s.Dimensions}
+}
+
+// stored returns the shape that a buffer has for a static shape.
+func stored(s shapes.Shape) layouts.Shape {
+	if isPacked(s.DType) {
+		return layouts.NewShape(layouts.Uint8, int(s.ByteSize()))
 	}
-	t, err := kilnType(s.DType)
-	return layouts.Shape{DType: t, Dims: s.Dimensions}, err
+	return carrier(s)
+}
+
+// checkShape returns an error if no value can have the shape.
+func checkShape(s shapes.Shape) error {
+	if !kilnType(s.DType).Valid() {
+		return unsupportedType(s.DType)
+	}
+	if s.IsDynamic() {
+		return fmt.Errorf("dynamic shape %v: %w", s, compute.ErrNotImplemented)
+	}
+	return carrier(s).Check()
+}
+
+func checkStatic(s shapes.Shape) error {
+	if s.IsDynamic() {
+		return fmt.Errorf("shape %v is dynamic", s)
+	}
+	return checkShape(s)
 }
 
 func hostShape(s layouts.Shape) shapes.Shape { return shapes.Make(hostTypes[s.DType], s.Dims...) }
+
+// withType returns a shape with the same axes and another dtype.
+func withType(s shapes.Shape, t dtypes.DType) shapes.Shape {
+	s.DType = t
+	return s
+}
 
 // flatType returns the dtype of a slice's elements.
 func flatType(flat any) (dtypes.DType, error) {
@@ -58,7 +104,7 @@ func flatType(flat any) (dtypes.DType, error) {
 }
 
 // flatBytes returns the memory of a slice that holds the elements of a shape.
-func flatBytes(flat any, shape layouts.Shape) ([]byte, error) {
+func flatBytes(flat any, shape shapes.Shape) ([]byte, error) {
 	if flat == nil && shape.Size() == 0 {
 		return nil, nil
 	}
@@ -66,8 +112,9 @@ func flatBytes(flat any, shape layouts.Shape) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if length := reflect.ValueOf(flat).Len(); t != hostTypes[shape.DType] || length != shape.Size() {
-		return nil, fmt.Errorf("a %T of length %d does not hold %v", flat, length, shape)
+	want := stored(shape)
+	if length := reflect.ValueOf(flat).Len(); t != hostTypes[want.DType] || length != want.Size() {
+		return nil, fmt.Errorf("a %T of length %d does not hold %v", flat, length, want)
 	}
 	return dtypes.UnsafeByteSliceFromAny(flat), nil
 }

@@ -1,7 +1,6 @@
 package gomlx
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/gomlx/compute"
@@ -12,95 +11,85 @@ import (
 	"github.com/kiln/kiln/graphcompiler/nn"
 )
 
+func init() {
+	supports(compute.OpTypeIdentity, compute.OpTypeTranspose, compute.OpTypeReverse,
+		compute.OpTypeSlice, compute.OpTypeConcatenate, compute.OpTypePad, compute.OpTypeGather)
+}
+
 func (f *function) Identity(x value) (value, error) {
-	return f.result(compute.OpTypeIdentity, f.node(x))
-}
-
-// OptimizationBarrier passes its operands through. They keep their values, but
-// the compiler may still fuse across it.
-func (f *function) OptimizationBarrier(operands ...value) ([]value, error) {
-	if err := f.check(compute.OpTypeOptimizationBarrier, f.nodes(operands)...); err != nil {
-		return nil, err
-	}
-	return slices.Clone(operands), nil
-}
-
-// SchedulingBarrier passes its operand through: no op has an effect whose order could be seen.
-func (f *function) SchedulingBarrier(operand value, dependencies ...value) (value, error) {
-	if err := f.check(compute.OpTypeSchedulingBarrier, f.nodes(dependencies)...); err != nil {
-		return nil, err
-	}
-	return f.result(compute.OpTypeSchedulingBarrier, f.node(operand))
-}
-
-func (f *function) Iota(shape shapes.Shape, axis int) (value, error) {
-	layout, err := kilnShape(shape)
-	if err != nil {
-		return nil, failed(compute.OpTypeIota, err)
-	}
-	return f.result(compute.OpTypeIota, f.graph.Iota(layout, axis))
-}
-
-func (f *function) Reshape(x value, dims ...int) (value, error) {
-	return f.result(compute.OpTypeReshape, graph.Reshape(f.node(x), dims...))
+	return f.apply(compute.OpTypeIdentity, like(0), func(x []*graph.Node) *graph.Node { return x[0] }, x)
 }
 
 func (f *function) Transpose(x value, permutation ...int) (value, error) {
-	return f.result(compute.OpTypeTranspose, graph.Transpose(f.node(x), permutation...))
-}
-
-func (f *function) BroadcastInDim(x value, shape shapes.Shape, axes []int) (value, error) {
-	return f.result(compute.OpTypeBroadcastInDim, graph.BroadcastInDim(f.node(x), shape.Dimensions, axes...))
+	own(&permutation)
+	return f.apply(compute.OpTypeTranspose,
+		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Transpose(x[0], permutation) },
+		func(x []*graph.Node) *graph.Node { return graph.Transpose(x[0], permutation...) }, x)
 }
 
 func (f *function) Reverse(x value, axes ...int) (value, error) {
-	return f.result(compute.OpTypeReverse, graph.Reverse(f.node(x), axes...))
+	own(&axes)
+	return f.apply(compute.OpTypeReverse, like(0), func(x []*graph.Node) *graph.Node { return graph.Reverse(x[0], axes...) }, x)
 }
 
-func (f *function) Slice(operand value, starts, limits, steps []int) (value, error) {
-	x := f.node(operand)
-	limits = slices.Clone(limits)
-	for a := range min(len(limits), x.Shape.Rank()) {
-		if limits[a] == shapes.DynamicDim { // stands for the end of the axis
-			limits[a] = x.Shape.Dims[a]
+func (f *function) Slice(x value, starts, limits, steps []int) (value, error) {
+	own(&starts, &limits, &steps)
+	return f.apply(compute.OpTypeSlice, func(x []shapes.Shape) (shapes.Shape, error) {
+		return shapeinference.Slice(x[0], starts, limits, steps)
+	}, func(x []*graph.Node) *graph.Node {
+		ends := slices.Clone(limits)
+		for a, limit := range limits {
+			if limit == shapes.DynamicDim { // stands for the end of the axis
+				ends[a] = x[0].Shape.Dims[a]
+			}
 		}
-	}
-	return f.result(compute.OpTypeSlice, graph.Slice(x, starts, limits, steps))
+		return graph.Slice(x[0], starts, ends, steps)
+	}, x)
 }
 
 func (f *function) Concatenate(axis int, operands ...value) (value, error) {
-	return f.result(compute.OpTypeConcatenate, graph.Concat(axis, f.nodes(operands)...))
+	return f.apply(compute.OpTypeConcatenate,
+		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Concatenate(x, axis) },
+		func(x []*graph.Node) *graph.Node { return graph.Concat(axis, x...) }, operands...)
 }
 
-func (f *function) Pad(operand, fill value, axes ...compute.PadAxis) (value, error) {
-	x := f.node(operand)
-	for a, pad := range axes {
-		x = nn.Pad(x, f.node(fill), a, pad.Start, pad.End, pad.Interior)
+func (f *function) Pad(x, fill value, axes ...compute.PadAxis) (value, error) {
+	own(&axes)
+	return f.apply(compute.OpTypePad,
+		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Pad(x[0], axes...) },
+		func(x []*graph.Node) *graph.Node { return pad(x[0], x[1], axes) }, x, fill)
+}
+
+func pad(x, fill *graph.Node, axes []compute.PadAxis) *graph.Node {
+	for a, amounts := range axes {
+		x = nn.Pad(x, fill, a, amounts.Start, amounts.End, amounts.Interior)
 	}
-	return f.result(compute.OpTypePad, x)
+	return x
 }
 
 func (f *function) Gather(operand, indices value, vectorAxis int, offsetAxes, collapsedAxes, startAxes, sizes []int, sorted bool) (value, error) {
-	const op = compute.OpTypeGather
-	x, starts := f.node(operand), f.node(indices)
-	if err := f.check(op, x, starts); err != nil {
-		return nil, err
+	own(&offsetAxes, &collapsedAxes, &startAxes, &sizes)
+	infer := func(x []shapes.Shape) (shapes.Shape, error) {
+		return shapeinference.Gather(x[0], x[1], vectorAxis, offsetAxes, collapsedAxes, startAxes, sizes, sorted)
 	}
-	shape, err := shapeinference.Gather(hostShape(x.Shape), hostShape(starts.Shape), vectorAxis, offsetAxes, collapsedAxes, startAxes, sizes, sorted)
-	if err != nil {
-		return nil, failed(op, fmt.Errorf("from %v at %v: %w", x.Shape, starts.Shape, err))
-	}
-	if vectorAxis == starts.Shape.Rank() {
-		starts = graph.Reshape(starts, slices.Concat(starts.Shape.Dims, []int{1})...)
-	} else {
-		starts = graph.Transpose(starts, axesEndingIn(starts.Shape.Rank(), vectorAxis)...)
-	}
-	// nn.Gather puts the axes of a slice last, and GoMLX wants them at offsetAxes.
-	dims, permutation := make([]int, shape.Rank()), make([]int, shape.Rank())
-	for from, to := range axesEndingIn(shape.Rank(), slices.Sorted(slices.Values(offsetAxes))...) {
-		dims[from], permutation[to] = shape.Dimensions[to], from
-	}
-	return f.result(op, graph.Transpose(graph.Reshape(nn.Gather(x, starts, startAxes, sizes), dims...), permutation...))
+	return f.apply(compute.OpTypeGather, infer, func(operands []*graph.Node) *graph.Node {
+		x, starts := operands[0], operands[1]
+		shape, err := infer([]shapes.Shape{hostShape(x.Shape), hostShape(starts.Shape)})
+		if err != nil {
+			return graph.Errorf("gather", operands, "%w", err)
+		}
+		if vectorAxis == starts.Shape.Rank() {
+			starts = graph.Reshape(starts, slices.Concat(starts.Shape.Dims, []int{1})...)
+		} else {
+			starts = graph.Transpose(starts, axesEndingIn(starts.Shape.Rank(), vectorAxis)...)
+		}
+		// nn.Gather puts the axes of a slice last, and GoMLX wants them at offsetAxes.
+		dims, permutation := make([]int, shape.Rank()), make([]int, shape.Rank())
+		for from, to := range axesEndingIn(shape.Rank(), slices.Sorted(slices.Values(offsetAxes))...) {
+			dims[from], permutation[to] = shape.Dimensions[to], from
+		}
+		return graph.Transpose(graph.Reshape(nn.Gather(x, starts, startAxes, sizes), dims...), permutation...)
+	}, operand, indices)
 }
 
 // axesEndingIn returns all the axes below rank in order, but with some moved to the end.

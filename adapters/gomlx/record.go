@@ -1,0 +1,216 @@
+package gomlx
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapes"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+)
+
+// Every op is recorded as a step, which is replayed into a graph once the sizes
+// of its operands are known. An op is defined by two pure functions, which run
+// many times and on any goroutine, so they must own the slices that they capture.
+type (
+	// rule builds an op's result from operands with static shapes.
+	rule func(x []*graph.Node) *graph.Node
+	// shapeRule gives the result's shape as GoMLX sees it, dynamic axes and packed dtypes included.
+	shapeRule func(x []shapes.Shape) (shapes.Shape, error)
+
+	// rules and shapeRules are the same, for several results.
+	rules      func(x []*graph.Node) []*graph.Node
+	shapeRules func(x []shapes.Shape) ([]shapes.Shape, error)
+)
+
+// step is one recorded op.
+type step struct {
+	call     any // names it in errors
+	operands []*tensor
+	results  []*tensor
+	build    func(r *replay, x []*graph.Node) []*graph.Node
+}
+
+// apply records an op with one result.
+func (f *function) apply(op compute.OpType, infer shapeRule, build rule, operands ...value) (value, error) {
+	return only(f.applyMany(op, infer.many(), func(x []*graph.Node) []*graph.Node { return []*graph.Node{build(x)} }, operands...))
+}
+
+// applyMany records an op with several results.
+func (f *function) applyMany(op compute.OpType, infer shapeRules, build rules, operands ...value) ([]value, error) {
+	return f.record(&step{call: op, build: func(_ *replay, x []*graph.Node) []*graph.Node { return build(x) }}, infer, operands)
+}
+
+func (infer shapeRule) many() shapeRules {
+	return func(x []shapes.Shape) ([]shapes.Shape, error) {
+		shape, err := infer(x)
+		return []shapes.Shape{shape}, err
+	}
+}
+
+// first hides all but so many operands from a rule.
+func (infer shapeRules) first(count int) shapeRules {
+	return func(x []shapes.Shape) ([]shapes.Shape, error) { return infer(x[:count]) }
+}
+
+// like is the shape rule of an op whose result has the shape of an operand.
+func like(operand int) shapeRule {
+	return func(x []shapes.Shape) (shapes.Shape, error) { return x[operand], nil }
+}
+
+// own replaces the host's slices with copies, which a rule may keep.
+func own[T any](lists ...*[]T) {
+	for _, list := range lists {
+		*list = slices.Clone(*list)
+	}
+}
+
+func only(results []value, err error) (value, error) {
+	if err != nil {
+		return nil, err
+	}
+	return results[0], nil
+}
+
+func two(results []value, err error) (value, value, error) {
+	if err != nil {
+		return nil, nil, err
+	}
+	return results[0], results[1], nil
+}
+
+func three(results []value, err error) (value, value, value, error) {
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return results[0], results[1], results[2], nil
+}
+
+// record completes a step and appends it. A step that fails leaves no trace.
+func (f *function) record(s *step, infer shapeRules, operands []value) ([]value, error) {
+	if err := f.check(s.call); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.operands, err = f.tensors(operands); err != nil {
+		return nil, failed(s.call, err)
+	}
+	results, err := s.check(infer)
+	if err != nil {
+		return nil, failed(s.call, err)
+	}
+	values := make([]value, len(results))
+	for i, shape := range results {
+		t := &tensor{function: f, shape: shape}
+		s.results, values[i] = append(s.results, t), t
+	}
+	f.capture(s.operands)
+	f.steps = append(f.steps, s)
+	return values, nil
+}
+
+// check returns the shapes of the results. If the step is static it is also
+// built, so that any error comes from the call that caused it.
+func (s *step) check(infer shapeRules) (results []shapes.Shape, err error) {
+	operands := shapesOf(s.operands)
+	if results, err = infer.guarded(operands); err != nil {
+		return nil, fmt.Errorf("on %v: %w", operands, err)
+	}
+	for _, shape := range results {
+		if err := checkShape(shape); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(operands, shapes.Shape.IsDynamic) || slices.ContainsFunc(results, shapes.Shape.IsDynamic) {
+		return results, nil
+	}
+	r := newReplay()
+	for _, t := range s.operands {
+		if t != nil && t.literal == nil {
+			r.nodes[t] = r.graph.Parameter("", carrier(t.shape))
+		}
+	}
+	_, err = r.build(s, results)
+	return results, err
+}
+
+// guarded turns the panics with which package shapes refuses bad input into errors.
+func (infer shapeRules) guarded(x []shapes.Shape) (results []shapes.Shape, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%v", p)
+		}
+	}()
+	return infer(x)
+}
+
+// value is a *tensor.
+type value = compute.Value
+
+// tensor is a parameter, a constant or the result of a step.
+type tensor struct {
+	shape    shapes.Shape
+	function *function      // nil for a constant, which any function may use
+	literal  *graph.Literal // of a constant; executables share its packed form
+}
+
+// absent stands for an optional operand that was left out.
+type absent struct{}
+
+// optional marks an operand that may be nil. Its node is then nil, and its shape invalid.
+func optional(v value) value {
+	if v == nil {
+		return absent{}
+	}
+	return v
+}
+
+// dtypeOf returns GoMLX's dtype for a value, which tells a packed dtype from the
+// byte that carries it. A bad value has an invalid one.
+func dtypeOf(v value) dtypes.DType {
+	if t, _ := v.(*tensor); t != nil {
+		return t.shape.DType
+	}
+	return dtypes.InvalidDType
+}
+
+// tensor returns a value that f may use: a constant, its own, or one of an enclosing function.
+func (f *function) tensor(v value) (*tensor, error) {
+	t, _ := v.(*tensor)
+	if t == nil {
+		return nil, fmt.Errorf("the value, a %T, does not belong to this backend", v)
+	}
+	for scope := f; t.function != scope; scope = scope.parent {
+		if scope == nil {
+			return nil, errors.New("the value does not belong to this function")
+		}
+	}
+	return t, nil
+}
+
+func (f *function) tensors(values []value) ([]*tensor, error) {
+	tensors := make([]*tensor, len(values))
+	for i, v := range values {
+		if _, ok := v.(absent); ok {
+			continue
+		}
+		var err error
+		if tensors[i], err = f.tensor(v); err != nil {
+			return nil, fmt.Errorf("operand %d: %w", i, err)
+		}
+	}
+	return tensors, nil
+}
+
+func shapesOf(tensors []*tensor) []shapes.Shape {
+	all := make([]shapes.Shape, len(tensors))
+	for i, t := range tensors {
+		if t != nil {
+			all[i] = t.shape
+		}
+	}
+	return all
+}
