@@ -24,7 +24,11 @@ type call struct {
 // call compiles a call, and adds it to a program.
 func (c *compiler) call(p *program, source *plan.Call) error {
 	k := &call{kind: source.Kind, results: len(source.Results), routine: source.Callee.Routine}
-	s, err := c.bind(p, slices.Concat(source.Results, source.Args))
+	var parts []plan.Part
+	for _, v := range slices.Concat(source.Results, source.Args) {
+		parts = append(parts, v.Whole())
+	}
+	s, err := c.bind(p, parts)
 	if err != nil {
 		return err
 	}

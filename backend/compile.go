@@ -120,13 +120,13 @@ func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
 	return s, err
 }
 
-// bind adds values to a program's buffers, and returns a step that has them.
-func (c *compiler) bind(p *program, values []*plan.Value) (s step, err error) {
-	s = step{first: len(p.buffers), end: len(p.buffers) + len(values)}
-	for _, v := range values {
-		b := binding{level: v.Level, at: v.At, bytes: v.Size * v.DType.Size(), literal: v.Literal}
+// bind adds parts of values to a program's buffers, and returns a step that has them.
+func (c *compiler) bind(p *program, parts []plan.Part) (s step, err error) {
+	s = step{first: len(p.buffers), end: len(p.buffers) + len(parts)}
+	for _, v := range parts {
+		b := binding{level: v.Level, at: v.At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
 		if v.Packing != nil {
-			if b.literal, err = c.packed(v); err != nil {
+			if b.literal, err = c.packed(v.Value); err != nil {
 				return step{}, err
 			}
 		}

@@ -33,7 +33,7 @@ var kernelCache, _ = lru.New[kernelKey, code](cachedKernels)
 // kernel is a compiled group.
 type kernel struct {
 	code
-	arguments []*plan.Value
+	arguments []plan.Part
 	cached    bool
 }
 

@@ -33,9 +33,10 @@ func (p *program) memory() int { return p.arena + max(p.seats*p.scratch, p.neste
 
 // binding says where one buffer of a step lies.
 type binding struct {
-	level     plan.Level
-	at, bytes int
-	literal   *graph.Literal
+	level      plan.Level
+	at         int
+	first, end int // in bytes
+	literal    *graph.Literal
 }
 
 // step is a kernel or a call, with its tasks, which are claimed in units.

@@ -37,15 +37,18 @@ func newFrame(p *program, inputs, outputs int) *frame {
 
 // bytes returns the memory of a buffer.
 func (f *frame) bytes(b *binding) []byte {
+	var data []byte
 	switch b.level {
 	case plan.Input:
-		return f.inputs[b.at]
+		data = f.inputs[b.at]
 	case plan.Output:
-		return f.outputs[b.at]
+		data = f.outputs[b.at]
 	case plan.Constant:
-		return b.literal.Bytes()
+		data = b.literal.Bytes()
+	default:
+		data = f.block[b.at:]
 	}
-	return f.block[b.at : b.at+b.bytes : b.at+b.bytes]
+	return data[b.first:b.end:b.end]
 }
 
 // run computes f.outputs from f.inputs, with a block of working memory.

@@ -15,7 +15,7 @@ import (
 )
 
 // Bounds on the size of a kernel, which keep compile time linear in the graph.
-const maxFolded, maxTerms, maxLoops = 48, 128, 16
+const maxFolded, maxTerms, maxLoops, maxGroupTerms = 48, 128, 16, 384
 
 // A member is what a loop computes: a root, one part of a concatenation, a
 // scatter's updates, or a copy of a node.
@@ -188,7 +188,11 @@ func (f *fuser) join(g *group, m member, alone *plan.Loop) bool {
 		}
 	}
 	loops := append(slices.Clip(g.Loops), alone)
-	if g.Loops[0].Dot != nil || len(loops) > maxLoops || f.sharedAxes(loops) == nil {
+	terms := 0
+	for _, l := range loops {
+		terms += len(l.Terms())
+	}
+	if g.Loops[0].Dot != nil || len(loops) > maxLoops || terms > maxGroupTerms || f.sharedAxes(loops) == nil {
 		return false
 	}
 	g.members, g.Loops = append(g.members, []member{m}), loops

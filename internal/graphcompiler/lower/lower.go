@@ -15,13 +15,15 @@ type kernel struct {
 	*ir.Builder
 	group     *plan.Group
 	buffers   map[*plan.Value]ir.Buffer
-	arguments []*plan.Value
+	parts     map[*plan.Value]plan.Part
+	arguments []plan.Part
 	chunk     []tile.Range // the current task's part of each outer axis
 }
 
-// Group returns a group's kernel, and the values that it takes as buffers.
-func Group(g *plan.Group, lanes int) (*ir.Func, []*plan.Value) {
-	k := &kernel{Builder: ir.NewBuilder(lanes), group: g, buffers: map[*plan.Value]ir.Buffer{}}
+// Group returns a group's kernel, and what it takes as buffers. These are only
+// the parts that it reaches, so groups that work on different slices share their code.
+func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
+	k := &kernel{Builder: ir.NewBuilder(lanes), group: g, parts: g.Parts(), buffers: map[*plan.Value]ir.Buffer{}}
 	first, end := k.Tasks()
 	k.Loop(first, end, 1, func(task ir.Value) {
 		k.chunk = k.locate(task)
@@ -69,8 +71,9 @@ func (k *kernel) buffer(v *plan.Value) ir.Buffer {
 	case v.Level == plan.Band:
 		buffer = k.Scratch(v.DType, k.rowLength(v)*layouts.Product(k.group.Schedule.Chunks))
 	default:
-		buffer = k.Argument(v.DType, v.Size)
-		k.arguments = append(k.arguments, v)
+		part := k.parts[v]
+		buffer = k.Argument(v.DType, part.End-part.First)
+		k.arguments = append(k.arguments, part)
 	}
 	k.buffers[v] = buffer
 	return buffer
@@ -84,17 +87,16 @@ type place struct {
 }
 
 func (k *kernel) place(a plan.Access) place {
-	p := place{origin: k.Int(a.Offset), strides: a.Strides}
-	if a.Value == nil {
-		return p
+	switch {
+	case a.Value == nil:
+		return place{origin: k.Int(a.Offset), strides: a.Strides}
+	case a.Value.Level != plan.Band:
+		return place{k.buffer(a.Value), k.Int(a.Offset - k.parts[a.Value].First), a.Strides}
 	}
-	p.buffer = k.buffer(a.Value)
-	if a.Value.Level == plan.Band {
-		p.strides = slices.Clone(a.Strides)
-		for axis, stride := range layouts.RowMajor(k.group.Schedule.Chunks).Strides {
-			p.strides[axis] = stride * k.rowLength(a.Value)
-			p.origin = k.Sub(p.origin, k.Times(k.chunk[axis].First, p.strides[axis]))
-		}
+	p := place{k.buffer(a.Value), k.Int(a.Offset), slices.Clone(a.Strides)}
+	for axis, stride := range layouts.RowMajor(k.group.Schedule.Chunks).Strides {
+		p.strides[axis] = stride * k.rowLength(a.Value)
+		p.origin = k.Sub(p.origin, k.Times(k.chunk[axis].First, p.strides[axis]))
 	}
 	return p
 }

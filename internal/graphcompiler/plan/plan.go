@@ -59,6 +59,25 @@ type Access struct {
 	Windows, Step int
 }
 
+// Part is a run of a value's elements.
+type Part struct {
+	*Value
+	First, End int
+}
+
+// Whole returns all of v.
+func (v *Value) Whole() Part { return Part{v, 0, v.Size} }
+
+// Part returns the least run that holds all that a reaches from a space.
+func (a Access) Part(space []int) Part {
+	if a.Value.Packing != nil {
+		return a.Value.Whole()
+	}
+	least, greatest := a.Span(space)
+	reach := (a.Windows - 1) * a.Step
+	return Part{a.Value, least + min(reach, 0), greatest + max(reach, 0) + 1}
+}
+
 // Loop is an iteration space whose first Kept axes are parallel, and whose others are reduced.
 type Loop struct {
 	Space  []int

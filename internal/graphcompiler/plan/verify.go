@@ -61,8 +61,7 @@ func (a Access) check(space []int) error {
 	if len(a.Strides) != len(space) {
 		return fmt.Errorf("%v does not suit the space %v", a, space)
 	}
-	least, greatest := a.Span(space)
-	if reach := (a.Windows - 1) * a.Step; least+min(reach, 0) < 0 || greatest+max(reach, 0) >= a.Value.Size {
+	if part := a.Part(space); part.First < 0 || part.End > a.Value.Size {
 		return fmt.Errorf("%v leaves its %d elements", a, a.Value.Size)
 	}
 	return nil
