@@ -1,5 +1,5 @@
 // Package memplan lays a plan's intermediate values out in one arena. A value
-// holds its place from the phase that writes it to the last one that reads it.
+// holds its place from the phase that writes it to the last one that uses it.
 package memplan
 
 import (
@@ -11,11 +11,11 @@ import (
 
 // Assign sets the place of every value at the arena level, and the arena's size.
 func Assign(p *plan.Plan) {
-	lastRead := map[*plan.Value]int{}
+	lastUse := map[*plan.Value]int{}
 	for i, phase := range p.Phases {
 		for _, g := range phase {
-			for _, v := range g.Needs() {
-				lastRead[v] = i
+			for _, v := range slices.Concat(g.Needs(), g.Writes()) {
+				lastUse[v] = i
 			}
 		}
 	}
@@ -24,8 +24,8 @@ func Assign(p *plan.Plan) {
 	for i, phase := range p.Phases {
 		for _, g := range phase {
 			for _, v := range g.Writes() {
-				if last, unplaced := lastRead[v]; unplaced && v.Level == plan.Arena && v.Size > 0 {
-					delete(lastRead, v)
+				if last, unplaced := lastUse[v]; unplaced && v.Level == plan.Arena && v.Size > 0 {
+					delete(lastUse, v)
 					v.At = a.take(bytes(v))
 					dying[last] = append(dying[last], v)
 				}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/layouts"
 )
 
 // Evaluator computes the outputs of a program that reads no parameter.
@@ -20,6 +21,7 @@ func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Func
 		run  func(graph.Function) (graph.Function, error)
 	}{
 		{"simplify", simplify},
+		{"complex", splitComplex},
 		{"widen", widen},
 		{"fold", func(p graph.Function) (graph.Function, error) { return fold(p, evaluate) }},
 		{"dots", func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{d}.rule) }},
@@ -44,6 +46,11 @@ type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node
 
 // rebuild copies the parameters and, through a rule, the live nodes.
 func rebuild(p graph.Function, apply rule) (graph.Function, error) {
+	return rebuildAs(p, func(s layouts.Shape) layouts.Shape { return s }, apply)
+}
+
+// rebuildAs is rebuild that gives the parameters other shapes.
+func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, apply rule) (graph.Function, error) {
 	g := graph.New()
 	moved := make([]*graph.Node, len(p.Graph.Nodes()))
 	all := func(nodes []*graph.Node) []*graph.Node {
@@ -54,7 +61,10 @@ func rebuild(p graph.Function, apply rule) (graph.Function, error) {
 		return result
 	}
 	for _, n := range p.Graph.Parameters() {
-		moved[n.ID()] = g.Clone(n)
+		moved[n.ID()] = g.Parameter(n.Name, parameter(n.Shape))
+		if err := moved[n.ID()].Err(); err != nil {
+			return graph.Function{}, err
+		}
 	}
 	for _, n := range p.Live() {
 		if n.Kind == graph.KindParameter {
