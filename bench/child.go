@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/pprof"
 
 	"github.com/kiln/kiln/bench/internal/engines"
+	"github.com/kiln/kiln/bench/internal/process"
 	"github.com/kiln/kiln/bench/internal/workload"
 )
 
@@ -68,29 +68,11 @@ func child(args []string) error {
 		return err
 	}
 	var r reply
-	r.Result, err = engines.Measure(goVariants[variant], job, func(calls func() error) error {
-		if profile == "" {
-			return calls()
-		}
-		return profiled(profile, calls)
-	})
+	r.Result, err = engines.Measure(goVariants[variant], job, func(calls func() error) error { return process.Profiled(profile, calls) })
 	if err != nil {
 		r.Error = err.Error()
 	}
 	return writeJSON(filepath.Join(dir, replyFile), r)
-}
-
-func profiled(path string, calls func() error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := pprof.StartCPUProfile(file); err != nil {
-		return err
-	}
-	defer pprof.StopCPUProfile()
-	return calls()
 }
 
 func writeJSON(path string, value any) error {

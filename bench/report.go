@@ -14,6 +14,7 @@ import (
 
 	"github.com/kiln/kiln/bench/internal/engines"
 	"github.com/kiln/kiln/bench/internal/limits"
+	"github.com/kiln/kiln/bench/internal/table"
 	"github.com/kiln/kiln/bench/internal/workload"
 )
 
@@ -72,7 +73,7 @@ type report struct {
 	ratios    []ratio
 	columns   []column
 	specWidth int
-	table     *table
+	table     *table.Table
 	rows      []row
 	footnotes []*footnote
 }
@@ -90,7 +91,7 @@ func startReport(out io.Writer, s *settings, machine limits.Machine) *report {
 	for _, c := range r.columns {
 		header = append(header, c.title)
 	}
-	r.table = startTable(out, r.specWidth, 7, header...)
+	r.table = table.Start(out, r.specWidth, 7, header...)
 	return r
 }
 
@@ -99,12 +100,12 @@ func ratios(selected []*engine) (list []ratio) {
 	against := func(e *engine, name, group string) {
 		peers := slices.DeleteFunc(slices.Clone(selected), func(p *engine) bool { return !p.answersTo(group) })
 		if len(peers) > 0 {
-			list = append(list, ratio{e, name, func(r row) time.Duration { return r.fastest(peers...) }, times})
+			list = append(list, ratio{e, name, func(r row) time.Duration { return r.fastest(peers...) }, table.Times})
 		}
 	}
 	for _, e := range selected {
 		if !e.peer {
-			list = append(list, ratio{e, "of limit", func(r row) time.Duration { return r.limit }, percent})
+			list = append(list, ratio{e, "of limit", func(r row) time.Duration { return r.limit }, table.Percent})
 			against(e, "× best peer", "peers")
 		}
 		if e.name == "kiln-gorgonia" {
@@ -120,7 +121,7 @@ func (r *report) chooseColumns() {
 	for _, e := range r.engines {
 		add(e.name, func(row row) string { return r.timeCell(row.outcomes[e]) })
 	}
-	add("limit", func(row row) string { return in(time.Microsecond, row.limit) })
+	add("limit", func(row row) string { return table.In(time.Microsecond, row.limit) })
 	first := r.engines[0]
 	for _, q := range r.ratios {
 		if q.engine == first {
@@ -143,19 +144,19 @@ func (r *report) chooseColumns() {
 	about(first, "error", errorCell)
 	about(first, "first ms", firstCell)
 	if i := slices.IndexFunc(r.engines, func(e *engine) bool { return strings.HasPrefix(e.name, "backend") }); i >= 0 {
-		about(r.engines[i], "compile ms", func(t *trial) string { return in(time.Millisecond, engines.Median(t.compiles)) })
+		about(r.engines[i], "compile ms", func(t *trial) string { return table.In(time.Millisecond, engines.Median(t.compiles)) })
 	}
 }
 
 func errorCell(t *trial) string { return fmt.Sprintf("%.0e", t.relativeError) }
 
-func firstCell(t *trial) string { return in(time.Millisecond, engines.Median(t.firsts)) }
+func firstCell(t *trial) string { return table.In(time.Millisecond, engines.Median(t.firsts)) }
 
 func (r *report) timeCell(o outcome) string {
 	var words []string
 	switch {
 	case o.best() != nil:
-		words = append(words, in(time.Microsecond, o.best().call()))
+		words = append(words, table.In(time.Microsecond, o.best().call()))
 	case o[0].absent:
 		words = append(words, "absent")
 	case slices.ContainsFunc(o, func(t *trial) bool { return t.wrong }):
@@ -189,7 +190,7 @@ func (r *report) add(p *workload.Program, outcomes map[*engine]outcome) {
 	for _, c := range r.columns {
 		cells = append(cells, c.cell(added))
 	}
-	r.table.row(cells...)
+	r.table.Row(cells...)
 	r.rows = append(r.rows, added)
 }
 
@@ -241,7 +242,7 @@ func (r *report) printMeans() {
 			header, groups = append(header, string(class)), append(groups, rows)
 		}
 	}
-	t := startTable(r.out, len(header[0]), 16, header...)
+	t := table.Start(r.out, len(header[0]), 16, header...)
 	for _, q := range r.ratios {
 		cells := []string{q.engine.name + " " + q.name}
 		for _, rows := range groups {
@@ -257,15 +258,15 @@ func (r *report) printMeans() {
 			}
 			cells = append(cells, cell)
 		}
-		t.row(cells...)
+		t.Row(cells...)
 	}
 }
 
 func (r *report) printDetails() {
-	t := startTable(r.out, r.specWidth, 14, "workload", "class", "engine", "µs", "first ms", "error")
+	t := table.Start(r.out, r.specWidth, 14, "workload", "class", "engine", "µs", "first ms", "error")
 	r.eachTrial(func(row row, _ *engine, trial *trial) {
 		if trial.failure == "" {
-			t.row(row.spec, string(row.class), trial.variant, in(time.Microsecond, trial.call()), firstCell(trial), errorCell(trial))
+			t.Row(row.spec, string(row.class), trial.variant, table.In(time.Microsecond, trial.call()), firstCell(trial), errorCell(trial))
 		}
 	})
 }

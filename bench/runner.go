@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kiln/kiln/bench/internal/engines"
+	"github.com/kiln/kiln/bench/internal/process"
 	"github.com/kiln/kiln/bench/internal/workload"
 )
 
@@ -52,10 +52,8 @@ func (r *runner) command(h host) (command []string, err error) {
 		}
 		command = []string{program, filepath.Join(r.dir, "peers", "main.py")}
 	case simdGo:
-		program = filepath.Join(r.dir, "simd.exe")
-		build := exec.CommandContext(r.ctx, "go", "build", "-o", program, "github.com/kiln/kiln/bench")
-		build.Env = append(os.Environ(), "GOEXPERIMENT=simd")
-		command, err = []string{program, childFlag}, runQuietly(build)
+		program, err = process.BuildWithSIMD(r.ctx, "bench", r.dir)
+		command = []string{program, childFlag}
 	default:
 		program, err = os.Executable()
 		command = []string{program, childFlag}
@@ -64,14 +62,6 @@ func (r *runner) command(h host) (command []string, err error) {
 		return nil, err
 	}
 	return command, nil
-}
-
-// runQuietly shows what a command printed only if it fails.
-func runQuietly(cmd *exec.Cmd) error {
-	if text, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", filepath.Base(cmd.Path), err, text)
-	}
-	return nil
 }
 
 // trial is what one variant did on one workload, over all rounds.
@@ -147,7 +137,7 @@ func (r *runner) ask(e *engine, variant, dir string) (answer reply) {
 	}
 	path := filepath.Join(dir, replyFile)
 	defer os.Remove(path)
-	err := runQuietly(exec.CommandContext(r.ctx, line[0], line[1:]...))
+	err := process.RunQuietly(exec.CommandContext(r.ctx, line[0], line[1:]...))
 	if err == nil {
 		err = readJSON(path, &answer)
 	}
@@ -162,7 +152,7 @@ func (r *runner) ask(e *engine, variant, dir string) (answer reply) {
 
 func (t *trial) record(answer reply, p *workload.Program, reference []float64) {
 	if answer.Error != "" {
-		t.failure, t.absent = cause(answer.Error), answer.Absent
+		t.failure, t.absent = process.Cause(answer.Error), answer.Absent
 		return
 	}
 	t.version = answer.Version
@@ -172,10 +162,4 @@ func (t *trial) record(answer reply, p *workload.Program, reference []float64) {
 	if !right {
 		t.wrong, t.failure = true, fmt.Sprintf("wrong result, with an error of %.1e", relativeError)
 	}
-}
-
-// cause returns an error's first line, without what a host put before kiln's own words.
-func cause(message string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	return line[max(0, strings.LastIndex(line, "kiln: ")):]
 }

@@ -1,4 +1,5 @@
-package main
+// Package table prints the benchmarks' results as Markdown.
+package table
 
 import (
 	"fmt"
@@ -9,27 +10,28 @@ import (
 	"unicode/utf8"
 )
 
-// table prints Markdown a row at a time, so that a long run shows its progress.
-type table struct {
+// Table prints a row at a time, so that a long run shows its progress.
+type Table struct {
 	out    io.Writer
 	widths []int
 }
 
-// startTable prints the header. The first column is aligned left, and the others right.
-func startTable(out io.Writer, firstWidth, leastWidth int, header ...string) *table {
-	t := &table{out, []int{firstWidth}}
+// Start prints the header. The first column is aligned left, and the others right.
+func Start(out io.Writer, firstWidth, leastWidth int, header ...string) *Table {
+	t := &Table{out, []int{firstWidth}}
 	rule := []string{strings.Repeat("-", firstWidth)}
 	for _, title := range header[1:] {
 		width := max(utf8.RuneCountInString(title), leastWidth)
 		t.widths, rule = append(t.widths, width), append(rule, strings.Repeat("-", width-1)+":")
 	}
 	fmt.Fprintln(out)
-	t.row(header...)
-	t.row(rule...)
+	t.Row(header...)
+	t.Row(rule...)
 	return t
 }
 
-func (t *table) row(cells ...string) {
+// Row prints a row.
+func (t *Table) Row(cells ...string) {
 	fmt.Fprintf(t.out, "| %-*s |", t.widths[0], cells[0])
 	for i, cell := range cells[1:] {
 		fmt.Fprintf(t.out, " %*s |", t.widths[1+i], cell)
@@ -37,8 +39,8 @@ func (t *table) row(cells ...string) {
 	fmt.Fprintln(t.out)
 }
 
-// in writes a duration in some unit, with three digits or more.
-func in(unit, d time.Duration) string {
+// In writes a duration in some unit, with three digits or more.
+func In(unit, d time.Duration) string {
 	x := float64(d) / float64(unit)
 	switch {
 	case x < 10:
@@ -53,6 +55,8 @@ func in(unit, d time.Duration) string {
 	return digits
 }
 
-func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
+// Times writes a ratio.
+func Times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
 
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+// Percent writes a share.
+func Percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
