@@ -17,7 +17,7 @@ func (d *device) Capabilities() compute.Capabilities {
 		Operations:          maps.Clone(operations),
 		DTypes:              setOf(slices.AppendSeq(slices.Clone(hostTypes[1:]), maps.Keys(carriers))...),
 		SharedConstants:     true,
-		RNGAlgorithms:       setOf(compute.RNGDefault, compute.RNGPhilox),
+		RNGAlgorithms:       setOf(slices.Collect(maps.Keys(generators))...),
 		DefaultRNGAlgorithm: compute.RNGPhilox,
 	}
 }

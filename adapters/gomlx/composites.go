@@ -1,7 +1,10 @@
 package gomlx
 
 import (
+	"cmp"
+
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/shapeinference"
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -24,8 +27,8 @@ func operandAndTwoScales(x []shapes.Shape) ([]shapes.Shape, error) {
 
 func (f *function) BatchNormForTraining(x, scale, offset value, epsilon float32, axis int) (value, value, value, error) {
 	return three(f.applyMany(compute.OpTypeBatchNormForTraining, operandAndTwoScales, func(x []*graph.Node) []*graph.Node {
-		mean, variance := nn.Moments(x[0], axis)
-		return []*graph.Node{nn.BatchNorm(x[0], x[1], x[2], mean, variance, float64(epsilon), axis), mean, variance}
+		y, mean, variance := nn.BatchNormTraining(x[0], x[1], x[2], float64(epsilon), axis)
+		return []*graph.Node{y, mean, variance}
 	}, x, scale, offset))
 }
 
@@ -36,17 +39,23 @@ func (f *function) BatchNormGradient(x, scale, mean, variance, dy value, epsilon
 	}, x, scale, mean, variance, dy))
 }
 
-// RNGBitGenerator offers only Philox. GoMLX builds the other counter-based generators from primitives.
+var generators = map[compute.RNGAlgorithm]nn.Generator{
+	compute.RNGDefault: nn.Philox, compute.RNGPhilox: nn.Philox, compute.RNGThreeFry: nn.ThreeFry,
+	compute.RNGSplitMix64: nn.SplitMix64, compute.RNGPCG: nn.PCG, compute.RNGChaCha8: nn.ChaCha8,
+}
+
 func (f *function) RNGBitGenerator(state value, shape shapes.Shape, algorithm compute.RNGAlgorithm) (value, value, error) {
 	const op = compute.OpTypeRNGBitGenerator
-	if algorithm != compute.RNGDefault && algorithm != compute.RNGPhilox {
+	generate := generators[algorithm]
+	if generate == nil {
 		return nil, nil, notImplemented(op.String() + " with " + algorithm.String())
 	}
 	shape = shape.Clone()
 	return two(f.applyMany(op, func(x []shapes.Shape) ([]shapes.Shape, error) {
-		return []shapes.Shape{x[0], shape}, checkStatic(shape)
+		next, bits, err := shapeinference.RNGBitGenerator(cmp.Or(algorithm, compute.RNGPhilox).StateShape(), x[0], shape)
+		return []shapes.Shape{next, bits}, cmp.Or(err, checkStatic(shape))
 	}, func(x []*graph.Node) []*graph.Node {
-		bits, next := nn.Philox(x[0], carrier(shape))
+		bits, next := generate(x[0], carrier(shape))
 		return []*graph.Node{next, bits}
 	}, state))
 }

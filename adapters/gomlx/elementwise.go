@@ -1,6 +1,7 @@
 package gomlx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,17 +24,17 @@ type (
 
 var unaryRules = map[compute.OpType]unaryRule{
 	compute.OpTypeAbs:        unaryOp(graph.OpAbs),
-	compute.OpTypeCeil:       unaryOp(graph.OpCeil),
+	compute.OpTypeCeil:       byParts(graph.OpCeil),
 	compute.OpTypeCos:        unaryOp(graph.OpCos),
 	compute.OpTypeErf:        unaryOp(graph.OpErf),
 	compute.OpTypeExp:        unaryOp(graph.OpExp),
 	compute.OpTypeExpm1:      unaryOp(graph.OpExpm1),
-	compute.OpTypeFloor:      unaryOp(graph.OpFloor),
+	compute.OpTypeFloor:      byParts(graph.OpFloor),
 	compute.OpTypeLog:        unaryOp(graph.OpLog),
 	compute.OpTypeLog1p:      unaryOp(graph.OpLog1p),
 	compute.OpTypeLogistic:   unaryOp(graph.OpLogistic),
 	compute.OpTypeNeg:        unaryOp(graph.OpNeg),
-	compute.OpTypeRound:      unaryOp(graph.OpRound),
+	compute.OpTypeRound:      byParts(graph.OpRound),
 	compute.OpTypeSign:       unaryOp(graph.OpSign),
 	compute.OpTypeSin:        unaryOp(graph.OpSin),
 	compute.OpTypeSqrt:       unaryOp(graph.OpSqrt),
@@ -45,6 +46,9 @@ var unaryRules = map[compute.OpType]unaryRule{
 	compute.OpTypeIsFinite:   nn.IsFinite,
 	compute.OpTypeIsNaN:      nn.IsNaN,
 	compute.OpTypeRsqrt:      nn.Rsqrt,
+	compute.OpTypeReal:       nn.Real,
+	compute.OpTypeImag:       nn.Imag,
+	compute.OpTypeConj:       nn.Conj,
 }
 
 var binaryRules = map[compute.OpType]binaryRule{
@@ -52,31 +56,33 @@ var binaryRules = map[compute.OpType]binaryRule{
 	compute.OpTypeSub:                      binaryOp(graph.OpSub),
 	compute.OpTypeMul:                      binaryOp(graph.OpMul),
 	compute.OpTypeDiv:                      binaryOp(graph.OpDiv),
-	compute.OpTypeMax:                      binaryOp(graph.OpMax),
-	compute.OpTypeMin:                      binaryOp(graph.OpMin),
+	compute.OpTypeMax:                      onBytes(graph.OpMax),
+	compute.OpTypeMin:                      onBytes(graph.OpMin),
 	compute.OpTypePow:                      nn.Pow,
 	compute.OpTypeShiftLeft:                binaryOp(graph.OpShiftLeft),
 	compute.OpTypeEqual:                    binaryOp(graph.OpEqual),
 	compute.OpTypeNotEqual:                 binaryOp(graph.OpNotEqual),
-	compute.OpTypeLessThan:                 binaryOp(graph.OpLess),
-	compute.OpTypeLessOrEqual:              binaryOp(graph.OpLessEqual),
+	compute.OpTypeLessThan:                 onBytes(graph.OpLess),
+	compute.OpTypeLessOrEqual:              onBytes(graph.OpLessEqual),
 	compute.OpTypeBitwiseAnd:               binaryOp(graph.OpAnd),
 	compute.OpTypeBitwiseOr:                binaryOp(graph.OpOr),
 	compute.OpTypeBitwiseXor:               binaryOp(graph.OpXor),
 	compute.OpTypeLogicalAnd:               binaryOp(graph.OpAnd),
 	compute.OpTypeLogicalOr:                binaryOp(graph.OpOr),
 	compute.OpTypeLogicalXor:               binaryOp(graph.OpXor),
-	compute.OpTypeRem:                      rem,
+	compute.OpTypeRem:                      binaryOp(graph.OpRem),
+	compute.OpTypeAtan2:                    binaryOp(graph.OpAtan2),
+	compute.OpTypeComplex:                  binaryOp(graph.OpComplex),
 	compute.OpTypeShiftRightArithmetic:     nn.ShiftRightArithmetic,
 	compute.OpTypeShiftRightLogical:        nn.ShiftRightLogical,
-	compute.OpTypeGreaterThan:              swapped(binaryOp(graph.OpLess)),
-	compute.OpTypeGreaterOrEqual:           swapped(binaryOp(graph.OpLessEqual)),
+	compute.OpTypeGreaterThan:              swapped(onBytes(graph.OpLess)),
+	compute.OpTypeGreaterOrEqual:           swapped(onBytes(graph.OpLessEqual)),
 	compute.OpTypeEqualTotalOrder:          inTotalOrder(binaryOp(graph.OpEqual)),
 	compute.OpTypeNotEqualTotalOrder:       inTotalOrder(binaryOp(graph.OpNotEqual)),
-	compute.OpTypeLessThanTotalOrder:       inTotalOrder(binaryOp(graph.OpLess)),
-	compute.OpTypeLessOrEqualTotalOrder:    inTotalOrder(binaryOp(graph.OpLessEqual)),
-	compute.OpTypeGreaterThanTotalOrder:    inTotalOrder(swapped(binaryOp(graph.OpLess))),
-	compute.OpTypeGreaterOrEqualTotalOrder: inTotalOrder(swapped(binaryOp(graph.OpLessEqual))),
+	compute.OpTypeLessThanTotalOrder:       inTotalOrder(onBytes(graph.OpLess)),
+	compute.OpTypeLessOrEqualTotalOrder:    inTotalOrder(onBytes(graph.OpLessEqual)),
+	compute.OpTypeGreaterThanTotalOrder:    inTotalOrder(swapped(onBytes(graph.OpLess))),
+	compute.OpTypeGreaterOrEqualTotalOrder: inTotalOrder(swapped(onBytes(graph.OpLessEqual))),
 }
 
 func unaryOp(op graph.Op) unaryRule {
@@ -95,17 +101,24 @@ func inTotalOrder(rule binaryRule) binaryRule {
 	return func(x, y *graph.Node) *graph.Node { return rule(nn.TotalOrder(x), nn.TotalOrder(y)) }
 }
 
-func rem(x, y *graph.Node) *graph.Node {
-	if x.Shape.DType == layouts.Float64 {
-		return graph.Errorf("rem", []*graph.Node{x, y}, "%w", unsupportedType(dtypes.Float64))
+// onBytes extends an op that orders numbers to bools.
+func onBytes(op graph.Op) binaryRule {
+	return func(x, y *graph.Node) *graph.Node {
+		if x.Shape.DType != layouts.Bool || y.Shape.DType != layouts.Bool {
+			return graph.Apply(op, x, y)
+		}
+		return graph.Convert(graph.Apply(op, graph.Convert(x, layouts.Uint8), graph.Convert(y, layouts.Uint8)), layouts.Bool)
 	}
-	return nn.Rem(x, y)
+}
+
+func byParts(op graph.Op) unaryRule {
+	return func(x *graph.Node) *graph.Node { return nn.ByParts(op, x) }
 }
 
 func init() {
 	supports(slices.Collect(maps.Keys(unaryRules))...)
 	supports(slices.Collect(maps.Keys(binaryRules))...)
-	supports(compute.OpTypeWhere, compute.OpTypeClamp, compute.OpTypeConvertDType, compute.OpTypeBitcast)
+	supports(compute.OpTypeWhere, compute.OpTypeClamp)
 }
 
 func (f *function) unary(op compute.OpType, x value) (value, error) {
@@ -127,6 +140,13 @@ func (f *function) Clamp(least, x, most value) (value, error) {
 // elementwise records an op whose operands broadcast by GoMLX's rule, which is
 // stricter than package graph's. Building it on scalars gives the result's dtype.
 func (f *function) elementwise(op compute.OpType, build rule, operands ...value) (value, error) {
+	last := dtypeOf(operands[len(operands)-1])
+	typeOf := func(y *graph.Node) dtypes.DType {
+		if y.Shape.DType == kilnType(last) {
+			return last
+		}
+		return hostTypes[y.Shape.DType]
+	}
 	return f.apply(op, func(x []shapes.Shape) (result shapes.Shape, err error) {
 		g, scalars := graph.New(), make([]*graph.Node, len(x))
 		result = shapes.Make(dtypes.Int32)
@@ -134,32 +154,29 @@ func (f *function) elementwise(op compute.OpType, build rule, operands ...value)
 			if result, err = shapeinference.BinaryOp(compute.OpTypeAdd, result, withType(shape, dtypes.Int32)); err != nil {
 				return result, errors.New("the shapes do not broadcast")
 			}
+			if shape.DType != last && kilnType(shape.DType) == kilnType(last) {
+				return result, errors.New("the element types differ")
+			}
 			scalars[i] = g.Parameter("", layouts.Shape{DType: kilnType(shape.DType)})
 		}
-		y, last := build(scalars), x[len(x)-1].DType
-		if y.Shape.DType == kilnType(last) {
-			return withType(result, last), y.Err()
-		}
-		return withType(result, hostTypes[y.Shape.DType]), y.Err()
-	}, build, operands...)
+		y := build(scalars)
+		return withType(result, typeOf(y)), cmp.Or(y.Err(), checkDomain(op, last))
+	}, func(x []*graph.Node) *graph.Node {
+		y := build(x)
+		return convert(y, typeOf(y))
+	}, operands...)
 }
 
-// as is the shape rule of an op that changes only the dtype.
-func as(dtype dtypes.DType) shapeRule {
-	return func(x []shapes.Shape) (shapes.Shape, error) { return withType(x[0], dtype), nil }
-}
+// countsBits lists the ops whose result depends on how many bits a dtype has.
+var countsBits = []compute.OpType{compute.OpTypeBitCount, compute.OpTypeClz, compute.OpTypeShiftRightLogical, compute.OpTypeShiftRightArithmetic}
 
-func (f *function) ConvertDType(x value, dtype dtypes.DType) (value, error) {
-	return f.apply(compute.OpTypeConvertDType, as(dtype), func(x []*graph.Node) *graph.Node { return convert(x[0], dtype) }, x)
-}
-
-func convert(x *graph.Node, dtype dtypes.DType) *graph.Node { return graph.Convert(x, kilnType(dtype)) }
-
-func (f *function) Bitcast(x value, dtype dtypes.DType) (value, error) {
-	return f.apply(compute.OpTypeBitcast, func(x []shapes.Shape) (shapes.Shape, error) {
-		if x[0].DType.Bits() != dtype.Bits() {
-			return x[0], fmt.Errorf("to %v, which has another size: %w", dtype, compute.ErrNotImplemented)
-		}
-		return withType(x[0], dtype), nil
-	}, func(x []*graph.Node) *graph.Node { return graph.Bitcast(x[0], kilnType(dtype)) }, x)
+// checkDomain refuses what package graph would accept.
+func checkDomain(op compute.OpType, dtype dtypes.DType) error {
+	switch {
+	case shapeinference.BooleanOperations.Has(op) && dtype != dtypes.Bool:
+		return fmt.Errorf("not defined for %v", dtype)
+	case isPacked(dtype) && slices.Contains(countsBits, op):
+		return unsupportedType(dtype)
+	}
+	return nil
 }

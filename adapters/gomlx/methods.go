@@ -27,14 +27,19 @@ func (f *function) Clz(x value) (value, error)        { return f.unary(compute.O
 func (f *function) IsFinite(x value) (value, error)   { return f.unary(compute.OpTypeIsFinite, x) }
 func (f *function) IsNaN(x value) (value, error)      { return f.unary(compute.OpTypeIsNaN, x) }
 func (f *function) Rsqrt(x value) (value, error)      { return f.unary(compute.OpTypeRsqrt, x) }
+func (f *function) Real(x value) (value, error)       { return f.unary(compute.OpTypeReal, x) }
+func (f *function) Imag(x value) (value, error)       { return f.unary(compute.OpTypeImag, x) }
+func (f *function) Conj(x value) (value, error)       { return f.unary(compute.OpTypeConj, x) }
 
-func (f *function) Add(x, y value) (value, error) { return f.binary(compute.OpTypeAdd, x, y) }
-func (f *function) Sub(x, y value) (value, error) { return f.binary(compute.OpTypeSub, x, y) }
-func (f *function) Mul(x, y value) (value, error) { return f.binary(compute.OpTypeMul, x, y) }
-func (f *function) Div(x, y value) (value, error) { return f.binary(compute.OpTypeDiv, x, y) }
-func (f *function) Max(x, y value) (value, error) { return f.binary(compute.OpTypeMax, x, y) }
-func (f *function) Min(x, y value) (value, error) { return f.binary(compute.OpTypeMin, x, y) }
-func (f *function) Pow(x, y value) (value, error) { return f.binary(compute.OpTypePow, x, y) }
+func (f *function) Atan2(x, y value) (value, error)   { return f.binary(compute.OpTypeAtan2, x, y) }
+func (f *function) Complex(x, y value) (value, error) { return f.binary(compute.OpTypeComplex, x, y) }
+func (f *function) Add(x, y value) (value, error)     { return f.binary(compute.OpTypeAdd, x, y) }
+func (f *function) Sub(x, y value) (value, error)     { return f.binary(compute.OpTypeSub, x, y) }
+func (f *function) Mul(x, y value) (value, error)     { return f.binary(compute.OpTypeMul, x, y) }
+func (f *function) Div(x, y value) (value, error)     { return f.binary(compute.OpTypeDiv, x, y) }
+func (f *function) Max(x, y value) (value, error)     { return f.binary(compute.OpTypeMax, x, y) }
+func (f *function) Min(x, y value) (value, error)     { return f.binary(compute.OpTypeMin, x, y) }
+func (f *function) Pow(x, y value) (value, error)     { return f.binary(compute.OpTypePow, x, y) }
 func (f *function) ShiftLeft(x, y value) (value, error) {
 	return f.binary(compute.OpTypeShiftLeft, x, y)
 }
@@ -114,4 +119,13 @@ func (f *function) ReduceLogicalOr(x value, axes ...int) (value, error) {
 }
 func (f *function) ReduceLogicalXor(x value, axes ...int) (value, error) {
 	return f.reduce(compute.OpTypeReduceLogicalXor, x, axes)
+}
+func (f *function) ReduceBitwiseAnd(x value, axes ...int) (value, error) {
+	return f.reduce(compute.OpTypeReduceBitwiseAnd, x, axes)
+}
+func (f *function) ReduceBitwiseOr(x value, axes ...int) (value, error) {
+	return f.reduce(compute.OpTypeReduceBitwiseOr, x, axes)
+}
+func (f *function) ReduceBitwiseXor(x value, axes ...int) (value, error) {
+	return f.reduce(compute.OpTypeReduceBitwiseXor, x, axes)
 }

@@ -2,6 +2,7 @@ package gomlx
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
 )
 
 var reductions = map[compute.OpType]graph.Op{
@@ -22,11 +24,24 @@ var reductions = map[compute.OpType]graph.Op{
 	compute.OpTypeReduceLogicalAnd: graph.OpAnd,
 	compute.OpTypeReduceLogicalOr:  graph.OpOr,
 	compute.OpTypeReduceLogicalXor: graph.OpXor,
+	compute.OpTypeReduceBitwiseAnd: graph.OpAnd,
+	compute.OpTypeReduceBitwiseOr:  graph.OpOr,
+	compute.OpTypeReduceBitwiseXor: graph.OpXor,
 }
+
+var logicalReductions = []compute.OpType{compute.OpTypeReduceLogicalAnd, compute.OpTypeReduceLogicalOr, compute.OpTypeReduceLogicalXor}
 
 func init() {
 	supports(slices.Collect(maps.Keys(reductions))...)
-	supports(compute.OpTypeArgMinMax, compute.OpTypeDotGeneral)
+	supports(compute.OpTypeArgMinMax, compute.OpTypeCumSum, compute.OpTypeCumMax, compute.OpTypeDotGeneral)
+}
+
+// forType returns the op that stands for another on x's type: the greater of two bools is their "or".
+func forType(op graph.Op, x *graph.Node) graph.Op {
+	if x.Shape.DType == layouts.Bool {
+		return cmp.Or(map[graph.Op]graph.Op{graph.OpMax: graph.OpOr, graph.OpMin: graph.OpAnd}[op], op)
+	}
+	return op
 }
 
 func (f *function) reduce(op compute.OpType, x value, axes []int) (value, error) {
@@ -37,9 +52,28 @@ func (f *function) reduce(op compute.OpType, x value, axes []int) (value, error)
 		}
 		return axes
 	}
-	return f.apply(op,
-		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Reduce(x[0], of(x[0].Rank())) },
-		func(x []*graph.Node) *graph.Node { return graph.Reduce(reductions[op], x[0], of(x[0].Shape.Rank())...) }, x)
+	return f.apply(op, unpackedOnly(func(x []shapes.Shape) (shapes.Shape, error) {
+		if slices.Contains(logicalReductions, op) && x[0].DType != dtypes.Bool {
+			return x[0], fmt.Errorf("not defined for %v", x[0].DType)
+		}
+		return shapeinference.Reduce(x[0], of(x[0].Rank()))
+	}), func(x []*graph.Node) *graph.Node {
+		return graph.Reduce(forType(reductions[op], x[0]), x[0], of(x[0].Shape.Rank())...)
+	}, x)
+}
+
+func (f *function) CumSum(x value, axis int, options compute.CumSumOptions) (value, error) {
+	return f.accumulate(compute.OpTypeCumSum, graph.OpAdd, x, axis, options)
+}
+
+func (f *function) CumMax(x value, axis int, options compute.CumSumOptions) (value, error) {
+	return f.accumulate(compute.OpTypeCumMax, graph.OpMax, x, axis, options)
+}
+
+func (f *function) accumulate(op compute.OpType, combine graph.Op, x value, axis int, options compute.CumSumOptions) (value, error) {
+	return f.apply(op, unpackedOnly(like(0)), func(x []*graph.Node) *graph.Node {
+		return nn.Cumulative(forType(combine, x[0]), x[0], axis, options.Exclusive, options.Reverse)
+	}, x)
 }
 
 func (f *function) ArgMinMax(x value, axis int, dtype dtypes.DType, isMin bool) (value, error) {

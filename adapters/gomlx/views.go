@@ -13,7 +13,7 @@ import (
 
 func init() {
 	supports(compute.OpTypeIdentity, compute.OpTypeTranspose, compute.OpTypeReverse,
-		compute.OpTypeSlice, compute.OpTypeConcatenate, compute.OpTypePad, compute.OpTypeGather)
+		compute.OpTypeSlice, compute.OpTypeConcatenate, compute.OpTypePad)
 }
 
 func (f *function) Identity(x value) (value, error) {
@@ -34,16 +34,13 @@ func (f *function) Reverse(x value, axes ...int) (value, error) {
 
 func (f *function) Slice(x value, starts, limits, steps []int) (value, error) {
 	own(&starts, &limits, &steps)
+	if len(steps) == 0 {
+		steps = slices.Repeat([]int{1}, len(starts))
+	}
 	return f.apply(compute.OpTypeSlice, func(x []shapes.Shape) (shapes.Shape, error) {
-		return shapeinference.Slice(x[0], starts, limits, steps)
+		return shapeinference.Slice(x[0], starts, orWhole(limits, x[0].Dimensions), steps)
 	}, func(x []*graph.Node) *graph.Node {
-		ends := slices.Clone(limits)
-		for a, limit := range limits {
-			if limit == shapes.DynamicDim { // stands for the end of the axis
-				ends[a] = x[0].Shape.Dims[a]
-			}
-		}
-		return graph.Slice(x[0], starts, ends, steps)
+		return graph.Slice(x[0], starts, orWhole(limits, x[0].Shape.Dims), steps)
 	}, x)
 }
 
@@ -67,29 +64,30 @@ func pad(x, fill *graph.Node, axes []compute.PadAxis) *graph.Node {
 	return x
 }
 
-func (f *function) Gather(operand, indices value, vectorAxis int, offsetAxes, collapsedAxes, startAxes, sizes []int, sorted bool) (value, error) {
-	own(&offsetAxes, &collapsedAxes, &startAxes, &sizes)
-	infer := func(x []shapes.Shape) (shapes.Shape, error) {
-		return shapeinference.Gather(x[0], x[1], vectorAxis, offsetAxes, collapsedAxes, startAxes, sizes, sorted)
-	}
-	return f.apply(compute.OpTypeGather, infer, func(operands []*graph.Node) *graph.Node {
-		x, starts := operands[0], operands[1]
-		shape, err := infer([]shapes.Shape{hostShape(x.Shape), hostShape(starts.Shape)})
+// concretely is the rule of an op that needs the shape of its result, once all sizes are known.
+func concretely(infer shapeRule, build func(x []*graph.Node, result shapes.Shape) *graph.Node) rule {
+	return func(x []*graph.Node) *graph.Node {
+		operands := make([]shapes.Shape, len(x))
+		for i, n := range x {
+			operands[i] = hostShape(n.Shape)
+		}
+		results, err := infer.many().guarded(operands)
 		if err != nil {
-			return graph.Errorf("gather", operands, "%w", err)
+			return graph.Errorf("shape inference", x, "%w", err)
 		}
-		if vectorAxis == starts.Shape.Rank() {
-			starts = graph.Reshape(starts, slices.Concat(starts.Shape.Dims, []int{1})...)
-		} else {
-			starts = graph.Transpose(starts, axesEndingIn(starts.Shape.Rank(), vectorAxis)...)
+		return build(x, results[0])
+	}
+}
+
+// orWhole replaces each dynamic size or limit with the whole of its axis.
+func orWhole(sizes, dims []int) []int {
+	sizes = slices.Clone(sizes)
+	for a := range min(len(sizes), len(dims)) {
+		if sizes[a] == shapes.DynamicDim {
+			sizes[a] = dims[a]
 		}
-		// nn.Gather puts the axes of a slice last, and GoMLX wants them at offsetAxes.
-		dims, permutation := make([]int, shape.Rank()), make([]int, shape.Rank())
-		for from, to := range axesEndingIn(shape.Rank(), slices.Sorted(slices.Values(offsetAxes))...) {
-			dims[from], permutation[to] = shape.Dimensions[to], from
-		}
-		return graph.Transpose(graph.Reshape(nn.Gather(x, starts, startAxes, sizes), dims...), permutation...)
-	}, operand, indices)
+	}
+	return sizes
 }
 
 // axesEndingIn returns all the axes below rank in order, but with some moved to the end.

@@ -15,8 +15,11 @@ func Rsqrt(x *graph.Node) *graph.Node {
 // IsNaN reports which elements are not a number.
 func IsNaN(x *graph.Node) *graph.Node { return graph.Apply(graph.OpNotEqual, x, x) }
 
-// IsFinite reports which elements of a float tensor are neither infinite nor NaN.
+// IsFinite reports which floats are neither infinite nor NaN, or which complex numbers have two such parts.
 func IsFinite(x *graph.Node) *graph.Node {
+	if holds(x, layouts.Complex) {
+		return graph.Apply(graph.OpAnd, IsFinite(Real(x)), IsFinite(Imag(x)))
+	}
 	if bad := checkClass("isfinite", x, layouts.Float); bad != nil {
 		return bad
 	}
@@ -43,27 +46,12 @@ func Pow(x, y *graph.Node) *graph.Node {
 	return graph.Select(below(y, 0), orZero(isUnit, power), power)
 }
 
-// Rem returns the exact remainder of x ÷ y, with the sign of x, for integers or Float32.
-func Rem(x, y *graph.Node) *graph.Node {
-	if bad := graph.Failed(x, y); bad != nil {
-		return bad
+// widened returns x in the type that its arithmetic is done in.
+func widened(x *graph.Node) *graph.Node {
+	if x.Err() != nil {
+		return x
 	}
-	switch t := x.Shape.DType; {
-	case t != y.Shape.DType || !t.Is(layouts.Integer) && t != layouts.Float32:
-		return graph.Errorf("rem", []*graph.Node{x, y}, "the operands need one type, an integer or f32")
-	case t.Is(layouts.Integer):
-		return graph.Sub(x, graph.Mul(graph.Div(x, y), y))
-	}
-	// Long division, by digits so short that float64 rounds no step. Ten of them span all of float32.
-	const digitBits = 28
-	rest, divisor := graph.Convert(graph.Apply(graph.OpAbs, x), layouts.Float64), graph.Convert(graph.Apply(graph.OpAbs, y), layouts.Float64)
-	for place := 9; place >= 0; place-- {
-		unit := times(divisor, math.Ldexp(1, digitBits*place))
-		digit := graph.Apply(graph.OpFloor, graph.Div(rest, unit))
-		rest = graph.Select(graph.Apply(graph.OpLess, rest, unit), rest, graph.Sub(rest, graph.Mul(digit, unit)))
-	}
-	magnitude := graph.Convert(rest, layouts.Float32)
-	return graph.Select(below(bitsAs(layouts.Signed, x), 0), graph.Apply(graph.OpNeg, magnitude), magnitude)
+	return graph.Convert(x, x.Shape.DType.Wide())
 }
 
 func plus(x *graph.Node, c float64) *graph.Node { return graph.Add(x, graph.ScalarLike(x, c)) }

@@ -5,46 +5,52 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// Moments returns the mean and the population variance of each feature: two
-// vectors as long as x's feature axis, taken over all of its other axes.
-func Moments(x *graph.Node, axis int) (mean, variance *graph.Node) {
-	f, bad := featuresOf(x, axis)
-	if bad != nil {
-		return bad, bad
-	}
-	mean = Mean(x, f.others...)
-	return mean, Mean(square(graph.Sub(x, f.spread(mean))), f.others...)
-}
-
 // BatchNorm returns (x − mean) ÷ √(variance + epsilon) × scale + offset. All but
-// x are vectors along its feature axis. In training, mean and variance are x's Moments.
+// x are vectors along its feature axis.
 func BatchNorm(x, scale, offset, mean, variance *graph.Node, epsilon float64, axis int) *graph.Node {
 	f, bad := featuresOf(x, axis, scale, offset, mean, variance)
 	if bad != nil {
 		return bad
 	}
-	gain := graph.Mul(scale, Rsqrt(plus(variance, epsilon)))
-	return graph.Add(graph.Mul(graph.Sub(x, f.spread(mean)), f.spread(gain)), f.spread(offset))
+	gain := graph.Mul(widened(scale), Rsqrt(plus(widened(variance), epsilon)))
+	return f.narrowed(graph.Add(graph.Mul(graph.Sub(widened(x), f.spread(mean)), f.spread(gain)), f.spread(offset)))
 }
 
-// BatchNormGradient carries dy, the gradient of a loss by BatchNorm's result,
-// back to its operands. mean and variance must be x's Moments.
+// BatchNormTraining is BatchNorm by the mean and the population variance of x's
+// own features, which it also returns.
+func BatchNormTraining(x, scale, offset *graph.Node, epsilon float64, axis int) (y, mean, variance *graph.Node) {
+	f, bad := featuresOf(x, axis, scale, offset)
+	if bad != nil {
+		return bad, bad, bad
+	}
+	x = widened(x)
+	mean = Mean(x, f.others...)
+	variance = Mean(square(graph.Sub(x, f.spread(mean))), f.others...)
+	y = BatchNorm(x, widened(scale), widened(offset), mean, variance, epsilon, axis)
+	return f.narrowed(y), f.narrowed(mean), f.narrowed(variance)
+}
+
+// BatchNormGradient carries dy, the gradient of a loss by BatchNormTraining's
+// result, back to its operands. mean and variance are those that it returned.
 func BatchNormGradient(x, scale, mean, variance, dy *graph.Node, epsilon float64, axis int) (dx, dScale, dOffset *graph.Node) {
 	f, bad := featuresOf(x, axis, scale, mean, variance)
 	if bad != nil {
 		return bad, bad, bad
 	}
-	dy = graph.Broadcast(dy, f.dims...)
-	inverse := Rsqrt(plus(variance, epsilon))
-	normal := graph.Mul(graph.Sub(x, f.spread(mean)), f.spread(inverse))
+	dy = widened(graph.Broadcast(dy, f.dims...))
+	inverse := Rsqrt(plus(widened(variance), epsilon))
+	normal := graph.Mul(graph.Sub(widened(x), f.spread(mean)), f.spread(inverse))
 	dScale = graph.Reduce(graph.OpAdd, graph.Mul(dy, normal), f.others...)
 	dOffset = graph.Reduce(graph.OpAdd, dy, f.others...)
 	throughMoments := graph.Add(f.spread(average(dOffset, x, f.others)), graph.Mul(normal, f.spread(average(dScale, x, f.others))))
-	return graph.Mul(f.spread(graph.Mul(scale, inverse)), graph.Sub(dy, throughMoments)), dScale, dOffset
+	dx = graph.Mul(f.spread(graph.Mul(widened(scale), inverse)), graph.Sub(dy, throughMoments))
+	return f.narrowed(dx), f.narrowed(dScale), f.narrowed(dOffset)
 }
 
-// features divides a tensor's axes into the feature axis and the others.
+// features divides a tensor's axes into the feature axis and the others. The work
+// is done in the wide type, as a 16-bit float holds neither epsilon nor the sums.
 type features struct {
+	dtype        layouts.DType
 	dims, others []int
 	axis         int
 }
@@ -63,7 +69,7 @@ func featuresOf(x *graph.Node, axis int, vectors ...*graph.Node) (features, *gra
 			return features{}, graph.Errorf("batchnorm", args, "the parameters and moments must be %v", want)
 		}
 	}
-	f := features{dims: x.Shape.Dims, axis: axis}
+	f := features{dtype: x.Shape.DType, dims: x.Shape.Dims, axis: axis}
 	for a := range x.Shape.Rank() {
 		if a != axis {
 			f.others = append(f.others, a)
@@ -73,5 +79,7 @@ func featuresOf(x *graph.Node, axis int, vectors ...*graph.Node) (features, *gra
 }
 
 func (f features) spread(vector *graph.Node) *graph.Node {
-	return graph.BroadcastInDim(vector, f.dims, f.axis)
+	return graph.BroadcastInDim(widened(vector), f.dims, f.axis)
 }
+
+func (f features) narrowed(x *graph.Node) *graph.Node { return graph.Convert(x, f.dtype) }

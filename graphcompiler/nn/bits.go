@@ -62,12 +62,14 @@ func TotalOrder(x *graph.Node) *graph.Node {
 
 // bitsAs returns the bits of a numeric node as signed or unsigned integers.
 func bitsAs(class layouts.Class, x *graph.Node) *graph.Node {
-	for _, t := range []layouts.DType{layouts.Int32, layouts.Int64, layouts.Uint32, layouts.Uint64} {
-		if t.Is(class) && t.Size() == x.Shape.DType.Size() {
-			return graph.Bitcast(x, t)
-		}
+	if bad := graph.Failed(x); bad != nil {
+		return bad
 	}
-	return graph.Errorf("bitcast", []*graph.Node{x}, "no integer has the size of %v", x.Shape.DType)
+	return graph.Bitcast(x, layouts.Sized(class, x.Shape.DType.Size()))
+}
+
+func shiftLeft(x *graph.Node, count int) *graph.Node {
+	return graph.Apply(graph.OpShiftLeft, x, graph.ScalarLike(x, float64(count)))
 }
 
 func shiftRight(x *graph.Node, count int) *graph.Node {

@@ -98,29 +98,11 @@ func TestActivations(t *testing.T) {
 		[]float32{0, 100, 3, 4}, []int{1, 4}, []float32{3, 8, 0, 200})
 }
 
-func TestPowAndRem(t *testing.T) {
+func TestPow(t *testing.T) {
 	onPairs := func(f func(x, y *node) *node) composite {
 		return func(x *node) *node { return f(graph.SliceAxis(x, 1, 0, 1), graph.SliceAxis(x, 1, 1, 2)) }
 	}
 	check(t, "pow", onPairs(nn.Pow), []int32{3, 4, -2, 31, 0, 0, 3, -1, -1, -3, 2, 32}, []int{6, 2}, []int32{81, math.MinInt32, 1, 0, -1, 0})
-	check(t, "rem", onPairs(nn.Rem), []int64{7, -3, -7, 3, 6, 3}, []int{3, 2}, []int64{1, -1, 0})
-
-	values := []float32{0, 3e-45, 0.1, -7.5, 2.5, 1e10, -1.2345e30, math.MaxFloat32, float32(inf), float32(nan)}
-	var pairs []float32
-	var want []uint32
-	for _, x := range values {
-		for _, y := range values {
-			rem := float32(math.Mod(float64(x), float64(y)))
-			if math.IsNaN(float64(rem)) {
-				rem = float32(inf)
-			}
-			pairs, want = append(pairs, x, y), append(want, math.Float32bits(rem))
-		}
-	}
-	check(t, "float rem", onPairs(func(x, y *node) *node { // compares bits, with ∞ for every NaN
-		rem := nn.Rem(x, y)
-		return graph.Bitcast(graph.Select(nn.IsNaN(rem), graph.ScalarLike(x, inf), rem), layouts.Uint32)
-	}), pairs, []int{len(want), 2}, want)
 }
 
 func TestArithmetic(t *testing.T) {
@@ -163,12 +145,12 @@ func TestNorms(t *testing.T) {
 	check(t, "layer norm", func(x *node) *node { return nn.LayerNorm(x, 9, 0) }, []float32{1e6, 3, 1e6 + 8, 3}, square, []float32{-0.8, 0, 0.8, 0})
 	vector := func(x *node, values ...float32) *node { return graph.Const(x.Graph(), values, len(values)) }
 	check(t, "batch norm", func(x *node) *node {
-		mean, variance := nn.Moments(x, 1)
-		return nn.BatchNorm(x, vector(x, 10, 1), vector(x, 1, 2), mean, variance, 9, 1)
+		y, _, _ := nn.BatchNormTraining(x, vector(x, 10, 1), vector(x, 1, 2), 9, 1)
+		return y
 	}, []float32{0, 3, 8, 3}, square, []float32{-7, 2, 9, 2})
 	// The results are 10·(∓d)/√(d² + 9) for d = (x₁ − x₀)/2 = 4, with a slope by d of ∓10·9/125.
 	check(t, "batch norm gradient", func(x *node) *node {
-		mean, variance := nn.Moments(x, 1)
+		_, mean, variance := nn.BatchNormTraining(x, vector(x, 10), vector(x, 0), 9, 1)
 		dx, dScale, dOffset := nn.BatchNormGradient(x, vector(x, 10), mean, variance, graph.Reshape(vector(x, 1, 3), 2, 1), 9, 1)
 		return graph.Concat(0, graph.Reshape(dx, 2), dScale, dOffset)
 	}, []float32{0, 8}, []int{2, 1}, []float32{-0.72, 0.72, 1.6, 4})
@@ -228,11 +210,11 @@ func TestFailuresFlowThrough(t *testing.T) {
 	g := graph.New()
 	good := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3))
 	for _, x := range []*node{nil, graph.Reshape(good, 7)} {
-		mean, _ := nn.Moments(x, 0)
+		_, mean, _ := nn.BatchNormTraining(x, x, x, 1, 0)
 		dx, _, _ := nn.BatchNormGradient(x, x, x, x, x, 1, 0)
 		random, next := nn.Philox(x, layouts.NewShape(layouts.Uint32))
 		for i, result := range []*node{
-			nn.Relu(x), nn.Silu(x), nn.Gelu(x), nn.GeluTanh(x), nn.Rsqrt(x), nn.IsNaN(x), nn.IsFinite(x), nn.Clamp(good, x, x), nn.Rem(x, x),
+			nn.Relu(x), nn.Silu(x), nn.Gelu(x), nn.GeluTanh(x), nn.Rsqrt(x), nn.IsNaN(x), nn.IsFinite(x), nn.Clamp(good, x, x),
 			nn.Pow(x, x), nn.Selu(x), nn.SharpSoftplus(x, 1), nn.SwiGLU(x), nn.SwiGLUGradient(x, good), nn.ReluGradient(good, x),
 			nn.ShiftRightLogical(x, x), nn.ShiftRightArithmetic(x, x), nn.BitCount(x), nn.LeadingZeros(x), nn.TotalOrder(x),
 			nn.Mean(x, 0), nn.Softmax(x, 0), nn.LogSoftmax(x, 0), nn.ArgMax(x, 0), nn.ArgMin(x, 0), nn.RMSNorm(x, 1, 0), nn.LayerNorm(x, 1, 0),
@@ -250,17 +232,16 @@ func TestErrors(t *testing.T) {
 	x, starts := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3)), graph.Const(g, []int32{0}, 1)
 	random, _ := nn.Philox(x, layouts.NewShape(layouts.Uint32))
 	for want, result := range map[string]*node{
-		"axes [2] are repeated or out of range":    nn.Softmax(x, 2),
-		"axes [5] are repeated or out of range":    nn.LayerNorm(x, 1, 5),
-		"argmax(f32[0,3]): axis 0 needs":           nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
-		"rem(f32[2,3], i32[1]): the operands need": nn.Rem(x, starts),
-		"swiglu(f32[2,3]): it needs":               nn.SwiGLU(x),
-		"interior padding, -1,":                    nn.Pad(x, graph.ScalarLike(x, 0), 0, 1, 1, -1),
-		"does not fit axis 0":                      nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
-		"vectors of 2 integers":                    nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
-		"slices of [1 4]":                          nn.Gather(x, starts, []int{0}, []int{1, 4}),
-		"must be f32[3]":                           nn.BatchNorm(x, x, x, x, x, 1, 1),
-		"the state must be u64[3]":                 random,
+		"axes [2] are repeated or out of range": nn.Softmax(x, 2),
+		"axes [5] are repeated or out of range": nn.LayerNorm(x, 1, 5),
+		"argmax(f32[0,3]): axis 0 needs":        nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
+		"swiglu(f32[2,3]): it needs":            nn.SwiGLU(x),
+		"interior padding, -1,":                 nn.Pad(x, graph.ScalarLike(x, 0), 0, 1, 1, -1),
+		"does not fit axis 0":                   nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
+		"vectors of 2 integers":                 nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
+		"slices of [1 4]":                       nn.Gather(x, starts, []int{0}, []int{1, 4}),
+		"must be f32[3]":                        nn.BatchNorm(x, x, x, x, x, 1, 1),
+		"the state must be u64[3]":              random,
 	} {
 		if err := result.Err(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want one with %q", err, want)

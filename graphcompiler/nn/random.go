@@ -1,81 +1,119 @@
 package nn
 
 import (
-	"math"
+	"encoding/binary"
+	"math/rand/v2"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
 
-// Philox returns a tensor of random Uint32 or Uint64 bits from the Philox-4x32-10
-// generator, and the state to use next. A state is three Uint64s: the key, and
-// the low and high halves of a 128-bit counter.
+// A Generator returns a tensor of random unsigned integers, and the state to use
+// next. A state is a vector of Uint64. An integer that is shorter than the
+// generator's words takes the low bits of one, and a longer one takes two, low first.
+type Generator func(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node)
+
+// Philox is the Generator Philox-4x32-10. Its state is a key, and the low and
+// high halves of a 128-bit counter.
 func Philox(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
-	if bad := checkPhilox(state, shape); bad != nil {
-		return bad, bad
-	}
-	g := state.Graph()
-	key, low, high := graph.SliceAxis(state, 0, 0, 1), graph.SliceAxis(state, 0, 1, 2), graph.SliceAxis(state, 0, 2, 3)
-	advance := func(by *graph.Node) (*graph.Node, *graph.Node) {
-		sum := graph.Add(low, by)
-		return sum, graph.Add(high, graph.Convert(graph.Apply(graph.OpLess, sum, low), layouts.Uint64))
-	}
-	const blockBytes = 16
-	blocks := (shape.Bytes() + blockBytes - 1) / blockBytes
-	lows, highs := advance(g.Iota(layouts.NewShape(layouts.Uint64, blocks, 1), 0))
-	columns := philoxBlock(key, lows, highs)
-	if shape.DType == layouts.Uint64 {
-		columns = []*graph.Node{joinWords(columns[0], columns[1]), joinWords(columns[2], columns[3])}
-	}
-	stream := graph.Reshape(graph.Concat(1, columns...), blocks*len(columns))
-	nextLow, nextHigh := advance(g.Scalar(layouts.Uint64, float64(blocks)))
-	return graph.Reshape(graph.SliceAxis(stream, 0, 0, shape.Size()), shape.Dims...), graph.Concat(0, key, nextLow, nextHigh)
+	return counting{"philox", 1, 2, 4, layouts.Uint32, philoxBlock}.generate(state, shape)
 }
 
-func checkPhilox(state *graph.Node, shape layouts.Shape) *graph.Node {
+// ThreeFry is the Generator ThreeFry-2x32-20. Its state is a key and a counter.
+func ThreeFry(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
+	return counting{"threefry", 1, 1, 2, layouts.Uint32, threeFryBlock}.generate(state, shape)
+}
+
+// SplitMix64 is that Generator. Its state is a seed, and how many words it has given.
+func SplitMix64(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
+	return counting{"splitmix64", 1, 1, 1, layouts.Uint64, splitMixBlock}.generate(state, shape)
+}
+
+// ChaCha8 is the Generator that gives the key stream of eight-round ChaCha, with a
+// nonce of 0. Its state is the four parts of a key, and a counter.
+func ChaCha8(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
+	return counting{"chacha8", 4, 1, 16, layouts.Uint32, chaChaBlock}.generate(state, shape)
+}
+
+// PCG is the Generator of math/rand/v2, whose state is its high and low halves.
+// Each word depends on the one before, so it runs in Go and on one thread.
+func PCG(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
+	if bad := checkGenerator("pcg", state, 2, shape); bad != nil {
+		return bad, bad
+	}
+	results := state.Graph().Invoke(graph.Routine{
+		Name: "pcg", Results: []layouts.Shape{layouts.NewShape(layouts.Uint64, shape.Dims...), state.Shape},
+		Tasks: 1, Cycles: 8 * shape.Size(), Run: runPCG,
+	}, state)
+	return graph.Convert(results[0], shape.DType), results[1]
+}
+
+func runPCG(results, args [][]byte, _ int) error {
+	state, words, next := layouts.Elements[uint64](args[0]), layouts.Elements[uint64](results[0]), layouts.Elements[uint64](results[1])
+	source := rand.NewPCG(state[0], state[1])
+	for i := range words {
+		words[i] = source.Uint64()
+	}
+	encoded, err := source.AppendBinary(make([]byte, 0, 32))
+	if err != nil {
+		return err
+	}
+	halves := encoded[len(encoded)-16:]
+	next[0], next[1] = binary.BigEndian.Uint64(halves), binary.BigEndian.Uint64(halves[8:])
+	return nil
+}
+
+// counting is a generator that enciphers each value of a counter into a block of words.
+type counting struct {
+	name                     string
+	keyLength, counterLength int // in Uint64s
+	blockLength              int
+	word                     layouts.DType
+	block                    func(key, counter []*graph.Node) []*graph.Node
+}
+
+func (c counting) generate(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
+	if bad := checkGenerator(c.name, state, c.keyLength+c.counterLength, shape); bad != nil {
+		return bad, bad
+	}
+	var parts []*graph.Node
+	for i := range state.Shape.Size() {
+		parts = append(parts, graph.SliceAxis(state, 0, i, i+1))
+	}
+	g, key, counter := state.Graph(), parts[:c.keyLength:c.keyLength], parts[c.keyLength:]
+	wordsEach := max(shape.DType.Size()/c.word.Size(), 1)
+	blocks := (shape.Size()*wordsEach + c.blockLength - 1) / c.blockLength
+	words := c.block(key, advance(counter, g.Iota(layouts.NewShape(layouts.Uint64, blocks, 1), 0)))
+	var columns []*graph.Node
+	for i := 0; i < len(words); i += wordsEach {
+		column := graph.Convert(words[i], shape.DType)
+		if wordsEach == 2 {
+			column = graph.Apply(graph.OpOr, column, shiftLeft(graph.Convert(words[i+1], shape.DType), 32))
+		}
+		columns = append(columns, column)
+	}
+	next = graph.Concat(0, append(key, advance(counter, g.Scalar(layouts.Uint64, float64(blocks)))...)...)
+	return leading(graph.Concat(1, columns...), shape.Dims), next
+}
+
+// advance adds to a counter, whose lowest part comes first.
+func advance(counter []*graph.Node, by *graph.Node) []*graph.Node {
+	return mapped(counter, func(part *graph.Node) *graph.Node {
+		sum := graph.Add(part, by)
+		by = graph.Convert(graph.Apply(graph.OpLess, sum, part), layouts.Uint64)
+		return sum
+	})
+}
+
+func checkGenerator(name string, state *graph.Node, length int, shape layouts.Shape) *graph.Node {
 	if bad := graph.Failed(state); bad != nil {
 		return bad
 	}
 	if err := shape.Check(); err != nil {
-		return graph.Errorf("philox", []*graph.Node{state}, "%w", err)
+		return graph.Errorf(name, []*graph.Node{state}, "%w", err)
 	}
-	if !state.Shape.Equal(layouts.NewShape(layouts.Uint64, 3)) || !shape.DType.Is(layouts.Unsigned) {
-		return graph.Errorf("philox", []*graph.Node{state}, "the state must be u64[3], and the result, %v, unsigned", shape)
+	if want := layouts.NewShape(layouts.Uint64, length); !state.Shape.Equal(want) || !shape.DType.Is(layouts.Unsigned) {
+		return graph.Errorf(name, []*graph.Node{state}, "the state must be %v, and the result, %v, unsigned", want, shape)
 	}
 	return nil
-}
-
-// philoxBlock enciphers each counter into four Uint32 words.
-func philoxBlock(key, low, high *graph.Node) []*graph.Node {
-	k0, k1 := splitWords(key)
-	c0, c1 := splitWords(low)
-	c2, c3 := splitWords(high)
-	for range 10 {
-		c0, c1, c2, c3 = xor(xor(highProduct(c2, 0xCD9E8D57), c1), k0), times(c2, 0xCD9E8D57),
-			xor(xor(highProduct(c0, 0xD2511F53), c3), k1), times(c0, 0xD2511F53)
-		k0, k1 = plus(k0, 0x9E3779B9), plus(k1, 0xBB67AE85)
-	}
-	return []*graph.Node{c0, c1, c2, c3}
-}
-
-// highProduct returns the upper word of x × factor. It multiplies 16-bit halves,
-// because few vector units multiply 64-bit lanes.
-func highProduct(x *graph.Node, factor uint32) *graph.Node {
-	lowHalf := func(x *graph.Node) *graph.Node {
-		return graph.Apply(graph.OpAnd, x, graph.ScalarLike(x, math.MaxUint16))
-	}
-	x0, x1 := lowHalf(x), shiftRight(x, 16)
-	f0, f1 := float64(factor&math.MaxUint16), float64(factor>>16)
-	first := graph.Add(times(x1, f0), shiftRight(times(x0, f0), 16))
-	second := graph.Add(times(x0, f1), lowHalf(first))
-	return graph.Add(times(x1, f1), graph.Add(shiftRight(first, 16), shiftRight(second, 16)))
-}
-
-func splitWords(x *graph.Node) (low, high *graph.Node) {
-	return graph.Convert(x, layouts.Uint32), graph.Convert(shiftRight(x, 32), layouts.Uint32)
-}
-
-func joinWords(low, high *graph.Node) *graph.Node {
-	low, high = graph.Convert(low, layouts.Uint64), graph.Convert(high, layouts.Uint64)
-	return graph.Apply(graph.OpOr, low, graph.Apply(graph.OpShiftLeft, high, graph.ScalarLike(high, 32)))
 }

@@ -1,8 +1,6 @@
 package nn
 
 import (
-	"math"
-
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
@@ -25,7 +23,8 @@ func average(sum, x *graph.Node, axes []int) *graph.Node {
 	for _, a := range axes {
 		count *= x.Shape.Dims[a]
 	}
-	return graph.Div(sum, graph.ScalarLike(sum, float64(count)))
+	wide := widened(sum) // a narrow type may not hold the count
+	return graph.Convert(graph.Div(wide, graph.ScalarLike(wide, float64(count))), sum.Shape.DType)
 }
 
 // Softmax returns exp(x), scaled to sum to 1 along an axis. Large values do not overflow.
@@ -45,8 +44,8 @@ func belowMax(x *graph.Node, axis int) *graph.Node {
 	return graph.Sub(x, graph.ReduceKeep(graph.OpMax, x, axis))
 }
 
-// ArgMax returns, as Int32, the position of the first greatest element along an
-// axis, or of the first NaN if there is one.
+// ArgMax returns the position of the first greatest element along an axis, or of
+// the first NaN if there is one. It is an Int32, unless the axis is too long for that.
 func ArgMax(x *graph.Node, axis int) *graph.Node { return firstExtreme("argmax", graph.OpMax, x, axis) }
 
 // ArgMin is ArgMax for the least element.
@@ -58,13 +57,31 @@ func firstExtreme(name string, op graph.Op, x *graph.Node, axis int) *graph.Node
 		return bad
 	}
 	size := x.Shape.Dims[axis]
-	if size == 0 || size > math.MaxInt32 {
-		return graph.Errorf(name, []*graph.Node{x}, "axis %d needs from 1 to %d elements", axis, math.MaxInt32)
+	if size == 0 {
+		return graph.Errorf(name, []*graph.Node{x}, "axis %d needs at least one element", axis)
 	}
+	positions := x.Graph().Iota(layouts.NewShape(indexType(size), x.Shape.Dims...), axis)
+	return graph.Reduce(graph.OpMin, graph.Select(attains(x, extreme), positions, graph.ScalarLike(positions, float64(size))), axis)
+}
+
+// attains reports which elements are their extreme. With a NaN, that is NaN and equals nothing.
+func attains(x, extreme *graph.Node) *graph.Node {
 	found := graph.Apply(graph.OpEqual, x, extreme)
-	if x.Shape.DType.Is(layouts.Float) { // with a NaN, the extreme is NaN and equals nothing
-		found = graph.Apply(graph.OpOr, found, IsNaN(x))
+	if holds(x, layouts.Float) {
+		return graph.Apply(graph.OpOr, found, IsNaN(x))
 	}
-	positions := x.Graph().Iota(layouts.NewShape(layouts.Int32, x.Shape.Dims...), axis)
-	return graph.Reduce(graph.OpMin, graph.Select(found, positions, graph.ScalarLike(positions, float64(size))), axis)
+	return found
+}
+
+// Cumulative is graph.Scan, whose totals may leave out their own element, or run
+// from the end of the axis.
+func Cumulative(op graph.Op, x *graph.Node, axis int, exclusive, reverse bool) *graph.Node {
+	if reverse {
+		return graph.Reverse(Cumulative(op, graph.Reverse(x, axis), axis, exclusive, false), axis)
+	}
+	totals := graph.Scan(op, x, axis)
+	if !exclusive || totals.Err() != nil || x.Shape.Size() == 0 {
+		return totals
+	}
+	return graph.Pad(graph.Scan(op, graph.SliceAxis(x, axis, 0, x.Shape.Dims[axis]-1), axis), graph.Neutral(op, x), axis, 1, 0)
 }
