@@ -1,5 +1,11 @@
 package layouts
 
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
 // BlockFormat describes numbers that are quantised in blocks, each of which
 // holds its own scales. A number is its code × Scale + Offset.
 type BlockFormat struct {
@@ -34,50 +40,49 @@ type Field struct {
 	Signed     bool // only for whole bytes
 }
 
-func integers(count, zero int, fields ...Field) Integers {
-	return Integers{Count: count, Parts: [][]Field{fields}, Zero: zero}
+// Extent returns how many runs of bytes so many integers take, and how many share a byte.
+func (f Field) Extent(count int) (runs, perByte int) {
+	perByte = max(min((8-f.Bit)/f.Width, count/f.Run), 1)
+	return count / f.Run / perByte, perByte
 }
 
-func bitsAt(at, width, run int) Field { return Field{At: at, Width: width, Run: run} }
-
-func signedBytes(count, at int) Integers {
-	return integers(count, 0, Field{At: at, Width: 8, Run: count, Signed: true})
+// Check returns an error if the format does not describe a block of its size.
+func (f *BlockFormat) Check() error {
+	if n := len(f.Levels); f.Codes.Count < 1 || f.Levels != nil && (n == 0 || n&(n-1) != 0) {
+		return errors.New("a block needs codes, and a count of levels that is a power of two")
+	}
+	err := f.Codes.check(f.Bytes)
+	for _, factor := range []Factor{f.Scale, f.Offset} {
+		switch runs := factor.Runs.Count; {
+		case factor.DType == 0:
+		case factor.DType.Wide() != Float32 || factor.At < 0 || factor.At > f.Bytes-factor.DType.Size():
+			return fmt.Errorf("a block of %d bytes cannot have a factor of %v at byte %d", f.Bytes, factor.DType, factor.At)
+		case runs < 0 || runs > 0 && f.Codes.Count%runs != 0:
+			return fmt.Errorf("%d numbers do not make %d equal runs", f.Codes.Count, runs)
+		case runs > 0:
+			err = errors.Join(err, factor.Runs.check(f.Bytes))
+		}
+	}
+	return err
 }
 
-func half(at int) Factor { return Factor{DType: Float16, At: at} }
-
-func (f Factor) times(runs Integers) Factor { f.Runs = runs; return f }
-
-func (f Factor) negated() Factor { f.Negated = true; return f }
-
-// sixBits is eight integers, four of which have bytes of their own. The others
-// have a nibble from byte 12 on, and the two bits that those bytes leave.
-func sixBits(at, nibble int) Integers {
-	return Integers{Count: 8, Parts: [][]Field{
-		{bitsAt(at, 6, 4)},
-		{{At: 12, Bit: nibble, Width: 4, Run: 4}, {At: at, Bit: 6, Width: 2, Run: 4}},
-	}}
+func (list Integers) check(bytes int) error {
+	if len(list.Parts) == 0 || list.Count%len(list.Parts) != 0 {
+		return fmt.Errorf("%d integers do not make %d equal parts", list.Count, len(list.Parts))
+	}
+	count := list.Count / len(list.Parts)
+	for _, fields := range list.Parts {
+		if len(fields) == 0 || slices.ContainsFunc(fields, func(f Field) bool { return !f.fits(count, bytes) }) {
+			return fmt.Errorf("fields %+v do not hold %d integers within %d bytes", fields, count, bytes)
+		}
+	}
+	return nil
 }
 
-// GGML returns the block format of GGUF files that has this name, such as "Q4_K", or nil.
-func GGML(name string) *BlockFormat {
-	kScale, kOffset := half(0).times(sixBits(4, 0)), half(2).times(sixBits(8, 4)).negated()
-	return map[string]*BlockFormat{
-		"Q4_0": {Bytes: 18, Scale: half(0), Codes: integers(32, 8, bitsAt(2, 4, 16))},
-		"Q4_1": {Bytes: 20, Scale: half(0), Offset: half(2), Codes: integers(32, 0, bitsAt(4, 4, 16))},
-		"Q5_0": {Bytes: 22, Scale: half(0), Codes: integers(32, 16, bitsAt(6, 4, 16), bitsAt(2, 1, 1))},
-		"Q5_1": {Bytes: 24, Scale: half(0), Offset: half(2), Codes: integers(32, 0, bitsAt(8, 4, 16), bitsAt(4, 1, 1))},
-		"Q8_0": {Bytes: 34, Scale: half(0), Codes: signedBytes(32, 2)},
-		"IQ4_NL": {Bytes: 18, Scale: half(0), Codes: integers(32, 0, bitsAt(2, 4, 16)),
-			Levels: []float32{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}},
-		"Q2_K": {Bytes: 84, Codes: integers(256, 0, bitsAt(16, 2, 32)),
-			Scale:  half(80).times(integers(16, 0, bitsAt(0, 4, 16))),
-			Offset: half(82).times(integers(16, 0, Field{Bit: 4, Width: 4, Run: 16})).negated()},
-		"Q3_K": {Bytes: 110, Codes: integers(256, 4, bitsAt(32, 2, 32), bitsAt(0, 1, 32)),
-			Scale: half(108).times(integers(16, 32, bitsAt(96, 4, 8), bitsAt(104, 2, 4)))},
-		"Q4_K": {Bytes: 144, Scale: kScale, Offset: kOffset, Codes: integers(256, 0, bitsAt(16, 4, 32))},
-		"Q5_K": {Bytes: 176, Scale: kScale, Offset: kOffset, Codes: integers(256, 0, bitsAt(48, 4, 32), bitsAt(16, 1, 32))},
-		"Q6_K": {Bytes: 210, Scale: half(208).times(signedBytes(16, 192)), Codes: integers(256, 32, bitsAt(0, 4, 64), bitsAt(128, 2, 32))},
-		"Q8_K": {Bytes: 292, Scale: Factor{DType: Float32}, Codes: signedBytes(256, 4)},
-	}[name]
+func (f Field) fits(count, bytes int) bool {
+	if min(f.At, f.Bit) < 0 || min(f.Width, f.Run) < 1 || f.Width > 8-f.Bit || f.Signed && f.Width < 8 {
+		return false
+	}
+	runs, perByte := f.Extent(count)
+	return runs*perByte*f.Run == count && f.At <= bytes-runs*f.Run
 }

@@ -11,10 +11,6 @@ import (
 	"github.com/kiln/kiln/graphcompiler/nn"
 )
 
-// Activations are the only fused ops. GoMLX decomposes the others into what the
-// compiler fuses anyway, but its decomposed activations have worse gradients:
-// ReLU's keeps the operand alive, and the hard sigmoid has none.
-
 // activation is a function and its gradient. The gradient takes the operand if
 // GoMLX's VJPRequiresInput says so, and otherwise the result.
 type activation struct {
@@ -55,14 +51,23 @@ func withParameter(apply func(*graph.Node, float64) *graph.Node, gradient func(_
 	}
 }
 
+// of applies the activation, in at least 32 bits.
+func (a activation) of(x *graph.Node) *graph.Node { return nn.ConvertLike(a.apply(nn.Widen(x)), x) }
+
+// back carries dy back through the activation, in at least 32 bits.
+func (a activation) back(from, dy *graph.Node) *graph.Node {
+	return nn.ConvertLike(a.gradient(nn.Widen(from), nn.Widen(dy)), dy)
+}
+
 func (f *function) FusedActivation(x value, config compute.ActivationConfig) (value, error) {
+	const op = compute.OpTypeFusedActivation
 	a, err := activationFor(config)
 	if err != nil {
-		return nil, failed(compute.OpTypeFusedActivation, err)
+		return nil, failed(op, err)
 	}
-	return f.apply(compute.OpTypeFusedActivation,
+	return f.apply(op,
 		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.FusedActivation(x[0], config) },
-		func(x []*graph.Node) *graph.Node { return a.apply(x[0]) }, x)
+		func(x []*graph.Node) *graph.Node { return a.of(x[0]) }, x)
 }
 
 func (f *function) FusedActivationVJP(y, x, dy value, config compute.ActivationConfig) (value, error) {
@@ -71,15 +76,17 @@ func (f *function) FusedActivationVJP(y, x, dy value, config compute.ActivationC
 	if err != nil {
 		return nil, failed(op, err)
 	}
-	from := y
-	if config.Type.VJPRequiresInput() {
-		from = x
-	} else if y == nil {
-		if from, err = f.FusedActivation(x, config); err != nil {
-			return nil, err
+	return f.apply(op, func(x []shapes.Shape) (shapes.Shape, error) {
+		return shapeinference.FusedActivationVJP(x[0], x[1], x[2], config)
+	}, func(x []*graph.Node) *graph.Node {
+		from := x[0]
+		if config.Type.VJPRequiresInput() {
+			from = x[1]
+		} else if from == nil {
+			from = a.apply(nn.Widen(x[1]))
 		}
-	}
-	return f.apply(op, like(0), func(x []*graph.Node) *graph.Node { return a.gradient(x[0], x[1]) }, from, dy)
+		return a.back(from, x[2])
+	}, optional(y), optional(x), dy)
 }
 
 func init() { supports(compute.OpTypeFusedActivation, compute.OpTypeFusedActivationVJP) }
