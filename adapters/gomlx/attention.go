@@ -21,7 +21,7 @@ func init() {
 
 type headLayout = compute.AttentionAxesLayout
 
-// headsFirst converts between a layout and nn's [batch, heads, positions, …], either way.
+// headsFirst converts between a layout and nn's [batch, heads, positions, …], either way. x may be nil.
 func headsFirst(x *graph.Node, layout headLayout) *graph.Node {
 	if x.Err() != nil || layout == compute.AttentionAxesLayoutBHSD {
 		return x

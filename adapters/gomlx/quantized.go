@@ -157,10 +157,14 @@ func (d *quantizedDense) affine(x []*graph.Node) *graph.Node {
 		codes := d.input.matrix(input, x[inputScaleAt:], activationBlock(d.info.XScaleLayout), activationBlock(d.info.XZeroPointLayout))
 		return quant.DotQuantized(codes, w, axis, bias)
 	}
-	if bias == nil {
-		return quant.Dot(input, w, axis)
+	y := quant.Dot(input, w, axis)
+	if d.output.Quantization != nil { // Dot may scale after it sums, which would move the ties of rounding
+		y = nn.Dense{Weight: w.Values(), Transposed: axis == 1}.Apply(nn.Widen(input))
 	}
-	return graph.Add(quant.Dot(input, w, axis), nn.Widen(bias))
+	if bias == nil {
+		return y
+	}
+	return graph.Add(y, nn.Widen(bias))
 }
 
 // FusedQuantizedDense ignores the hint QuantizedMatmul, and never quantises floats unasked.
