@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"errors"
 	"flag"
 	"math"
 	"slices"
@@ -29,7 +30,7 @@ func TestCases(t *testing.T) {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			b := c.record()
-			if err := b.check(hostISAs); err != nil {
+			if err := errors.Join(c.check(b, Quick, hostISAs)...); err != nil {
 				t.Fatal(err)
 			}
 			for i, output := range b.outputs {
@@ -58,25 +59,12 @@ func vagueShare(x *tensor) float64 {
 }
 
 func TestRandomGraphs(t *testing.T) {
-	const lanes = 2
-	for lane := range uint64(lanes) {
-		t.Run(path(lane), func(t *testing.T) {
+	for seed := range *seedCount {
+		c := Random(*firstSeed + seed)
+		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			failures := 0
-			for seed := *firstSeed + lane; seed < *firstSeed+*seedCount && failures < 5; seed += lanes {
-				steps := 2 + int(seed%15)
-				err := Random(seed, steps).Run(hostISAs...)
-				if err == nil {
-					continue
-				}
-				for fewer := range steps {
-					if shorter := Random(seed, fewer).Run(hostISAs...); shorter != nil {
-						err = shorter
-						break
-					}
-				}
-				t.Errorf("repeat with -run RandomGraphs -seed %d -graphs 1\n%v", seed, err)
-				failures++
+			if err := c.Run(hostISAs...); err != nil {
+				t.Error(err)
 			}
 		})
 	}
@@ -120,7 +108,7 @@ func TestEveryOpAndTypeHasACase(t *testing.T) {
 }
 
 func TestAWrongAnswerFails(t *testing.T) {
-	wrong := Case{"wrong", layouts.Float32, func(b *builder) {
+	wrong := Case{Name: "wrong", DType: layouts.Float32, build: func(b *builder) {
 		x := b.noise(5)
 		b.output(value{x.times(1 + 0x1p-23).node, x.want})
 	}}
@@ -130,7 +118,7 @@ func TestAWrongAnswerFails(t *testing.T) {
 }
 
 func TestCostCountsProducts(t *testing.T) {
-	c := Case{"cost", layouts.Float32, func(b *builder) { b.output(b.product("nn", 100, 200, 300)) }}
+	c := Case{Name: "cost", DType: layouts.Float32, build: func(b *builder) { b.output(b.product("nn", 100, 200, 300)) }}
 	if cost := c.Cost(); cost < 6e6 || cost > 7e6 {
 		t.Errorf("six million products cost %d", cost)
 	}

@@ -15,8 +15,23 @@ type source func(*draw) element
 type draw struct {
 	*rand.Rand
 	reference.Type
-	dtype    layouts.DType
-	position int
+	dtype     layouts.DType
+	position  int
+	imaginary bool
+}
+
+// generate draws each part of a complex number as a float.
+func (s source) generate(r *rand.Rand, shape layouts.Shape) *tensor {
+	part := shape.DType.Real()
+	re := draw{Rand: r, Type: twins[part].Type, dtype: part, position: -1}
+	im := draw{Rand: r, Type: re.Type, dtype: part, imaginary: true}
+	return reference.Generate(twins[shape.DType].Type, shape.Dims, func([]int) element {
+		if re.position++; part == shape.DType {
+			return s(&re)
+		}
+		im.position = r.IntN(1 << 30)
+		return reference.Complex(s(&re), s(&im))
+	})
 }
 
 // noise is standard normal for floats, and random bits for the other types.
@@ -57,6 +72,9 @@ func anyMagnitude(d *draw) element {
 
 // factors keep a long product from vanishing, and change its sign.
 func factors(d *draw) element {
+	if d.imaginary {
+		return d.FromFloat(d.NormFloat64() / 256)
+	}
 	if d.dtype.Is(layouts.Float) {
 		return d.FromFloat(math.Copysign(1+d.NormFloat64()/4096, d.NormFloat64()))
 	}
@@ -99,20 +117,23 @@ var (
 )
 
 func edgeCount(t layouts.DType) int {
-	if t.Is(layouts.Float) {
+	if t.Real().Is(layouts.Float) {
 		return 2 * len(floatEdges)
 	}
 	return 2 * len(integerEdges)
 }
 
+func (d *draw) edge(i int) element {
+	sign := 1 - 2*(i%2)
+	if d.dtype.Is(layouts.Float) {
+		return d.FromFloat(float64(sign) * floatEdges[i/2])
+	}
+	return d.FromBits(uint64(sign) * integerEdges[i/2])
+}
+
 // edges cycles through a type's edges, holding each for some elements.
 func edges(hold int) source {
-	return func(d *draw) element {
-		i := d.position / hold % edgeCount(d.dtype)
-		sign := 1 - 2*(i%2)
-		if d.dtype.Is(layouts.Float) {
-			return d.FromFloat(float64(sign) * floatEdges[i/2])
-		}
-		return d.FromBits(uint64(sign) * integerEdges[i/2])
-	}
+	return func(d *draw) element { return d.edge(d.position / hold % edgeCount(d.dtype)) }
 }
+
+func anyEdge(d *draw) element { return d.edge(d.IntN(edgeCount(d.dtype))) }

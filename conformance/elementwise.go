@@ -13,18 +13,18 @@ var oddShapes = [][]int{{}, {0}, {3, 0, 5}, {1}, {1, 1, 1}, {37, 1}, {2, 3, 1, 4
 
 func (s *suite) elementwise() {
 	for _, op := range graph.Ops() {
-		types := slices.DeleteFunc(slices.Clone(allTypes), func(t layouts.DType) bool { return !op.Accepts(t) })
+		types := typesFor(op)
 		switch {
 		case op == graph.OpConvert:
 			s.retypings(op, types, value.convert)
 		case op == graph.OpBitcast:
 			s.retypings(op, types, value.bitcast)
 		case op.Arity() == 1:
-			s.add(path("elementwise", op), types, func(b *builder) { b.output(apply(op, b.sweep())) })
+			s.add(path(op), types, func(b *builder) { b.output(apply(op, b.sweep())) })
 		case op.Arity() == 2:
 			s.binary(op, types)
 		default:
-			s.add(path("elementwise", op), types, func(b *builder) {
+			s.add(path(op), types, func(b *builder) {
 				x := b.sweep()
 				b.output(apply(op, b.inputOf(layouts.Bool, noise, x.dims()...), x, b.noise(x.dims()...)))
 			})
@@ -51,21 +51,21 @@ func (s *suite) retypings(op graph.Op, types []layouts.DType, retype func(value,
 		from := slices.DeleteFunc(slices.Clone(types), func(t layouts.DType) bool {
 			return t == to || op == graph.OpBitcast && t.Size() != to.Size()
 		})
-		s.add(path("elementwise", op, "to", to), from, func(b *builder) { b.output(retype(b.sweep(), to)) })
+		s.add(path(op, "to", to), from, func(b *builder) { b.output(retype(b.sweep(), to)) })
 		if op == graph.OpConvert {
-			s.add(path("elementwise", op, "through", to), from, func(b *builder) { b.output(b.sweep().convert(to).convert(b.dtype)) })
+			s.add(path(op, "through", to), from, func(b *builder) { b.output(b.sweep().convert(to).convert(b.dtype)) })
 		}
 	}
 }
 
 func (s *suite) binary(op graph.Op, types []layouts.DType) {
-	s.add(path("elementwise", op, "edges"), types, func(b *builder) {
+	s.add(path(op, "edges"), types, func(b *builder) {
 		n := edgeCount(b.dtype)
 		b.output(apply(op, b.input(edges(1), n*n), b.input(edges(n), n*n)))
 	})
-	s.add(path("elementwise", op, "sweep"), types, func(b *builder) { b.output(apply(op, b.sweep().reverse(0), b.sweep())) })
+	s.add(path(op, "sweep"), types, func(b *builder) { b.output(apply(op, b.sweep().reverse(0), b.sweep())) })
 	// These operands tempt a compiler into algebra that does not hold at the edges.
-	s.add(path("elementwise", op, "tempting"), types, func(b *builder) {
+	s.add(path(op, "tempting"), types, func(b *builder) {
 		x := b.input(edges(1), edgeCount(b.dtype))
 		b.output(apply(op, x, x))
 		for _, c := range []float64{0, negativeZero, 1, -1, 2, 3, 0.5, 32, inf, math.NaN()} {

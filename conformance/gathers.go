@@ -5,9 +5,22 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// rowsOf adds n indices into a table, some of which lie outside it.
-func (b *builder) rowsOf(table, n int) value {
-	return b.inputOf(layouts.Int32, oneIn(5, edges(1), uniform(-1, float64(table+1))), n)
+var indexTypes = []layouts.DType{layouts.Int32, layouts.Int64}
+
+// windowNumbers adds n numbers of windows, some of which lie outside the count that there is.
+func (b *builder) windowNumbers(t layouts.DType, count, n int) value {
+	return b.inputOf(t, oneIn(5, anyEdge, uniform(-1, float64(count+1))), n)
+}
+
+func (b *builder) rowsOf(table, n int) value { return b.windowNumbers(layouts.Int32, table, n) }
+
+// sliding returns the windows of some width that start every so many steps along an axis.
+func sliding(dims []int, axis, width, step int) graph.Windows {
+	strides := layouts.RowMajor(dims).Strides
+	return graph.Windows{
+		Dims: append([]int{(dims[axis]-width)/step + 1}, resized(dims, axis, width)...),
+		Map:  layouts.Strided{Strides: append([]int{step * strides[axis]}, strides...)},
+	}
 }
 
 func (s *suite) gathers() {

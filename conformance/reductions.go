@@ -12,6 +12,10 @@ var (
 	logicalCombiners = []graph.Op{graph.OpAnd, graph.OpOr, graph.OpXor}
 )
 
+func combinersFor(t layouts.DType) []graph.Op {
+	return filter(slices.Concat(numericCombiners, logicalCombiners), func(op graph.Op) bool { return op.Accepts(t) })
+}
+
 // reduction reduces a new input, whose data make a lost term or a stray zero show.
 func (b *builder) reduction(op graph.Op, dims []int, axes ...int) value {
 	length := 1
@@ -43,7 +47,7 @@ func (s *suite) reductions() {
 	for _, op := range slices.Concat(numericCombiners, logicalCombiners) {
 		types, usual := numbers, f32
 		if op.Accepts(layouts.Bool) {
-			types, usual = typesOf(layouts.Logical), typesOf(layouts.Logical)
+			types, usual = layouts.DTypes(layouts.Logical), layouts.DTypes(layouts.Logical)
 		}
 		add := func(types []layouts.DType, dims []int, subsets ...[]int) {
 			for _, axes := range subsets {

@@ -4,81 +4,90 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/kiln/kiln/backend"
-	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/guard"
 	"github.com/kiln/kiln/internal/memory"
-	"github.com/kiln/kiln/layouts"
 )
 
 // variant is one way to compile a case.
 type variant struct {
+	threads int
+	fusion  string
+	operands
+}
+
+// operands says which inputs are constants.
+type operands struct {
 	name     string
-	threads  int
-	inputs   int // with fewer, it would repeat another variant
+	inputs   int // with fewer, it would repeat another choice
 	constant func(input int) bool
 }
 
+var (
+	parameters     = operands{"parameters", 0, func(int) bool { return false }}
+	firstConstant  = operands{"the first input constant", 2, func(i int) bool { return i == 0 }}
+	laterConstants = operands{"later inputs constant", 2, func(i int) bool { return i > 0 }}
+	constants      = operands{"constants", 1, func(int) bool { return true }}
+)
+
 // One thread comes first, as a fault can only be caught on the calling goroutine.
 var variants = []variant{
-	{"parameters", 1, 0, func(int) bool { return false }},
-	{"first input constant", 1, 2, func(i int) bool { return i == 0 }},
-	{"parameters", 2, 0, func(int) bool { return false }},
-	{"later inputs constant", 2, 2, func(i int) bool { return i > 0 }},
-	{"constants", 2, 1, func(int) bool { return true }},
+	{1, "on", parameters}, {1, "off", parameters}, {1, "on", firstConstant},
+	{2, "on", parameters}, {2, "on", laterConstants}, {2, "off", laterConstants}, {2, "on", constants},
 }
 
-// trial holds a case's buffers, which all its executables share.
+// trial holds a case's memory, which all its executables share.
 type trial struct {
 	*builder
-	data   [][]byte // what the inputs must still hold after a run
-	in     [2][]*backend.Buffer
-	out    [2][]*backend.Buffer
-	blocks []*guard.Block
+	*rand.Rand
+	data    [][]byte // what the inputs hold before a run
+	right   [][]byte // outputs that the reference has accepted
+	in, out [2][][]byte
+	blocks  []*guard.Block
 }
 
 var sides = [2]guard.Side{guard.End, guard.Start}
 
-func (b *builder) check(isas []string) (err error) {
-	for _, v := range b.outputs {
-		if err := v.node.Err(); err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
-		}
+// check returns the first failure on each instruction set.
+func (b *builder) check(effort Effort, isas []string) []error {
+	defer memory.Poison()()
+	t := &trial{builder: b, right: make([][]byte, len(b.outputs))}
+	failures, err := make([]error, len(isas)), b.function().Err()
+	if err == nil {
+		err = t.allocate()
 	}
-	t := &trial{builder: b}
-	defer func() {
-		for _, block := range t.blocks {
-			err = errors.Join(err, block.Free())
-		}
-	}()
-	if err := t.allocate(); err != nil {
-		return err
+	for i := 0; i < len(isas) && err == nil; i++ {
+		failures[i] = t.tryVariants(effort, isas[i])
 	}
-	var failures []error
-	for _, isa := range isas {
-		for _, v := range variants {
-			if len(b.inputs) < v.inputs {
-				continue
-			}
-			options := backend.Options{Threads: v.threads, ISA: isa}
-			if err := guard.Catch(func() error { return t.try(v, options) }); err != nil {
-				failures = append(failures, fmt.Errorf("%s with %v and %s: %w", b.name, options, v.name, err))
-				break
-			}
-		}
+	for _, block := range t.blocks {
+		err = errors.Join(err, block.Free())
 	}
-	if failures != nil {
-		return fmt.Errorf("%w\n%v", errors.Join(failures...), b)
+	return each(failures, func(failure error) error { return errors.Join(failure, err) })
+}
+
+func (t *trial) tryVariants(effort Effort, isa string) error {
+	chosen := filter(variants, func(v variant) bool { return len(t.inputs) >= v.inputs })
+	switch r := rand.New(rand.NewPCG(t.seed, hash(isa))); effort {
+	case Single:
+		chosen = chosen[r.IntN(len(chosen)):][:1]
+	case Quick:
+		chosen = []variant{chosen[0], chosen[1+r.IntN(len(chosen)-1)]}
+	}
+	for _, v := range chosen {
+		options := backend.Options{Threads: v.threads, ISA: isa, Fusion: v.fusion}
+		t.Rand = rand.New(rand.NewPCG(t.seed, hash(options.String()+v.name)))
+		if err := guard.Catch(func() error { return t.try(v, options) }); err != nil {
+			return fmt.Errorf("with %v and %s: %w", options, v.name, err)
+		}
 	}
 	return nil
 }
 
 func (t *trial) allocate() (err error) {
-	for _, v := range t.inputs {
-		t.data = append(t.data, v.want().Bytes())
-	}
+	t.data = each(wants(t.inputs), (*tensor).Bytes)
 	for i, side := range sides {
 		if t.in[i], err = t.guarded(t.inputs, side); err != nil {
 			return err
@@ -90,108 +99,101 @@ func (t *trial) allocate() (err error) {
 	return nil
 }
 
-func (t *trial) guarded(values []value, side guard.Side) ([]*backend.Buffer, error) {
-	buffers := make([]*backend.Buffer, len(values))
-	for i, v := range values {
+func (t *trial) guarded(values []value, side guard.Side) (data [][]byte, err error) {
+	for _, v := range values {
 		block, err := guard.New(v.node.Shape.Bytes(), side)
 		if err != nil {
 			return nil, err
 		}
-		t.blocks = append(t.blocks, block)
-		if buffers[i], err = twins[v.dtype()].wrap(block.Bytes, v.dims()); err != nil {
-			return nil, err
-		}
+		t.blocks, data = append(t.blocks, block), append(data, block.Bytes)
 	}
-	return buffers, nil
-}
-
-func wrap[T layouts.Element](data []byte, dims []int) (*backend.Buffer, error) {
-	return backend.Wrap(layouts.Elements[T](data), dims...)
+	return data, nil
 }
 
 func (t *trial) try(v variant, options backend.Options) error {
-	executable, err := t.compile(v, options)
+	f := t.copied(t.graph.Nodes(), v.constant).function()
+	executable, err := backend.Compile(f.Graph, f.Outputs, options)
 	if err != nil {
 		return err
 	}
-	for i, side := range sides {
-		if err := guard.Catch(func() error { return t.execute(executable, v, i) }); err != nil {
-			return fmt.Errorf("guarded at the %v: %w", side, err)
-		}
+	passed := filter(axesBelow(len(t.inputs)), func(i int) bool { return !v.constant(i) })
+	runs := []run{{side: 0}, {side: 1}}
+	if len(passed) > 0 {
+		runs = append(runs, run{0, passed})
 	}
-	for i, output := range t.outputs {
-		first, second := t.out[0][i].Bytes(), t.out[1][i].Bytes()
-		if err := output.want().Check(first); err != nil {
-			return fmt.Errorf("output %d: %w", i, err)
-		}
-		if !bytes.Equal(first, second) {
-			return errors.Join(fmt.Errorf("output %d differs between two runs", i), output.want().Check(second))
+	if len(passed) > 1 {
+		runs = append(runs, run{1, filter(passed, func(int) bool { return t.IntN(2) == 0 })})
+	}
+	for i, r := range runs {
+		if err := guard.Catch(func() error { return t.execute(executable, passed, r, i == 0) }); err != nil {
+			return fmt.Errorf("%v: %w", r, err)
 		}
 	}
 	return nil
 }
 
-// compile compiles a copy of the graph in which the variant's inputs are constants.
-func (t *trial) compile(v variant, options backend.Options) (*backend.Executable, error) {
-	g := graph.New()
-	copies := make([]*graph.Node, len(t.graph.Nodes()))
-	for id, n := range t.graph.Nodes() {
-		if input := slices.Index(t.graph.Parameters(), n); input >= 0 && v.constant(input) {
-			literal, err := graph.NewLiteral(n.Shape, slices.Clone(t.data[input]))
-			if err != nil {
-				return nil, err
-			}
-			copies[id] = g.Constant(literal)
-			continue
-		}
-		copies[id] = g.Clone(n, each(n.Args, func(arg *graph.Node) *graph.Node { return copies[arg.ID()] })...)
-	}
-	return backend.Compile(g, each(t.outputs, func(v value) *graph.Node { return copies[v.node.ID()] }), options)
+// run is one way to call an executable.
+type run struct {
+	side    int
+	donated []int // inputs; if this is nil, the caller provides the outputs
 }
 
-func (t *trial) execute(executable *backend.Executable, v variant, side int) error {
-	var parameters []*backend.Buffer
-	for i, input := range t.in[side] {
-		copy(input.Bytes(), t.data[i])
-		if !v.constant(i) {
-			parameters = append(parameters, input)
+func (r run) String() string {
+	if r.donated == nil {
+		return fmt.Sprint("guarded at the ", sides[r.side])
+	}
+	return fmt.Sprint("donating inputs ", r.donated)
+}
+
+// execute runs an executable that takes the inputs with the numbers passed.
+func (t *trial) execute(executable *backend.Executable, passed []int, r run, first bool) (err error) {
+	buffer := func(v value, data []byte) *backend.Buffer {
+		b, _ := twins[v.dtype()].wrap(data, v.dims()) // the run refuses the nil of a failure
+		return b
+	}
+	in, out, isDonated := t.in[r.side], t.out[r.side], func(i int) bool { return slices.Contains(r.donated, i) }
+	inputs := each(passed, func(i int) *backend.Buffer {
+		copy(in[i], t.data[i])
+		return buffer(t.inputs[i], in[i])
+	})
+	var outputs []*backend.Buffer
+	if r.donated != nil {
+		outputs, err = executable.RunDonating(inputs, each(passed, isDonated))
+	} else {
+		for i, v := range t.outputs {
+			memory.Fill(out[i], 0xff-byte(r.side)) // so that an element that is never written makes two runs differ
+			outputs = append(outputs, buffer(v, out[i]))
 		}
+		err = executable.RunInto(outputs, inputs)
 	}
-	// Each run starts from other garbage, so an element that is never written makes them differ.
-	for _, output := range t.out[side] {
-		fill(output.Bytes(), 0x5a+byte(side))
-	}
-	if side == 0 { // the second run finds what the first one left
-		t.poison(executable.Stats().ArenaBytes)
-	}
-	if err := executable.RunInto(t.out[side], parameters); err != nil {
+	if err != nil {
 		return err
 	}
-	for i, input := range t.in[side] {
-		if !bytes.Equal(input.Bytes(), t.data[i]) {
+	for _, i := range passed {
+		if !isDonated(i) && !bytes.Equal(in[i], t.data[i]) {
 			return fmt.Errorf("input %d was changed", i)
 		}
 	}
+	for i, output := range outputs {
+		if err := t.judge(i, output.Bytes(), first); err != nil {
+			return fmt.Errorf("output %d: %w", i, err)
+		}
+		output.Release()
+	}
 	return nil
 }
 
-// poison leaves NaN in the recycled blocks that a run may be given: they hold
-// its arena, and scratch memory that is in proportion to its values.
-func (t *trial) poison(arena int) {
-	scratch := 16 << 10
-	for _, n := range t.graph.Nodes() {
-		scratch = min(scratch+n.Shape.Bytes(), 1<<20)
+// judge checks an output. After an executable's first run, it must repeat itself.
+func (t *trial) judge(output int, got []byte, first bool) error {
+	if t.right[output] != nil && bytes.Equal(got, t.right[output]) {
+		return nil
 	}
-	for size := arena + 1; size <= arena+scratch; {
-		block := memory.Get(size)
-		fill(block.Bytes[:cap(block.Bytes)], 0xff)
-		size = cap(block.Bytes) + 1
-		block.Put()
+	if err := t.outputs[output].want().Check(got); err != nil {
+		return err
 	}
-}
-
-func fill(data []byte, b byte) {
-	for done := copy(data, []byte{b}); done < len(data); done *= 2 {
-		copy(data[done:], data[:done])
+	if !first {
+		return errors.New("it differs from that of the first run")
 	}
+	t.right[output] = append([]byte{}, got...)
+	return nil
 }

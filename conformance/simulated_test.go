@@ -17,7 +17,7 @@ func TestSimulatedCases(t *testing.T) {
 	const maxCost, graphs = 500_000, 100
 	cases := conformance.Cases()
 	for seed := range uint64(graphs) {
-		cases = append(cases, conformance.Random(1<<32+seed, 2+int(seed%15)))
+		cases = append(cases, conformance.Random(1<<32+seed))
 	}
 	for _, c := range cases {
 		if c.Cost() > maxCost {

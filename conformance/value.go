@@ -20,6 +20,7 @@ type (
 
 func (x value) dims() []int          { return x.node.Shape.Dims }
 func (x value) rank() int            { return x.node.Shape.Rank() }
+func (x value) size() int            { return x.node.Shape.Size() }
 func (x value) dtype() layouts.DType { return x.node.Shape.DType }
 
 func nodes(values []value) []*graph.Node {
@@ -98,8 +99,21 @@ func (x value) view(dims []int, offset int, strides ...int) value {
 		func() *tensor { return reference.Strided(x.want(), dims, offset, strides) })
 }
 
-func (x value) takeRows(rows value) value {
-	return pair(graph.TakeRows(x.node, rows.node), func() *tensor { return reference.TakeRows(x.want(), rows.want()) })
+func (x value) takeRows(rows value) value { return x.gather(rows, graph.Rows(x.dims()...)) }
+
+func (x value) gather(numbers value, w graph.Windows) value {
+	return pair(graph.Gather(x.node, numbers.node, w), func() *tensor { return reference.Gather(x.want(), numbers.want(), twinWindows(w)) })
+}
+
+func (x value) scatter(op graph.Op, numbers, updates value, w graph.Windows) value {
+	return pair(graph.Scatter(op, x.node, numbers.node, updates.node, w),
+		func() *tensor {
+			return reference.Scatter(op.String(), x.want(), numbers.want(), updates.want(), twinWindows(w))
+		})
+}
+
+func twinWindows(w graph.Windows) reference.Windows {
+	return reference.Windows{Dims: w.Dims, Offset: w.Map.Offset, Strides: w.Map.Strides}
 }
 
 func concat(axis int, parts ...value) value {
@@ -117,6 +131,10 @@ func (x value) reduce(op graph.Op, axes ...int) value {
 
 func (x value) reduceKeep(op graph.Op, axes ...int) value {
 	return pair(graph.ReduceKeep(op, x.node, axes...), func() *tensor { return reference.ReduceKeep(op.String(), x.want(), axes...) })
+}
+
+func (x value) scan(op graph.Op, axis int) value {
+	return pair(graph.Scan(op, x.node, axis), func() *tensor { return reference.Scan(op.String(), x.want(), axis) })
 }
 
 func (x value) sum(axes ...int) value { return x.reduce(graph.OpAdd, axes...) }

@@ -5,6 +5,7 @@ package memory
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -53,8 +54,27 @@ func Get(size int) *Block {
 		block = &Block{New((last>>shift + 1) << shift), class}
 	}
 	block.Bytes = block.Bytes[:size]
+	if poisoners.Load() > 0 {
+		Fill(block.Bytes, 0xff)
+	}
 	return block
 }
 
 // Put recycles the block, which must not be used again.
 func (b *Block) Put() { pools[b.class].Put(b) }
+
+var poisoners atomic.Int32
+
+// Poison makes Get fill its blocks with bytes that are NaN in every float type,
+// until stop is called. A check then sees what is read before it is written.
+func Poison() (stop func()) {
+	poisoners.Add(1)
+	return func() { poisoners.Add(-1) }
+}
+
+// Fill sets every byte of data to b.
+func Fill(data []byte, b byte) {
+	for done := copy(data, []byte{b}); done < len(data); done *= 2 {
+		copy(data[done:], data[:done])
+	}
+}

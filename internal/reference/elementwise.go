@@ -3,6 +3,7 @@ package reference
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"slices"
 )
 
@@ -10,15 +11,26 @@ import (
 func Apply(op string, args ...*Tensor) *Tensor {
 	args = broadcastTogether(args)
 	x, y := args[0], args[len(args)-1]
-	t, result := y.Type, y.Type
-	if comparisons[op] != nil {
-		result = Bool
-	}
+	t := y.Type
 	if op == "select" {
 		return Generate(t, x.Dims, func(i []int) Element { return choose(x.At(i), args[1].At(i), y.At(i)) })
 	}
 	f := scalarOp(op, t)
-	return Generate(result, x.Dims, func(i []int) Element { return f(x.At(i), y.At(i)) })
+	return Generate(resultType(op, t), x.Dims, func(i []int) Element { return f(x.At(i), y.At(i)) })
+}
+
+func resultType(op string, t Type) Type {
+	switch {
+	case comparisons[op] != nil:
+		return Bool
+	case op == "abs" || op == "real" || op == "imag":
+		return t.part()
+	case op == "complex" && t == Float32:
+		return Complex64
+	case op == "complex":
+		return Complex128
+	}
+	return t
 }
 
 // A scalar op takes two elements. One of a single operand is given it twice.
@@ -29,6 +41,10 @@ func scalarOp(op string, t Type) scalar {
 	switch {
 	case op == "copy":
 		f = func(x, _ Element) Element { return x }
+	case t.isHalf():
+		f = halfOp(op, t)
+	case t.kind == complexPair:
+		f = complexOp(op, t)
 	case comparisons[op] != nil:
 		f = comparison(op, t)
 	case t.kind == floating:
@@ -45,6 +61,14 @@ func scalarOp(op string, t Type) scalar {
 		}
 		return f(x, y)
 	}
+}
+
+func halfOp(op string, t Type) scalar {
+	f := scalarOp(op, Float32)
+	if comparisons[op] != nil || slices.Contains([]string{"sign", "floor", "ceil", "round", "rem"}, op) {
+		return func(x, y Element) Element { return f(t.stored(x), t.stored(y)) }
+	}
+	return func(x, y Element) Element { return t.narrowed(f(x, y)) }
 }
 
 func choose(condition, onTrue, onFalse Element) Element {
@@ -78,40 +102,54 @@ func comparison(op string, t Type) scalar {
 	}
 }
 
-// Convert returns x's values as type t. Integers wrap into narrower ones, and floats go by FromFloat.
+// Convert returns x's values as type t. Integers wrap into narrower ones, floats go
+// by FromFloat, and a complex number gives a real type its real part.
 func Convert(x *Tensor, t Type) *Tensor {
-	return Generate(t, x.Dims, func(i []int) Element {
-		switch e, from := x.At(i), x.Type.kind; {
-		case x.Type == t || e.Unknown:
-			return e
-		case from == floating:
-			return overEnds(e, t.FromFloat)
-		case t == Bool:
-			return truth(e.Int != 0)
-		case t.kind != floating:
-			return t.FromBits(e.Int)
-		case from == signed:
-			return nearest(t, int64(e.Int))
-		default:
-			return nearest(t, e.Int)
+	return Generate(t, x.Dims, func(i []int) Element { return convert(x.At(i), x.Type, t) })
+}
+
+func convert(e Element, from, to Type) Element {
+	switch {
+	case e.Unknown || from == to || from.wide() == to:
+		return e
+	case to.kind == complexPair:
+		if from.kind == complexPair {
+			return Complex(convert(e.re(), from.part(), to.part()), convert(e.im(), from.part(), to.part()))
 		}
-	})
+		return convert(e, from, to.part())
+	case from.kind == complexPair && to.kind == logical:
+		return complexOp("notequal", from)(e, Element{})
+	case from.kind == complexPair:
+		return convert(e.re(), from.part(), to)
+	case from.kind == floating && to.kind == floating:
+		return overEnds(e, to.FromFloat)
+	case from.kind == floating:
+		return overEnds(from.stored(e), to.FromFloat)
+	case to.kind == logical:
+		return truth(e.Int != 0)
+	case to.kind != floating:
+		return to.FromBits(e.Int)
+	case from.less(e.Int, 0):
+		return negate(to.nearest(-e.Int))
+	}
+	return to.nearest(e.Int)
 }
 
 // nearest rounds once, which a detour through float64 would not.
-func nearest[T int64 | uint64](t Type, x T) Element {
-	if t == Float32 {
-		return point(float64(float32(x)))
+func (t Type) nearest(x uint64) Element {
+	if x >= 1<<53 {
+		rounded, _ := new(big.Float).SetPrec(uint(t.precision)).SetUint64(x).Float64()
+		return t.FromFloat(rounded)
 	}
-	return point(float64(x))
+	return t.FromFloat(float64(x))
 }
 
 // Bitcast returns x's bits as type t. Those of a NaN are not specified.
 func Bitcast(x *Tensor, t Type) *Tensor {
 	return Generate(t, x.Dims, func(i []int) Element {
-		switch e := x.At(i); {
+		switch e := x.Type.stored(x.At(i)); {
 		case x.Type == t:
-			return e
+			return x.At(i)
 		case e.Unknown || math.IsNaN(e.Lo) || !e.isPoint():
 			return unknown
 		default:

@@ -52,6 +52,11 @@ func floatOp(op string, t Type) scalar {
 		"sub": func(x, y Element) Element { return t.add(x, negate(y)) },
 		"mul": t.multiply,
 		"pow": t.power,
+		"rem": remainder,
+		"atan2": func(y, x Element) Element {
+			return overCorners(y, x, func(a, b float64) Element { return t.near(atan2(a, b), MathsULPs) })
+		},
+		"complex": Complex,
 	}[op]
 }
 
@@ -118,6 +123,18 @@ func (t Type) power(x, y Element) Element {
 		}
 		return t.near(pow(a, b), ulps)
 	})
+}
+
+func remainder(x, y Element) Element {
+	if x.isPoint() && y.isPoint() {
+		return point(math.Mod(x.Lo, y.Lo))
+	}
+	// Between two jumps it is linear.
+	quotient := overCorners(x, y, func(a, b float64) Element { return point(math.Trunc(a / b)) })
+	if quotient.Unknown || quotient.Lo != quotient.Hi || math.Abs(quotient.Lo) > 1<<20 {
+		return unknown
+	}
+	return overCorners(x, y, func(a, b float64) Element { return point(math.Mod(a, b)) })
 }
 
 // wave returns the range of sin or cos, whose slope is at most 1.

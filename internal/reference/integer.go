@@ -19,6 +19,7 @@ func integerOp(op string, t Type) scalar {
 		"sub":        func(x, y uint64) uint64 { return x - y },
 		"mul":        func(x, y uint64) uint64 { return x * y },
 		"div":        t.divide,
+		"rem":        func(x, y uint64) uint64 { return x - t.divide(x, y)*y },
 		"max":        func(x, y uint64) uint64 { return pick(t.less(x, y), y, x) },
 		"min":        func(x, y uint64) uint64 { return pick(t.less(x, y), x, y) },
 		"and":        func(x, y uint64) uint64 { return x & y },

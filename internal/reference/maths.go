@@ -32,12 +32,19 @@ func pow(x, y float64) float64 {
 	return math.Pow(x, y)
 }
 
+// math.Atan2 loses the sign of y if y ÷ x underflows.
+func atan2(y, x float64) float64 { return math.Copysign(math.Atan2(math.Abs(y), x), y) }
+
 func sine(x float64) float64   { return shiftedSine(x, 0) }
 func cosine(x float64) float64 { return shiftedSine(x, 1) }
 
 // shiftedSine returns sin(x + quarters·π/2). It reduces x exactly, as math.Sin
 // is accurate near its zeros only in absolute terms.
 func shiftedSine(x float64, quarters uint) float64 {
+	// Away from their zeros, math's functions are good enough, and far quicker.
+	if y := [2]float64{math.Sin(x), math.Cos(x)}[quarters]; math.Abs(x) < 1e4 && math.Abs(y) > 0.1 {
+		return y
+	}
 	if math.Abs(x) > math.Pi/4 && !math.IsInf(x, 0) {
 		turns := precise(x)
 		turns.Quo(turns, halfPi())

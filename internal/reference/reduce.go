@@ -1,11 +1,6 @@
 package reference
 
-import (
-	"math"
-	"slices"
-)
-
-var identities = map[string]float64{"add": 0, "mul": 1, "max": math.Inf(-1), "min": math.Inf(1), "and": 1, "or": 0, "xor": 0}
+import "slices"
 
 // Reduce folds axes away with the op of that name. With no axes it returns x.
 func Reduce(op string, x *Tensor, axes ...int) *Tensor {
@@ -14,21 +9,29 @@ func Reduce(op string, x *Tensor, axes ...int) *Tensor {
 	}
 	t, kept := x.Type, remaining(x, axes...)
 	rest, length := Transpose(x, slices.Concat(kept, axes)...).Elements, count(dimsOf(x, axes))
-	combine := scalarOp(op, t)
+	start := totals(op, t.wide())
 	return Generate(t, dimsOf(x, kept), func([]int) Element {
-		terms := rest[:length]
+		total := start()
+		for _, term := range rest[:length] {
+			total.take(term)
+		}
 		rest = rest[length:]
-		switch {
-		case t.kind == floating && op == "add":
-			return t.sum(terms)
-		case t.kind == floating && op == "mul":
-			return t.product(terms)
+		return t.narrowed(total.result())
+	})
+}
+
+// Scan returns the running totals along an axis, each with its own element.
+func Scan(op string, x *Tensor, axis int) *Tensor {
+	start, running := totals(op, x.Type.wide()), make([]total, count(x.Dims[axis+1:]))
+	position := 0
+	return Generate(x.Type, x.Dims, func(index []int) Element {
+		line := position % len(running)
+		if index[axis] == 0 {
+			running[line] = start()
 		}
-		result := t.FromFloat(identities[op])
-		for _, term := range terms {
-			result = combine(result, term)
-		}
-		return result
+		running[line].take(x.Elements[position])
+		position++
+		return x.Type.narrowed(running[line].result())
 	})
 }
 
@@ -56,101 +59,26 @@ func Dot(x *Tensor, xContracted, xBatch []int, y *Tensor, yContracted, yBatch []
 }
 
 func (t Type) inner(row, column []Element) Element {
-	var integer uint64
-	var total total
+	switch t.kind {
+	case floating:
+		total := sum{Type: t.wide()}
+		for k := range row {
+			total.takeProduct(&row[k], &column[k])
+		}
+		return t.narrowed(total.result())
+	case complexPair:
+		total := complexSum{sum{Type: t.part()}, sum{Type: t.part()}}
+		for k := range row {
+			total.takeProduct(&row[k], &column[k])
+		}
+		return total.result()
+	}
+	var total uint64
 	for k := range row {
-		switch x, y := &row[k], &column[k]; {
-		case x.Unknown || y.Unknown:
-			return unknown
-		case t.kind != floating:
-			integer += x.Int * y.Int
-		case x.Lo == x.Hi && y.Lo == y.Hi:
-			total.add(x.Lo*y.Lo, x.Lo*y.Lo, isWhole(x.Lo) && isWhole(y.Lo))
-		default:
-			term := Float64.multiply(*x, *y)
-			if term.Unknown {
-				return unknown
-			}
-			total.add(term.Lo, term.Hi, false)
-		}
-	}
-	if t.kind != floating {
-		return t.FromBits(integer)
-	}
-	return total.result(t)
-}
-
-func (t Type) sum(terms []Element) Element {
-	var total total
-	for _, term := range terms {
-		if term.Unknown {
+		if row[k].Unknown || column[k].Unknown {
 			return unknown
 		}
-		term = t.beforeRounding(term)
-		total.add(term.Lo, term.Hi, term.Lo == term.Hi && isWhole(term.Lo))
+		total += row[k].Int * column[k].Int
 	}
-	return total.result(t)
-}
-
-func isWhole(x float64) bool { return x == float64(int64(x)) }
-
-// total bounds a sum of floats that is taken in any order.
-type total struct {
-	terms, lo, hi float64
-	magnitude     float64 // of the finite terms
-	fractional    bool
-}
-
-func (s *total) add(lo, hi float64, whole bool) {
-	s.terms++
-	s.lo += lo
-	s.hi += hi
-	s.fractional = s.fractional || !whole
-	if size := max(-lo, hi); size <= math.MaxFloat64 {
-		s.magnitude += size
-	} else if lo < hi {
-		s.magnitude = size
-	}
-}
-
-func (s *total) result(t Type) Element {
-	roundoff, tiny, huge := t.limits()
-	slack := s.terms * tiny
-	if s.terms > 1 {
-		slack += drift(s.terms, roundoff) * s.magnitude
-	}
-	switch {
-	case s.magnitude+slack > huge:
-		return unknown // some orders may overflow
-	case s.fractional || s.magnitude >= 1/roundoff:
-		return between(t.round(s.lo-slack), t.round(s.hi+slack))
-	case s.magnitude == 0 && s.terms > 0:
-		return between(math.Copysign(0, -1), 0) // the sign depends on whether the sum starts from 0
-	}
-	return point(s.lo) // every partial sum is a whole number that the type holds exactly
-}
-
-// drift is the greatest relative error of n roundings in the type, and n more here in float64.
-func drift(n, roundoff float64) float64 { return math.Expm1(n * (roundoff + 0x1p-53)) }
-
-func (t Type) product(terms []Element) Element {
-	roundoff, tiny, huge := t.limits()
-	result, greatest, least := point(1), 1.0, 1.0
-	for _, term := range terms {
-		if result = Float64.multiply(result, term); term.Unknown || result.Unknown {
-			return unknown
-		}
-		for _, size := range []float64{math.Abs(term.Lo), math.Abs(term.Hi)} {
-			if size > 1 && size <= huge {
-				greatest *= size
-			} else if size > 0 && size < 1 {
-				least *= size
-			}
-		}
-	}
-	if greatest > huge/2 || least < tiny/roundoff {
-		return unknown // some orders may overflow or underflow
-	}
-	slack := drift(float64(len(terms)), roundoff)
-	return overCorners(result, between(max(1-slack, tiny), 1+slack), func(a, b float64) Element { return t.FromFloat(a * b) })
+	return t.FromBits(total)
 }

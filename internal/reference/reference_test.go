@@ -30,7 +30,7 @@ func TestKnownAnswers(t *testing.T) {
 		"broadcast": {BroadcastInDim(f(1, 2), []int{2, 2}, 0), f(1, 1, 2, 2), []int{2, 2}},
 		"windows":   {Strided(x, []int{2, 2}, 3, []int{1, -2}), f(4, 2, 5, 3), []int{2, 2}},
 		"concat":    {Concat(1, x, Iota(Float32, []int{2, 1}, 0)), f(1, 2, 3, 0, 4, 5, 6, 1), []int{2, 4}},
-		"rows":      {TakeRows(x, i(7, -1)), f(4, 5, 6, 1, 2, 3), x.Dims},
+		"rows":      {Gather(x, i(7, -1), Windows{x.Dims, 0, []int{3, 1}}), f(4, 5, 6, 1, 2, 3), x.Dims},
 		"pad":       {Pad(f(1), Scalar(Float32, 9), 0, 1, 2), f(9, 1, 9, 9), []int{4}},
 		"sum":       {Reduce("add", x, 0), f(5, 7, 9), []int{3}},
 		"empty max": {ReduceKeep("max", i(), 0), i(math.MinInt32), []int{1}},

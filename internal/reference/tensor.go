@@ -8,13 +8,16 @@
 //   - an IEEE operation rounds once, to nearest, and keeps a point a point;
 //   - a product may stay unrounded on its way into an addition;
 //   - a maths function may be off by MathsULPs, unless its value is zero or infinite;
-//   - sums and products of many terms may be taken in any order.
+//   - sums and products of many terms may be taken in any order;
+//   - arithmetic on 16-bit floats is that of float32, and its result may or may not
+//     be rounded before the next op, unless that op's result jumps;
+//   - a complex quotient or maths function may be off by ComplexULPs of its
+//     modulus, and is not specified if an operand or the result is not finite.
 //
 // Operands are trusted: a wrong shape or an unknown op panics.
 package reference
 
 import (
-	"encoding/binary"
 	"fmt"
 	"iter"
 	"slices"
@@ -45,18 +48,16 @@ func (x *Tensor) At(index []int) Element {
 	return x.Elements[position]
 }
 
+// Stored returns x as it may lie in memory, where no precision is kept beyond its type's.
+func Stored(x *Tensor) *Tensor {
+	return Generate(x.Type, x.Dims, func(i []int) Element { return x.Type.stored(x.At(i)) })
+}
+
 // Bytes returns x as it lies in memory, with each interval's lower end.
 func (x *Tensor) Bytes() []byte {
-	var data []byte
+	data := make([]byte, 0, len(x.Elements)*x.Type.size)
 	for _, e := range x.Elements {
-		switch bits := x.Type.bits(e); x.Type.size {
-		case 1:
-			data = append(data, byte(bits))
-		case 4:
-			data = binary.NativeEndian.AppendUint32(data, uint32(bits))
-		default:
-			data = binary.NativeEndian.AppendUint64(data, bits)
-		}
+		data = x.Type.encode(data, e)
 	}
 	return data
 }
@@ -68,7 +69,7 @@ func (x *Tensor) Check(data []byte) error {
 	}
 	wrong, position, first := 0, 0, ""
 	for index := range indices(x.Dims) {
-		got, want := x.Type.decode(data[position*x.Type.size:]), x.Elements[position]
+		got, want := x.Type.decode(data[position*x.Type.size:]), x.Type.stored(x.Elements[position])
 		position++
 		if want.admits(got) {
 			continue

@@ -13,7 +13,7 @@ func rearrange(x *Tensor, dims []int, locate func(index, source []int)) *Tensor 
 
 // Iota returns a tensor whose elements are their own index along axis.
 func Iota(t Type, dims []int, axis int) *Tensor {
-	return Generate(t, dims, func(index []int) Element { return t.FromFloat(float64(index[axis])) })
+	return Convert(Generate(Int64, dims, func(index []int) Element { return Element{Int: uint64(index[axis])} }), t)
 }
 
 // Reshape returns x's elements, in order, with other dimensions.
@@ -78,17 +78,6 @@ func Strided(x *Tensor, dims []int, offset int, strides []int) *Tensor {
 			position += strides[a] * i
 		}
 		return x.Elements[position]
-	})
-}
-
-// TakeRows returns the rows of a matrix that a vector names, or the nearest rows that it has.
-func TakeRows(table, rows *Tensor) *Tensor {
-	return Generate(table.Type, []int{rows.Dims[0], table.Dims[1]}, func(index []int) Element {
-		row := rows.At(index[:1])
-		if row.Unknown {
-			return unknown
-		}
-		return table.At([]int{min(max(int(row.Int), 0), table.Dims[0]-1), index[1]})
 	})
 }
 

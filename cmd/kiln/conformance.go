@@ -1,0 +1,102 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kiln/kiln/conformance"
+	"github.com/kiln/kiln/internal/microkernels/targets"
+)
+
+// check is a run of the conformance suite.
+type check struct {
+	filter       *regexp.Regexp
+	targets      []string
+	seed, graphs uint64
+	effort       conformance.Effort
+}
+
+func parseCheck(args []string) (*check, error) {
+	var available []string
+	for _, t := range targets.Available() {
+		available = append(available, t.Description().Name)
+	}
+	c := &check{filter: regexp.MustCompile(""), targets: available, effort: conformance.Full}
+	flags := flag.NewFlagSet("kiln conformance", flag.ContinueOnError)
+	flags.TextVar(c.filter, "run", c.filter, "run only the cases whose names, such as add/edges/f32, match this `regexp`")
+	flags.Uint64Var(&c.seed, "seed", 0, "the seed of the first random graph")
+	flags.Uint64Var(&c.graphs, "graphs", 1000, "the number of random graphs")
+	names := flags.String("targets", strings.Join(available, ","), "a `list` of the targets to check")
+	quick := flags.Bool("quick", false, "compile two variants of each case, and not all of them")
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, errUsage
+	}
+	if *quick {
+		c.effort = conformance.Quick
+	}
+	c.targets = strings.Split(*names, ",")
+	for _, name := range c.targets {
+		if !slices.Contains(available, name) {
+			return nil, fmt.Errorf("this machine cannot run the target %q; it runs %s", name, strings.Join(available, ", "))
+		}
+	}
+	return c, nil
+}
+
+// run prints each failure as it is found, and then the table.
+func (c *check) run(out io.Writer) error {
+	var (
+		workers       sync.WaitGroup
+		mutex         sync.Mutex
+		total, failed int
+	)
+	queue, results := make(chan conformance.Case), newTable(c.targets)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for next := range queue {
+				failures := next.Check(c.effort, c.targets...)
+				mutex.Lock()
+				results.record(next, failures)
+				if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
+					failed++
+					fmt.Fprintf(out, "FAIL %v\n\n", failures[i])
+				}
+				mutex.Unlock()
+			}
+		})
+	}
+	submit := func(next conformance.Case) {
+		if c.filter.MatchString(next.Name) {
+			total++
+			mutex.Lock()
+			results.addRow(next.Family())
+			mutex.Unlock()
+			queue <- next
+		}
+	}
+	for _, next := range conformance.Cases() {
+		submit(next)
+	}
+	for i := range c.graphs {
+		submit(conformance.Random(c.seed + i))
+	}
+	close(queue)
+	workers.Wait()
+	if total == 0 {
+		return fmt.Errorf("no case matches %q", c.filter)
+	}
+	fmt.Fprintf(out, "%v\n%d of %d cases pass\n", results, total-failed, total)
+	if failed > 0 {
+		return fmt.Errorf("%d cases fail", failed)
+	}
+	return nil
+}

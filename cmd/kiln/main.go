@@ -1,0 +1,32 @@
+// Command kiln checks kiln on the machine that runs it.
+//
+//	kiln conformance [-run regexp] [-targets list] [-seed n] [-graphs n] [-quick]
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+)
+
+var errUsage = errors.New("usage: kiln conformance [flags]; -help lists the flags")
+
+func main() {
+	if err := run(os.Args[1:], os.Stdout); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "kiln:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string, out io.Writer) error {
+	if len(args) == 0 || args[0] != "conformance" {
+		return errUsage
+	}
+	c, err := parseCheck(args[1:])
+	if err != nil {
+		return err
+	}
+	return c.run(out)
+}
