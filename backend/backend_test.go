@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/microkernels/targets"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -131,7 +132,7 @@ func TestKernelsAreCachedByStructure(t *testing.T) {
 	if s := compile(scale+0.5, ""); s.CacheHits != 0 {
 		t.Errorf("another constant: %+v", s)
 	}
-	if s := compile(scale, "portable"); s.Portable != 1 {
+	if s := compile(scale, "portable"); len(targets.Available()) > 1 && s.CacheHits != 0 {
 		t.Errorf("another target: %+v", s)
 	}
 }

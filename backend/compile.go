@@ -25,7 +25,6 @@ import (
 // Stats describe a compilation.
 type Stats struct {
 	Kernels      int           // fusion groups, each run as one kernel
-	Portable     int           // kernels that run on the portable executor
 	CacheHits    int           // kernels that had been compiled before
 	ArenaBytes   int           // working memory of one run
 	CompileTime  time.Duration // without ConstantTime

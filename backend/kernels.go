@@ -2,7 +2,6 @@ package backend
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/kiln/kiln/internal/graphcompiler/lower"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/microkernels/portable"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
@@ -22,17 +20,12 @@ type kernelKey struct {
 	structure [sha256.Size]byte
 }
 
-type code struct {
-	target.Kernel
-	portable bool
-}
-
 // New fails only for a size that is not positive.
-var kernelCache, _ = lru.New[kernelKey, code](cachedKernels)
+var kernelCache, _ = lru.New[kernelKey, target.Kernel](cachedKernels)
 
 // kernel is a compiled group.
 type kernel struct {
-	code
+	target.Kernel
 	arguments []plan.Part
 	cached    bool
 }
@@ -52,9 +45,6 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 		if c.stats.Kernels++; k.cached {
 			c.stats.CacheHits++
 		}
-		if k.portable {
-			c.stats.Portable++
-		}
 	}
 	return kernels, err
 }
@@ -63,21 +53,16 @@ func (k *kernel) compile(g *plan.Group, t target.Target) error {
 	fn, arguments := lower.Group(g, t.Description().Lanes(g.Widest()))
 	key := kernelKey{t.Description().Name, fn.Fingerprint()}
 	k.arguments = arguments
-	if k.code, k.cached = kernelCache.Get(key); k.cached {
+	if k.Kernel, k.cached = kernelCache.Get(key); k.cached {
 		return nil
 	}
 	err := fn.Verify()
 	if err == nil {
 		k.Kernel, err = t.Compile(fn)
 	}
-	if errors.Is(err, target.ErrUnsupported) {
-		t = portable.Target{}
-		k.Kernel, err = t.Compile(fn)
-	}
-	k.portable = t == portable.Target{}
 	if err != nil {
 		return fmt.Errorf("%w, in\n%v", err, g)
 	}
-	kernelCache.Add(key, k.code)
+	kernelCache.Add(key, k.Kernel)
 	return nil
 }

@@ -145,9 +145,6 @@ func checkProduct(options backend.Options, m, n, k int, weights string) error {
 	if err != nil {
 		return err
 	}
-	if executable.Stats().Portable > 0 && options.ISA != "portable" {
-		return fmt.Errorf("%s lacks an operation", options.ISA)
-	}
 	outputs, err := executable.Run(inputs...)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package x86sim
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/kiln/kiln/internal/guard"
 	"github.com/kiln/kiln/internal/microkernels/ir"
-	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86"
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
 	"github.com/kiln/kiln/layouts"
@@ -81,12 +79,11 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-func TestUnsupportedPassesThrough(t *testing.T) {
-	b := ir.NewBuilder(4)
-	data := b.Argument(layouts.Int64, 4)
-	x := b.Load(data, b.Int(0), 4)
-	b.Store(data, b.Int(0), b.Div(x, x), 4)
-	if _, err := AVX2.Compile(b.Finish()); !errors.Is(err, target.ErrUnsupported) {
-		t.Errorf("dividing integers gave %v", err)
+func TestACompileErrorPassesThrough(t *testing.T) {
+	b := ir.NewBuilder(8)
+	data := b.Argument(layouts.Int64, 8)
+	b.Store(data, b.Int(0), b.Load(data, b.Int(0), 8), 8)
+	if _, err := AVX2.Compile(b.Finish()); err == nil {
+		t.Error("a vector of 64 bytes compiled for AVX2")
 	}
 }

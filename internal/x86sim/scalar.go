@@ -47,7 +47,7 @@ func subtract(x, y int64) (int64, flags) { return x - y, flags{true, x == y, x <
 
 var maskLogic = map[string]func(x, y uint64) uint64{"kandw": and[uint64], "korw": or[uint64], "kxorw": xor[uint64]}
 
-// decodeScalar decodes an instruction that has no vector operand, or returns nil.
+// decodeScalar decodes an instruction that computes no vector, or returns nil.
 func decodeScalar(in asm.Inst, labels map[int64]int) step {
 	name, to, x, y := in.Op.Name, in.Args[0], in.Args[1], in.Args[2]
 	destination := labels[to.Value]
@@ -64,10 +64,12 @@ func decodeScalar(in asm.Inst, labels map[int64]int) step {
 				clear(m.vectors[i].bytes()[16:])
 			}
 		}
-	case "mov":
+	case "mov", "kmovq":
 		return func(m *machine) { m.set(to, 8, m.get(x, 8)) }
 	case "kmovw":
 		return func(m *machine) { m.set(to, 2, m.get(x, 2)) }
+	case "vmovmskps":
+		return func(m *machine) { m.set(to, 8, m.vectors[x.Reg].signs(x.Kind.Bytes()/4, 4)) }
 	case "movsxd":
 		return func(m *machine) { m.set(to, 8, uint64(int32(m.get(x, 4)))) }
 	case "lea":

@@ -7,7 +7,7 @@ type (
 	number interface{ integer | float }
 )
 
-// vectorOps defines every instruction that has a vector operand.
+// vectorOps defines every instruction that computes a vector.
 var vectorOps = map[string]vectorOp{
 	"vmovaps":      move(4, 0, vectorOp{}),
 	"vmovups":      move(4, 0, vectorOp{}),
@@ -56,7 +56,8 @@ var vectorOps = map[string]vectorOp{
 	"vpaddd": binaryOp(add[int32]), "vpaddq": binaryOp(add[int64]),
 	"vpsubd": binaryOp(sub[int32]), "vpsubq": binaryOp(sub[int64]),
 	"vpmulld": binaryOp(mul[int32]), "vpmullq": binaryOp(mul[int64]),
-	"vpmaxsd": binaryOp(larger[int32]), "vpmaxsq": binaryOp(larger[int64]),
+	"vpmuludq": binaryOp(func(x, y uint64) uint64 { return uint64(uint32(x)) * uint64(uint32(y)) }),
+	"vpmaxsd":  binaryOp(larger[int32]), "vpmaxsq": binaryOp(larger[int64]),
 	"vpmaxud": binaryOp(larger[uint32]), "vpmaxuq": binaryOp(larger[uint64]),
 	"vpminsd": binaryOp(smaller[int32]), "vpminsq": binaryOp(smaller[int64]),
 	"vpminud": binaryOp(smaller[uint32]), "vpminuq": binaryOp(smaller[uint64]),

@@ -14,6 +14,7 @@ type Builder struct {
 	fn        *Func
 	open      []*scope
 	depth     []int // by Value: the scope that defines it
+	floor     int   // the outermost scope that new values may go to
 	arguments int
 }
 
@@ -129,6 +130,9 @@ func (b *Builder) paramsLike(values []Value) []Value {
 // pure adds an instruction that has no effect and cannot fault.
 func (b *Builder) pure(in Instr) Value {
 	depth := max(b.depth[in.Args[0]], b.depth[in.Args[1]], b.depth[in.Args[2]])
+	if !in.Op.IsConstant() {
+		depth = max(depth, b.floor)
+	}
 	key := expression{in.Imm, in.Args, uint16(in.Op), uint16(in.Type)}
 	v, ok := b.open[depth].known[key]
 	if !ok {
@@ -185,4 +189,14 @@ func (b *Builder) If(x, y Value, then, otherwise func() []Value) []Value {
 // Branch is If with no results.
 func (b *Builder) Branch(x, y Value, then, otherwise func()) {
 	b.If(x, y, func() []Value { then(); return nil }, func() []Value { otherwise(); return nil })
+}
+
+// WhenAny returns what rare gives if any lane of mask holds, and else the usual
+// values. None of rare's work is hoisted out of it.
+func (b *Builder) WhenAny(mask Value, usual []Value, rare func() []Value) []Value {
+	return b.If(b.Int(0), b.pure(Instr{Op: Any, Type: Index, Args: [3]Value{mask}}), func() []Value {
+		defer func(outer int) { b.floor = outer }(b.floor)
+		b.floor = len(b.open) - 1
+		return rare()
+	}, func() []Value { return usual })
 }

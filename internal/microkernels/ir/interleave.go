@@ -1,9 +1,9 @@
 package ir
 
-// Interleave builds n strands of straight code, and then deals their instructions
-// out in turn. A CPU overlaps long chains of dependent instructions only if it
-// meets them side by side. A strand may use an earlier one's values, but not
-// memory that another writes.
+// Interleave builds n strands of code, and then deals their instructions out in
+// turn, a loop or branch counting as one. A CPU overlaps long chains of dependent
+// instructions only if it meets them side by side. A strand may use an earlier
+// one's values, but not memory that another writes.
 func (b *Builder) Interleave(n int, strand func(i int)) {
 	block := b.open[len(b.open)-1].block
 	bounds := []int{len(block.Code)}
@@ -15,21 +15,27 @@ func (b *Builder) Interleave(n int, strand func(i int)) {
 		return
 	}
 	waiting := map[Value]bool{}
+	mark := func(v Value, waits bool) {
+		for _, defined := range b.fn.Defined(v) {
+			waiting[defined] = waits
+		}
+	}
 	strands := make([][]Value, n)
 	for i := range strands {
 		strands[i] = append(strands[i], block.Code[bounds[i]:bounds[i+1]]...)
 		for _, v := range strands[i] {
-			waiting[v] = true
+			mark(v, true)
 		}
 	}
-	block.Code = block.Code[:bounds[0]]
-	for len(waiting) > 0 {
+	for block.Code = block.Code[:bounds[0]]; len(block.Code) < bounds[n]; {
 		for i, code := range strands {
 			if len(code) == 0 {
 				continue
 			}
-			if args := b.fn.Instrs[code[0]].Args; !waiting[args[0]] && !waiting[args[1]] && !waiting[args[2]] {
-				delete(waiting, code[0])
+			ready := true
+			b.fn.Reads(code[0], func(operand Value) { ready = ready && !waiting[operand] })
+			if ready {
+				mark(code[0], false)
 				block.Code, strands[i] = append(block.Code, code[0]), code[1:]
 			}
 		}

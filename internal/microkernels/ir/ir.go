@@ -59,7 +59,7 @@ const (
 	PickGreater // a > b ? a : b, and so b if either is NaN
 	PickLess    // a < b ? a : b
 
-	Div       // integers truncate and wrap, and x/0 has all bits set
+	Div       // floats
 	MulAdd    // floats: a·b + c, rounded once
 	Sqrt      //
 	Floor     //
@@ -80,6 +80,7 @@ const (
 	ToHalf    // the reverse, rounding to nearest even
 	Swap      // lane i takes a's lane i^Imm, for a power of two Imm
 	Splat     // every lane of an integer vector takes index a
+	Any       // an index that is positive if any lane of mask a holds, and otherwise 0
 
 	// Memory operations address element a+Imm of Buffer, where a may be absent.
 	// Narrow elements are extended to the buffer's LaneType, and a Store truncates.

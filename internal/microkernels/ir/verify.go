@@ -26,7 +26,7 @@ var signatures = [...]struct {
 	ShiftRight:  {"shiftright", 2, layouts.Integer, true},
 	PickGreater: {"pickgreater", 2, layouts.Number, true},
 	PickLess:    {"pickless", 2, layouts.Number, true},
-	Div:         {"div", 2, layouts.Number, false},
+	Div:         {"div", 2, layouts.Float, false},
 	MulAdd:      {"muladd", 3, layouts.Float, false},
 	Sqrt:        {"sqrt", 1, layouts.Float, false},
 	Floor:       {"floor", 1, layouts.Float, false},
@@ -47,6 +47,7 @@ var signatures = [...]struct {
 	ToHalf:      {"tohalf", 1, layouts.Unsigned, false},
 	Swap:        {"swap", 1, layouts.Number, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
+	Any:         {"any", 1, 0, true},
 	Load:        {name: "load"},
 	LoadSplat:   {name: "loadsplat"},
 	LoadIndex:   {name: "loadindex"},
@@ -92,6 +93,24 @@ func (f *Func) Defined(v Value) []Value {
 		return nil
 	}
 	return []Value{v}
+}
+
+// Reads visits the operands of instruction v, and of all those inside it.
+func (f *Func) Reads(v Value, visit func(Value)) {
+	in := &f.Instrs[v]
+	operands := in.Args[:]
+	if in.Control != nil {
+		operands = slices.Concat(operands, in.Inits)
+		for _, block := range in.Blocks {
+			operands = append(operands, block.Yield...)
+			for _, inner := range block.Code {
+				f.Reads(inner, visit)
+			}
+		}
+	}
+	for _, operand := range operands {
+		visit(operand)
+	}
 }
 
 func isPowerOfTwo(n int64) bool { return n > 0 && n&(n-1) == 0 }
@@ -212,6 +231,8 @@ func (c *checker) pure(in *Instr, args []Value) error {
 	want := slices.Repeat([]Type{t}, signature.arity)
 	switch in.Op {
 	case Select:
+		want[0] = Mask
+	case Any:
 		want[0] = Mask
 	case Splat:
 		want[0] = Index

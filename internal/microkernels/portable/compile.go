@@ -2,12 +2,10 @@ package portable
 
 import (
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
-	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
 type compiler struct {
@@ -74,7 +72,7 @@ func (c *compiler) constants() []byte {
 func (c *compiler) block(block *ir.Block, results []register) sequence {
 	lastReader := map[ir.Value]int{}
 	for i, v := range block.Code {
-		c.reads(v, func(operand ir.Value) { lastReader[operand] = i })
+		c.Reads(v, func(operand ir.Value) { lastReader[operand] = i })
 	}
 	for _, v := range block.Yield {
 		lastReader[v] = len(block.Code)
@@ -93,24 +91,6 @@ func (c *compiler) block(block *ir.Block, results []register) sequence {
 	}
 	c.release(dying[len(block.Code)])
 	return append(steps, moves(results, c.registersOf(block.Yield))...)
-}
-
-// reads visits the operands of an instruction and of all those inside it.
-func (c *compiler) reads(v ir.Value, visit func(ir.Value)) {
-	in := &c.Instrs[v]
-	operands := in.Args[:]
-	if in.Control != nil {
-		operands = slices.Concat(operands, in.Inits)
-		for _, block := range in.Blocks {
-			operands = append(operands, block.Yield...)
-			for _, inner := range block.Code {
-				c.reads(inner, visit)
-			}
-		}
-	}
-	for _, operand := range operands {
-		visit(operand)
-	}
 }
 
 func (c *compiler) instr(v ir.Value) sequence {
@@ -194,6 +174,6 @@ func (c *compiler) step(o *operation) sequence {
 	if s := o.step(); s != nil {
 		return sequence{s}
 	}
-	c.err = fmt.Errorf("portable: %v on %v: %w", o.Op, o.element, target.ErrUnsupported)
+	c.err = fmt.Errorf("portable: %v is not defined for %v", o.Op, o.element)
 	return nil
 }

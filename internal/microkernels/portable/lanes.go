@@ -2,6 +2,7 @@ package portable
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kiln/kiln/layouts"
 )
@@ -55,15 +56,6 @@ func multiply[T number](out, a, b []T) {
 func divide[T float](out, a, b []T) {
 	for i := range out {
 		out[i] = a[i] / b[i]
-	}
-}
-
-func divideIntegers[T integer](out, a, b []T) {
-	for i := range out {
-		out[i] = ^T(0)
-		if b[i] != 0 {
-			out[i] = a[i] / b[i]
-		}
 	}
 }
 
@@ -137,6 +129,10 @@ func lessEqual[T number](out []bool, a, b []T) {
 	for i := range out {
 		out[i] = a[i] <= b[i]
 	}
+}
+
+func anyLane(out []int64, mask []bool) {
+	out[0] = int64(slices.Index(mask, true) + 1)
 }
 
 func choose[T any](out []T, mask []bool, a, b []T) {

@@ -47,6 +47,8 @@ func integerStep[T integer](o *operation) step {
 		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
 			*o.result.index(scratch) = int64(addressed[T](o, scratch, buffers)[0])
 		}
+	case ir.Any:
+		return unary(o, anyLane)
 	case ir.ToHalf:
 		return unary(o, toHalf)
 	case ir.Splat:
@@ -57,8 +59,6 @@ func integerStep[T integer](o *operation) step {
 		return binary(o, shiftLeft[T])
 	case ir.ShiftRight:
 		return binary(o, shiftRight[T])
-	case ir.Div:
-		return binary(o, divideIntegers[T])
 	}
 	return numberStep[T, T](o)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/portable"
-	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -83,7 +82,6 @@ func testSigned[T int32 | int64](t *testing.T, least T) {
 		ir.Add:         {-5, 5, ^least, 70, -6},
 		ir.Sub:         {-9, 5, least + 1, -58, 0},
 		ir.Mul:         {-14, 0, least, 384, 9},
-		ir.Div:         {-3, -1, least, 0, 1},
 		ir.ShiftLeft:   {-28, 5, 0, 0, 0},
 		ir.ShiftRight:  {-2, 5, -1, 0, -1},
 		ir.PickGreater: {2, 5, -1, 64, -3},
@@ -104,7 +102,6 @@ func testUnsigned[T uint32 | uint64](t *testing.T) {
 	x, y := []T{most, 5, 1}, []T{1, 0, most}
 	checkOps(t, map[ir.Op][]T{
 		ir.Add:         {0, 5, 0},
-		ir.Div:         {most, most, 0},
 		ir.ShiftRight:  {most / 2, 5, 0},
 		ir.PickGreater: {most, 5, most},
 	}, x, y)
@@ -259,7 +256,7 @@ func TestRegistersAreReused(t *testing.T) {
 func TestUndefinedOperationIsAnError(t *testing.T) {
 	b := ir.NewBuilder(4)
 	b.Store(b.Argument(layouts.Int32, 4), b.Int(0), b.Unary(ir.Sqrt, b.Ramp(ir.I32, 1)), 4)
-	if _, err := (portable.Target{}).Compile(b.Finish()); !errors.Is(err, target.ErrUnsupported) {
-		t.Errorf("got %v, want %v", err, target.ErrUnsupported)
+	if _, err := (portable.Target{}).Compile(b.Finish()); err == nil {
+		t.Error("the square root of an integer compiled")
 	}
 }

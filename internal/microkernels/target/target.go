@@ -2,7 +2,6 @@
 package target
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/klauspost/cpuid/v2"
@@ -33,9 +32,6 @@ type Target interface {
 	Description() Description
 	Compile(*ir.Func) (Kernel, error)
 }
-
-// ErrUnsupported is Compile's answer to an operation that the target lacks for some type.
-var ErrUnsupported = errors.New("the target lacks the operation")
 
 // Kernel is a compiled ir.Func. Many goroutines may run one at once.
 type Kernel interface {

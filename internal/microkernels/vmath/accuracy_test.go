@@ -150,6 +150,21 @@ func TestAccuracy(t *testing.T) {
 		testPow[float32](t, 110)
 		testPow[float64](t, 750)
 	})
+	t.Run("atan2", func(t *testing.T) {
+		testAtan2[float32](t)
+		testAtan2[float64](t)
+	})
+}
+
+func testAtan2[T float](t *testing.T) {
+	ys, xs := allPairs(edges[T]())
+	random, others := rand.New(rand.NewPCG(5, 6)), arguments[T]()
+	for i, y := range others {
+		ys, xs = append(ys, y), append(xs, others[max(i-random.IntN(9), 0)])
+	}
+	measure(t, vmath.Atan2, ys, xs, func(y, x float64) truth {
+		return judge(math.Atan2(y, x), func() *big.Float { return trueAtan2(y, x) }, y, x)
+	}, 2)
 }
 
 // testPow chooses exponents that spread the logarithm of the result over ±limit.

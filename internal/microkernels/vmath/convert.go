@@ -63,23 +63,27 @@ func (f floats) truncate(to ir.Type, x ir.Value) ir.Value {
 
 // toFloat joins two halves that convert exactly, and so rounds once.
 func toFloat(b *ir.Builder, to ir.Type, x ir.Value) ir.Value {
-	var high, low ir.Value
-	switch from := b.Type(x); {
+	from := b.Type(x)
+	switch {
 	case from == ir.I32:
 		return b.Convert(to, x)
-	case from == ir.U32:
-		high = b.Bitcast(ir.I32, b.ShiftRight(x, b.Bits(from, 16)))
-		low = b.Bitcast(ir.I32, b.And(x, b.Bits(from, 1<<16-1)))
-	case to == ir.F32:
+	case from == ir.U32 && to == ir.F64:
+		return toFloat(b, to, b.Convert(ir.U64, x))
+	case from.Size() > to.Size():
 		return b.Convert(to, toFloat(b, ir.F64, fitFloat(b, x)))
-	default:
-		high = b.Convert(ir.U32, b.ShiftRight(b.Bitcast(ir.U64, x), b.Bits(ir.U64, 32)))
-		low = b.Convert(ir.U32, x)
-		if from == ir.I64 {
-			high = b.Bitcast(ir.I32, high)
-		}
 	}
-	return b.MulAdd(toFloat(b, to, high), b.Number(to, math.Ldexp(1, 4*b.Type(x).Size())), toFloat(b, to, low))
+	// A half becomes the low bits of a float whose last place is worth 1.
+	f, halfBits := floatsOfSize(b, to.Size()), 4*to.Size()
+	exactly := func(half ir.Value, offset int) ir.Value {
+		return f.Sub(f.Xor(f.Bitcast(to, half), f.rounder(offset)), f.rounder(offset))
+	}
+	sign := 0
+	if from.Is(layouts.Signed) {
+		sign = 1 << (halfBits - 1)
+	}
+	high := exactly(f.ShiftRight(f.bitsOf(x), f.integer(uint64(halfBits))), sign)
+	low := exactly(f.And(f.bitsOf(x), f.integer(1<<halfBits-1)), 0)
+	return f.MulAdd(high, f.number(math.Ldexp(1, halfBits)), low)
 }
 
 // fitFloat rounds a large integer to odd, so that the float of its size holds it exactly.

@@ -106,3 +106,11 @@ func trueSin(x *big.Float) *big.Float {
 }
 
 func trueCos(x *big.Float) *big.Float { return trueSin(add(x, mul(pi(), exact(0.5)))) }
+
+// trueAtan2 takes a step of Newton's method from Go's answer, which has the wrong
+// sign if y/x underflows.
+func trueAtan2(y, x float64) *big.Float {
+	guess := exact(math.Copysign(math.Atan2(y, x), y))
+	sin, cos := trueSin(guess), trueCos(guess)
+	return add(guess, quo(sub(mul(exact(y), cos), mul(exact(x), sin)), add(mul(exact(x), cos), mul(exact(y), sin))))
+}

@@ -40,10 +40,7 @@ func Sign(b *ir.Builder, x ir.Value) ir.Value {
 
 // Max is Go's max: NaN propagates, and +0 is above −0.
 func Max(b *ir.Builder, x, y ir.Value) ir.Value {
-	switch t := b.Type(x); {
-	case t == ir.I64 || t == ir.U64:
-		return b.Select(b.Less(y, x), x, y)
-	case !t.Is(layouts.Float):
+	if !b.Type(x).Is(layouts.Float) {
 		return b.PickGreater(x, y)
 	}
 	if bound, other, ok := floatsLike(b, x).constantFirst(x, y); ok {
@@ -59,10 +56,7 @@ func Max(b *ir.Builder, x, y ir.Value) ir.Value {
 
 // Min is Go's min: NaN propagates, and −0 is below +0.
 func Min(b *ir.Builder, x, y ir.Value) ir.Value {
-	switch t := b.Type(x); {
-	case t == ir.I64 || t == ir.U64:
-		return b.Select(b.Less(x, y), x, y)
-	case !t.Is(layouts.Float):
+	if !b.Type(x).Is(layouts.Float) {
 		return b.PickLess(x, y)
 	}
 	f := floatsLike(b, x)

@@ -72,7 +72,9 @@ func applyToBytes(t *testing.T, on target.Target, f binary, out, in layouts.DTyp
 }
 
 // same tells zeros apart, but not NaNs.
-func same[T layouts.Element](x, y T) bool { return fmt.Sprint(x) == fmt.Sprint(y) }
+func same[T layouts.Element](x, y T) bool {
+	return x == y && x != *new(T) || fmt.Sprint(x) == fmt.Sprint(y)
+}
 
 // edges returns the special values of a type, and their neighbours.
 func edges[T number]() []T {

@@ -17,14 +17,25 @@ func Sin(b *ir.Builder, x ir.Value) ir.Value {
 // Cos returns the cosine of x, for any finite x.
 func Cos(b *ir.Builder, x ir.Value) ir.Value { return floatsLike(b, x).sine(Abs(b, x), 1) }
 
+// Atan2 returns the angle of the point (x, y), with the special cases of math.Atan2.
+func Atan2(b *ir.Builder, y, x ir.Value) ir.Value {
+	f := floatsLike(b, x)
+	zero, one, rise, run := f.number(0), f.number(1), Abs(b, y), Abs(b, x)
+	steep, side := f.Less(run, rise), f.Or(one, f.signOf(x))
+	slope := f.Div(f.Select(steep, run, rise), f.Select(steep, rise, run))
+	slope = f.Select(f.Equal(rise, run), f.Select(f.Equal(run, zero), zero, one), slope) // 0/0 and ∞/∞
+
+	// The angle is measured from the nearest axis, which lies so many quarters round.
+	slope = f.Mul(slope, f.Select(steep, Neg(b, side), side))
+	quarters, quarter := f.Select(steep, one, f.Sub(one, side)), f.constant(twoPi, 0.25)
+	z := f.Mul(slope, slope)
+	angle := f.Add(slope, f.MulAdd(f.Mul(z, slope), f.series(z, atanSeries), f.Mul(quarters, quarter.low)))
+	return f.Or(f.MulAdd(quarters, quarter.high, angle), f.signOf(y))
+}
+
 // sine returns sin(x + quarters · π/2) for an x that is not negative.
 func (f floats) sine(x ir.Value, quarters uint64) ir.Value {
-	// A small x needs no reduction, which would only underflow on it.
-	least := f.number(0.5)
-	quadrant, turns := f.quarterTurns(f.PickGreater(least, x))
-	r, small := f.multiplyPairs(turns, f.constant(twoPi, 1)), f.Less(x, least)
-	r = pair{f.Select(small, x, r.high), f.Select(small, f.number(0), r.low)}
-
+	quadrant, r := f.reduceAngle(x)
 	z := f.Mul(r.high, r.high)
 	sin := f.Add(r.high, f.MulAdd(f.Mul(z, f.series(z, sinSeries)), r.high, r.low))
 	cos := f.Add(f.number(1), f.MulAdd(z, f.series(z, cosSeries), Neg(f.Builder, f.Mul(r.high, r.low))))
@@ -33,6 +44,25 @@ func (f floats) sine(x ir.Value, quarters uint64) ir.Value {
 	even := f.Equal(f.And(quadrant, f.integer(1)), f.integer(0))
 	sign := f.signOf(f.Bitcast(f.t, f.ShiftLeft(quadrant, f.integer(uint64(8*f.t.Size()-2)))))
 	return f.Xor(f.Select(even, sin, cos), sign)
+}
+
+// reduceAngle writes x as a number of quarter turns, which is right in its low two
+// bits, and a rest in radians. Three words of π/2 serve all but a huge x.
+func (f floats) reduceAngle(x ir.Value) (quarters ir.Value, r pair) {
+	rounded := f.MulAdd(x, f.number(2/math.Pi), f.rounder(0))
+	n, words := f.Sub(rounded, f.rounder(0)), scaled(f.coefficients(quarterTurnWords), -1, 1)
+	exact := f.MulAdd(n, f.number(words[0]), x)
+	r.high = f.Add(exact, f.Mul(n, f.number(words[1]))) // not fused, so that the difference below is exact
+	r.low = f.MulAdd(n, f.number(words[2]), f.MulAdd(n, f.number(words[1]), f.Sub(exact, r.high)))
+
+	limit := f.number(math.Ldexp(1, 2*f.fraction/3))
+	huge, usual := f.Less(limit, x), []ir.Value{f.bitsOf(rounded), r.high, r.low}
+	parts := f.WhenAny(huge, usual, func() []ir.Value {
+		quarters, turns := f.quarterTurns(f.PickGreater(limit, x)) // a small x would only underflow
+		r := f.multiplyPairs(turns, f.constant(twoPi, 1))
+		return []ir.Value{f.Select(huge, quarters, usual[0]), f.Select(huge, r.high, usual[1]), f.Select(huge, r.low, usual[2])}
+	})
+	return parts[0], pair{parts[1], parts[2]}
 }
 
 // quarterTurns writes x/2π as a number of quarters, which is right in its low two

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/regalloc"
-	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
 )
 
@@ -86,13 +85,13 @@ func (s *selector) register(v ir.Value) asm.Operand {
 }
 
 func (s *selector) unsupported(in *ir.Instr) asm.Operand {
-	s.err = fmt.Errorf("%w: %v on %v", target.ErrUnsupported, in.Op, in.Type)
+	s.err = fmt.Errorf("x86: no code for %v on %d lanes of %v", in.Op, s.fn.Lanes, in.Type)
 	return s.fresh(s.kind(in.Type))
 }
 
 func (s *selector) function() {
 	if bytes := s.full.Bytes(); s.fn.Lanes != bytes/4 && s.fn.Lanes != bytes/8 {
-		s.err = fmt.Errorf("%w: %d lanes", target.ErrUnsupported, s.fn.Lanes)
+		s.err = fmt.Errorf("x86: %d lanes do not fill a register", s.fn.Lanes)
 		return
 	}
 	tasks := s.fn.Body.Params
@@ -112,6 +111,10 @@ func (s *selector) block(b *ir.Block) {
 			s.choice(in)
 		case in.Op.IsMemory():
 			s.values[v] = s.access(v)
+		case in.Op == ir.Any && s.avx512:
+			s.values[v] = s.compute("kmovq", asm.GPR, s.register(in.Args[0]))
+		case in.Op == ir.Any:
+			s.values[v] = s.compute("vmovmskps", asm.GPR, s.register(in.Args[0]))
 		case in.Type == ir.Index:
 			s.values[v] = s.scalar(in)
 		default:
@@ -167,8 +170,15 @@ func (s *selector) choice(in *ir.Instr) {
 	s.declare(in.Results)
 	s.emit("cmp", s.register(in.Args[0]), s.operand(in.Args[1]))
 	s.emit("jge", otherwise)
-	s.block(in.Blocks[0])
-	s.assign(in.Results, in.Blocks[0].Yield)
+	then := func() {
+		s.block(in.Blocks[0])
+		s.assign(in.Results, in.Blocks[0].Yield)
+	}
+	if s.fn.Instrs[in.Args[1]].Op == ir.Any {
+		s.hoisting(then) // a rare branch's constants take no registers from the loop around it
+	} else {
+		then()
+	}
 	s.emit("jmp", done)
 	s.emit("label", otherwise)
 	s.block(in.Blocks[1])

@@ -76,7 +76,7 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 		}
 		return s.compute(round[in.Type], kind, x, asm.Immediate(roundings[in.Op]))
 	case ir.Equal, ir.NotEqual, ir.Less, ir.LessEqual:
-		return s.compare(in, x, y)
+		return s.compare(in.Op, s.typeOf(in.Args[0]), x, y)
 	case ir.Select:
 		return s.blend(in.Type, x, y, z)
 	case ir.Convert:
@@ -93,6 +93,11 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 		return s.compute(broadcast[in.Type.Size()], kind, s.compute("vmovq", asm.XMM, x))
 	}
 	t := in.Type
+	if !s.avx512 && (t == ir.I64 || t == ir.U64) {
+		if result, ok := s.composed(in.Op, t, x, y); ok {
+			return result
+		}
+	}
 	if t == ir.Mask && !s.avx512 {
 		t = ir.U32
 	}
@@ -100,6 +105,25 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 		return s.unsupported(in)
 	}
 	return s.compute(direct[in.Op][t], kind, x, s.folded(in.Args[1], y))
+}
+
+// composed builds the operations on 64-bit integers that AVX2 has no instruction for.
+func (s *selector) composed(op ir.Op, t ir.Type, x, y asm.Operand) (result asm.Operand, ok bool) {
+	do := func(mnemonic string, x, y asm.Operand) asm.Operand { return s.compute(mnemonic, x.Kind, x, y) }
+	switch {
+	case op == ir.PickGreater:
+		return s.blend(t, s.compare(ir.Less, t, y, x), x, y), true
+	case op == ir.PickLess:
+		return s.blend(t, s.compare(ir.Less, t, x, y), x, y), true
+	case op == ir.Mul:
+		half := s.splat(x.Kind, 8, 32)
+		cross := do("vpaddq", do("vpmuludq", do("vpsrlvq", x, half), y), do("vpmuludq", do("vpsrlvq", y, half), x))
+		return do("vpaddq", do("vpmuludq", x, y), do("vpsllvq", cross, half)), true
+	case op == ir.ShiftRight && t == ir.I64:
+		negative := do("vpcmpgtq", s.splat(x.Kind, 8, 0), x)
+		return do("vxorps", do("vpsrlvq", do("vxorps", x, negative), y), negative), true
+	}
+	return result, false
 }
 
 // folded takes back the load that has just put v in a register, if nothing else
@@ -132,11 +156,8 @@ func (s *selector) mulAdd(in *ir.Instr, x, y, z asm.Operand) asm.Operand {
 	return sum
 }
 
-func (s *selector) compare(in *ir.Instr, x, y asm.Operand) asm.Operand {
-	t, predicate := s.typeOf(in.Args[0]), asm.Immediate(predicates[in.Op])
-	switch {
-	case t == ir.Mask:
-		return s.unsupported(in)
+func (s *selector) compare(op ir.Op, t ir.Type, x, y asm.Operand) asm.Operand {
+	switch predicate := asm.Immediate(predicates[op]); {
 	case s.avx512:
 		return s.compute(compare[t], asm.K, x, y, predicate)
 	case t.Is(layouts.Float):
@@ -148,7 +169,7 @@ func (s *selector) compare(in *ir.Instr, x, y asm.Operand) asm.Operand {
 		x, y = s.compute("vxorps", x.Kind, x, sign), s.compute("vxorps", x.Kind, y, sign)
 	}
 	var mask asm.Operand
-	switch in.Op {
+	switch op {
 	case ir.Less:
 		mask = s.compute(greaterAVX2[t], x.Kind, y, x)
 	case ir.LessEqual:
@@ -156,7 +177,7 @@ func (s *selector) compare(in *ir.Instr, x, y asm.Operand) asm.Operand {
 	default:
 		mask = s.compute(equalAVX2[t], x.Kind, x, y)
 	}
-	if in.Op == ir.NotEqual || in.Op == ir.LessEqual {
+	if op == ir.NotEqual || op == ir.LessEqual {
 		mask = s.compute("vxorps", x.Kind, mask, s.splat(x.Kind, 4, -1))
 	}
 	return s.widenMask(mask)

@@ -3,9 +3,6 @@
 package x86
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/sys/cpu"
 
@@ -70,9 +67,6 @@ func (t Target) Generate(fn *ir.Func) (*Program, error) {
 		return nil, err
 	}
 	code, err := asm.Assemble(insts, t.avx512)
-	if errors.Is(err, asm.ErrNeedsAVX512) {
-		err = fmt.Errorf("%w: %w", target.ErrUnsupported, err)
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ var table = []struct {
 
 	{"vaddps vaddpd vsubps vsubpd vmulps vmulpd vdivps vdivpd vmaxps vmaxpd vminps vminpd", "vvv vvm", Writes},
 	{"vandps vorps vxorps vpaddd vpaddq vpsubd vpsubq vpmulld vpmaxsd vpmaxud vpminsd vpminud", "vvv vvm", Writes},
-	{"vpsllvd vpsllvq vpsrlvd vpsrlvq vpsravd", "vvv vvm", Writes},
+	{"vpsllvd vpsllvq vpsrlvd vpsrlvq vpsravd vpmuludq", "vvv vvm", Writes},
 	{"vpmullq vpmaxsq vpmaxuq vpminsq vpminuq vpsravq", "vvv! vvm!", Writes},
 	{"vfmadd213ps vfmadd213pd vfmadd231ps vfmadd231pd", "vvv vvm", Updates},
 	{"vsqrtps vsqrtpd", "vv", Writes},
@@ -85,6 +85,8 @@ var table = []struct {
 	{"vpcmpeqd vpcmpeqq vpcmpgtd vpcmpgtq", "vvv-", Writes},
 	{"vpcmpd vpcmpud vpcmpq vpcmpuq", "kvvb!", Writes},
 	{"kmovw", "kk! km! mk!", Writes},
+	{"kmovq", "rk!", Writes},
+	{"vmovmskps", "rv-", Writes},
 	{"kandw korw kxorw", "kkk!", Writes},
 
 	{"vcvtdq2ps vcvttps2dq", "vv", Writes},
