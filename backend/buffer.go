@@ -9,11 +9,12 @@ import (
 )
 
 // Buffer is a tensor in memory, in row-major order. Its elements may be changed
-// between runs, and every run sees the current ones.
+// between runs, and every run sees the current ones, unless it is frozen.
 type Buffer struct {
 	shape layouts.Shape
 	data  []byte
 	block *memory.Block // set if Release recycles the memory
+	packs packs
 }
 
 // NewBuffer returns a buffer of zeros. Kernels stream its memory a little
@@ -30,7 +31,7 @@ func NewBuffer(shape layouts.Shape) (*Buffer, error) {
 // newBuffer returns a buffer with arbitrary contents.
 func newBuffer(shape layouts.Shape) *Buffer {
 	block := memory.Get(shape.Bytes())
-	return &Buffer{shape, block.Bytes, block}
+	return &Buffer{shape: shape, data: block.Bytes, block: block}
 }
 
 // Wrap returns a buffer that shares the memory of flat.

@@ -57,7 +57,7 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 func withConstants(body graph.Function, operands []*plan.Value) graph.Function {
 	g, args := graph.New(), slices.Clone(body.Graph.Parameters())
 	for i, arg := range args {
-		args[i] = g.Clone(arg)
+		args[i] = g.Parameter(arg.Name, arg.Shape)
 		if at := i - len(args) + len(operands); at >= 0 && operands[at].Literal != nil && operands[at].DType == arg.Shape.DType {
 			args[i] = graph.Reshape(g.Constant(operands[at].Literal), arg.Shape.Dims...)
 		}

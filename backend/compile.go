@@ -42,16 +42,19 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	if err := f.Err(); err != nil {
 		return nil, fmt.Errorf("kiln: %w", err)
 	}
+	if opts.Frozen == "on" {
+		f = frozen(f)
+	}
 	team.Resize()
 	start := time.Now()
-	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off"}
+	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off", inputs: g.Parameters()}
 	p, err := c.compile(f, c.evaluate)
 	if err != nil {
 		return nil, fmt.Errorf("kiln: compiling: %w", err)
 	}
 	c.stats.ArenaBytes = p.arena
 	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime
-	return newExecutable(f, p, c.stats), nil
+	return newExecutable(f, p, c.packers, c.stats), nil
 }
 
 type compiler struct {
@@ -59,6 +62,8 @@ type compiler struct {
 	threads int
 	unfused bool
 	stats   Stats
+	inputs  []*graph.Node
+	packers []packer // whose results follow the inputs
 }
 
 func (c *compiler) compile(f graph.Function, fold rewrite.Evaluator) (*program, error) {
@@ -124,10 +129,15 @@ func (c *compiler) bind(p *program, parts []plan.Part) (s step, err error) {
 	s = step{first: len(p.buffers), end: len(p.buffers) + len(parts)}
 	for _, v := range parts {
 		b := binding{level: v.Level, at: v.At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
-		if v.Packing != nil {
-			if b.literal, err = c.packed(v.Value); err != nil {
-				return step{}, err
-			}
+		switch {
+		case v.Packing == nil:
+		case v.Frozen:
+			b.at, err = c.packer(v.Value)
+		default:
+			b.literal, err = c.packed(v.Value)
+		}
+		if err != nil {
+			return step{}, err
 		}
 		p.buffers = append(p.buffers, b)
 	}

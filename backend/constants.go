@@ -39,9 +39,9 @@ type packKey struct {
 	packing string
 }
 
-// packs maps a packKey to a *pack. It keeps nothing alive: an entry goes when
+// packedConstants maps a packKey to a *pack. It keeps nothing alive: an entry goes when
 // the last executable that uses it does.
-var packs sync.Map
+var packedConstants sync.Map
 
 type pack struct {
 	sync.Mutex
@@ -52,18 +52,18 @@ type pack struct {
 func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
 	key := packKey{weak.Make(v.Literal), fmt.Sprint(*v.Packing)}
 	for {
-		entry, _ := packs.LoadOrStore(key, &pack{})
+		entry, _ := packedConstants.LoadOrStore(key, &pack{})
 		p := entry.(*pack)
 		p.Lock()
 		if p.literal == (weak.Pointer[graph.Literal]{}) {
 			defer p.Unlock()
-			results, err := c.evaluate(packing(v.Literal, v.Packing))
+			results, err := c.evaluate(packing(graph.New().Constant(v.Literal), v.Packing))
 			if err != nil {
-				packs.CompareAndDelete(key, p)
+				packedConstants.CompareAndDelete(key, p)
 				return nil, err
 			}
 			p.literal = weak.Make(results[0])
-			runtime.AddCleanup(results[0], func(p *pack) { packs.CompareAndDelete(key, p) }, p)
+			runtime.AddCleanup(results[0], func(p *pack) { packedConstants.CompareAndDelete(key, p) }, p)
 			return results[0], nil
 		}
 		literal := p.literal.Value()
@@ -71,14 +71,14 @@ func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
 		if literal != nil {
 			return literal, nil
 		}
-		packs.CompareAndDelete(key, p)
+		packedConstants.CompareAndDelete(key, p)
 	}
 }
 
-// packing returns the program that packs a literal.
-func packing(source *graph.Literal, p *plan.Packing) graph.Function {
-	g, panels := graph.New(), p.Panels
-	x := graph.View(g.Constant(source), slices.Concat(p.Batch, []int{panels.Rows, panels.Columns}), p.Source)
+// packing returns the function that packs a node.
+func packing(source *graph.Node, p *plan.Packing) graph.Function {
+	g, panels := source.Graph(), p.Panels
+	x := graph.View(source, slices.Concat(p.Batch, []int{panels.Rows, panels.Columns}), p.Source)
 	x = graph.Pad(x, graph.ScalarLike(x, 0), len(p.Batch)+1, 0, panels.Count()*panels.Width-panels.Columns)
 	x = graph.Reshape(x, layouts.Product(p.Batch), panels.Rows, panels.Count(), panels.Width)
 	return graph.Function{Graph: g, Outputs: []*graph.Node{graph.Transpose(x, 0, 2, 1, 3)}}

@@ -17,11 +17,12 @@ type Executable struct {
 	inputs, outputs []layouts.Shape
 	stats           Stats
 	program         *program
+	packers         []packer
 	runs            sync.Pool
 }
 
-func newExecutable(f graph.Function, p *program, stats Stats) *Executable {
-	e := &Executable{inputs: graph.Shapes(f.Graph.Parameters()), outputs: graph.Shapes(f.Outputs), stats: stats, program: p}
+func newExecutable(f graph.Function, p *program, packers []packer, stats Stats) *Executable {
+	e := &Executable{inputs: graph.Shapes(f.Graph.Parameters()), outputs: graph.Shapes(f.Outputs), stats: stats, program: p, packers: packers}
 	for _, n := range f.Graph.Parameters() {
 		e.names = append(e.names, n.Name)
 	}
@@ -90,6 +91,7 @@ func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
 			return fmt.Errorf("kiln: output %d: %w", i, err)
 		}
 		r.outputs[i] = b.data
+		b.packs.forget()
 	}
 	if i := slices.Index(r.find(r.outputs, r.inputs)[:len(outputs)], true); i >= 0 {
 		return fmt.Errorf("kiln: output %d (%v) overlaps another buffer of the run", i, e.outputs[i])
@@ -110,13 +112,19 @@ func (e *Executable) start(inputs []*Buffer) (*run, error) {
 	}
 	r, _ := e.runs.Get().(*run)
 	if r == nil {
-		r = &run{frame: newFrame(e.program, len(e.inputs), len(e.outputs))}
+		r = &run{frame: newFrame(e.program, len(e.inputs)+len(e.packers), len(e.outputs))}
 	}
 	for i, b := range inputs {
 		if err := b.checkShape(e.inputs[i]); err != nil {
 			return nil, fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
 		}
 		r.inputs[i] = b.data
+	}
+	for i := range e.packers {
+		var err error
+		if r.inputs[len(inputs)+i], err = e.packers[i].packed(inputs[e.packers[i].input]); err != nil {
+			return nil, err
+		}
 	}
 	return r, nil
 }
@@ -127,7 +135,7 @@ func (r *run) donate(outputs, inputs []*Buffer, donated []bool) {
 	for i, donors := range r.donors {
 		if at := slices.IndexFunc(donors, func(d int) bool { return donated[d] && !taken[d] }); at >= 0 {
 			donor := inputs[donors[at]]
-			outputs[i], taken[donors[at]] = new(*donor), true
+			outputs[i], taken[donors[at]] = &Buffer{data: donor.data, block: donor.block}, true
 			*donor = Buffer{}
 		}
 	}

@@ -30,6 +30,10 @@ type Options struct {
 	// Fusion is "on", the default, or "off", which gives every op a kernel of its
 	// own. That is slow, and serves to check or to measure what fusion does.
 	Fusion string
+	// Frozen is "off", the default, or "on": a promise that no weight is changed
+	// in place once it has been run with. Compile then takes every parameter as a
+	// graph.FrozenParameter. The hosts do so only with those that are weights.
+	Frozen string
 }
 
 // ParseOptions reads options written as in "threads=2,isa=avx2".
@@ -48,9 +52,12 @@ func ParseOptions(text string) (Options, error) {
 		case "isa":
 			o.ISA, err = value, checkChoice(name, value, targets.Names())
 		case "fusion":
-			o.Fusion, err = value, checkChoice(name, value, fusions)
+			o.Fusion, err = value, checkChoice(name, value, switches)
+		case "frozen":
+			o.Frozen = cmp.Or(value, "on")
+			err = checkChoice(name, o.Frozen, switches)
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s and fusion=on|off",
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off and frozen=on|off",
 				name, maxThreads, strings.Join(targets.Names(), "|"))
 		}
 		if err != nil {
@@ -68,7 +75,7 @@ func parseThreads(value string) (int, error) {
 	return n, nil
 }
 
-var fusions = []string{"on", "off"}
+var switches = []string{"on", "off"}
 
 func checkChoice(option, value string, choices []string) error {
 	if !slices.Contains(choices, value) {
@@ -91,6 +98,7 @@ func (o Options) Resolve() (Options, error) {
 		Threads: min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
 		ISA:     targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
 		Fusion:  cmp.Or(o.Fusion, defaults.Fusion, "on"),
+		Frozen:  cmp.Or(o.Frozen, defaults.Frozen, "off"),
 	}, nil
 }
 
@@ -100,11 +108,10 @@ func (o Options) String() string {
 	if o.Threads != 0 {
 		fields = append(fields, fmt.Sprint("threads=", o.Threads))
 	}
-	if o.ISA != "" {
-		fields = append(fields, "isa="+o.ISA)
-	}
-	if o.Fusion != "" {
-		fields = append(fields, "fusion="+o.Fusion)
+	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}} {
+		if field[1] != "" {
+			fields = append(fields, field[0]+"="+field[1])
+		}
 	}
 	return strings.Join(fields, ",")
 }

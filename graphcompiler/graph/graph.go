@@ -57,6 +57,7 @@ type Node struct {
 	Callee  *Callee
 	Literal *Literal
 	Name    string // of a parameter
+	Frozen  bool   // whether it is a FrozenParameter
 
 	graph *Graph
 	id    int
@@ -98,6 +99,12 @@ func (g *Graph) Parameters() []*Node { return g.parameters }
 // Parameter adds an input.
 func (g *Graph) Parameter(name string, shape layouts.Shape) *Node {
 	return g.add("parameter", Node{Kind: KindParameter, Name: name, Shape: layouts.NewShape(shape.DType, shape.Dims...)})
+}
+
+// FrozenParameter adds an input whose buffers never change once they have been
+// run with, so that their packed copies can be kept. Each run may take another buffer.
+func (g *Graph) FrozenParameter(name string, shape layouts.Shape) *Node {
+	return g.add("parameter", Node{Kind: KindParameter, Name: name, Frozen: true, Shape: layouts.NewShape(shape.DType, shape.Dims...)})
 }
 
 // Iota returns a tensor whose elements are their own index along axis.

@@ -93,7 +93,7 @@ func Plan(p graph.Function, c Config) *plan.Plan {
 // store gives a node a value, unless it has one.
 func (f *fuser) store(n *graph.Node, level plan.Level) *plan.Value {
 	if f.values[n.ID()] == nil {
-		f.values[n.ID()] = &plan.Value{ID: n.ID(), DType: n.Shape.DType, Size: n.Shape.Size(), Level: level, Literal: n.Literal}
+		f.values[n.ID()] = &plan.Value{ID: n.ID(), DType: n.Shape.DType, Size: n.Shape.Size(), Level: level, Literal: n.Literal, Frozen: n.Frozen}
 	}
 	return f.values[n.ID()]
 }

@@ -40,6 +40,7 @@ type Value struct {
 	Level   Level
 	At      int
 	Literal *graph.Literal
+	Frozen  bool // an input that may be packed, as a constant is
 	Packing *Packing
 }
 

@@ -39,7 +39,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	batch, m, k, n := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns]
 	lanes := d.Lanes(x.Shape.DType.Size())
 	weights := asStored(y)
-	changes := Source(weights).Kind != graph.KindConstant
+	changes := Source(weights).Kind != graph.KindConstant && !Source(weights).Frozen
 	switch {
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))

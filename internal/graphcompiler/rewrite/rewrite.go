@@ -61,7 +61,9 @@ func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, ap
 		return result
 	}
 	for _, n := range p.Graph.Parameters() {
-		moved[n.ID()] = g.Parameter(n.Name, parameter(n.Shape))
+		retyped := *n
+		retyped.Shape = parameter(n.Shape)
+		moved[n.ID()] = g.Clone(&retyped)
 		if err := moved[n.ID()].Err(); err != nil {
 			return graph.Function{}, err
 		}

@@ -75,7 +75,7 @@ func (p *product) chooseBlock() {
 	p.prefetches = streamed && passes > 1
 	switch {
 	case !dense:
-	case right.From.Value.Level == plan.Constant:
+	case right.From.Value.Level == plan.Constant || right.From.Value.Frozen:
 		right.From = pack(p.loop, layouts.Panels{Rows: p.k, Columns: p.n, Width: p.Panel})
 		if passes == 1 {
 			depth = p.k
