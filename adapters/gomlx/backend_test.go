@@ -126,13 +126,11 @@ func TestBuildErrors(t *testing.T) {
 	foreign := must(b.Builder("other").Main().Parameter("x", shapes.Make(dtypes.Float32, 3), nil))
 
 	for want, err := range map[string]error{
-		"BFloat16":  second(f.ConvertDType(matrix, dtypes.BFloat16)),
-		"Uint8":     second(f.Constant([]uint8{1})),
-		"dynamic":   second(f.Parameter("x", shapes.MakeDynamic(dtypes.Float32, []int{shapes.DynamicDim}, []string{"batch"}), nil)),
-		"Rem":       second(f.Rem(parameter(dtypes.Float64), parameter(dtypes.Float64))),
-		"Bitcast":   second(f.Bitcast(vector, dtypes.Float64)),
-		"Closure":   second(f.Closure()),
-		"Function":  second(builder.NewFunction("f")),
+		"Int1":      second(f.ConvertDType(matrix, dtypes.Int1)),
+		"AllReduce": second(f.AllReduce([]compute.Value{vector}, compute.ReduceOpSum, [][]int{{0}})),
+		"sharding":  second(f.Parameter("x", shapes.Make(dtypes.Float32), &compute.ShardingSpec{})),
+		"SPMD":      builder.DistributedSPMD(2),
+		"Sharding":  builder.DistributedAutoSharding(),
 		"2 devices": builder.DeviceAssignment(0, 1),
 	} {
 		wantError(t, err, want)
@@ -140,11 +138,11 @@ func TestBuildErrors(t *testing.T) {
 			t.Errorf("%v does not wrap ErrNotImplemented", err)
 		}
 	}
-	wantError(t, second(f.Add(matrix, vector)), "Add", "f32[2,3]", "f32[3]", "rank")
+	wantError(t, second(f.Add(matrix, vector)), "Add", "(Float32)[2, 3]", "(Float32)[3]", "do not broadcast")
 	wantError(t, second(f.Add(vector, integers)), "Add", "types differ")
 	wantError(t, second(f.Neg(foreign)), "Neg", "does not belong")
-	wantError(t, second(f.Reshape(matrix, 4)), "Reshape", "f32[2,3]", "[4]")
-	wantError(t, second(f.DotGeneral(matrix, []int{0}, nil, vector, []int{0}, nil, compute.DotGeneralConfig{})), "DotGeneral", "[2] and [3] differ")
+	wantError(t, second(f.Reshape(matrix, 4)), "Reshape", "(Float32)[2, 3]", "[4]")
+	wantError(t, second(f.DotGeneral(matrix, []int{0}, nil, vector, []int{0}, nil, compute.DotGeneralConfig{})), "DotGeneral", "(Float32)[2, 3]", "do not match")
 	wantError(t, second(f.Constant([]float32{1, 2}, 3)), "Constant", "length 2", "f32[3]")
 	wantError(t, second(f.Constant([]float32{1, 2}, -2)), "Constant", "negative")
 	wantError(t, second(builder.Compile()), "not returned")

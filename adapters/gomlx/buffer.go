@@ -95,6 +95,10 @@ func (d *device) pin(given compute.Buffer) (*buffer, error) {
 	}
 }
 
+// claim finalises a pinned buffer if that pin is its only one, and reports
+// whether it did. Nothing else can then see the memory change.
+func (b *buffer) claim() bool { return b.state.CompareAndSwap(onePin, onePin|finalizedBit) }
+
 func (b *buffer) unpin() {
 	if b.state.Add(-onePin) == finalizedBit {
 		b.memory.Release()

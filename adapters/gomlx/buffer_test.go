@@ -68,7 +68,7 @@ func TestBufferErrors(t *testing.T) {
 	wantError(t, run(nil), "inputs", "1")
 	wantError(t, run(nil, good, good), "inputs", "2")
 	wantError(t, run([]bool{false, false}, good), "2 donation flags")
-	wantError(t, run(nil, filled(b, 3, 1)), "f32[2]", "f32[3]")
+	wantError(t, run(nil, filled(b, 3, 1)), `"x"`, "(Float32)[2]", "(Float32)[3]")
 	wantError(t, run(nil, nil), "input 0", "does not belong")
 	wantError(t, run([]bool{true}, filled(newKiln(), 2, 1)), "does not belong")
 	wantError(t, run([]bool{true}, filled(goBackend, 2, 1)), "does not belong")

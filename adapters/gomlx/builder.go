@@ -7,11 +7,10 @@ import (
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/notimplemented"
 	"github.com/gomlx/compute/shapes"
-
-	"github.com/kiln/kiln/backend"
 )
 
-// builder is a compute.Builder with only a main function.
+// builder is a compute.Builder. It keeps the annotations of the one that it embeds, which
+// also refuses distributed execution.
 type builder struct {
 	notimplemented.Builder
 	device *device
@@ -29,8 +28,14 @@ func (b *builder) Name() string { return b.name }
 
 func (b *builder) Main() compute.Function { return b.main }
 
-func (b *builder) NewFunction(string) (compute.Function, error) {
-	return nil, notImplemented("NewFunction")
+func (b *builder) NewFunction(name string) (compute.Function, error) {
+	if err := b.device.check(0); err != nil {
+		return nil, err
+	}
+	if name == "" {
+		return nil, failed("NewFunction", errors.New("the name is empty"))
+	}
+	return b.newFunction(name, nil), nil
 }
 
 func (b *builder) OpShape(v value) (shapes.Shape, error) {
@@ -52,25 +57,8 @@ func (b *builder) Compile() (compute.Executable, error) {
 	if err := b.device.check(0); err != nil {
 		return nil, err
 	}
-	if b.main.outputs == nil {
+	if b.main.program == nil {
 		return nil, failed("Compile", errors.New("the main function has not returned"))
 	}
-	r := newReplay()
-	for i, t := range b.main.parameters {
-		r.nodes[t] = unpack(r.graph.Parameter(b.main.names[i], stored(t.shape)), t.shape)
-	}
-	if err := r.run(b.main.steps); err != nil {
-		return nil, err
-	}
-	outputs := r.all(b.main.outputs)
-	for i, t := range b.main.outputs {
-		outputs[i] = pack(outputs[i], t.shape.DType)
-	}
-	compiled, err := backend.Compile(r.graph, outputs, b.device.options)
-	if err != nil {
-		return nil, err
-	}
-	e := &executable{device: b.device, names: b.main.names, inputs: shapesOf(b.main.parameters), outputs: shapesOf(b.main.outputs)}
-	e.compiled.Store(compiled)
-	return e, nil
+	return newExecutable(b.main)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
 )
 
 // operations holds the ops that have a method. Each file adds its own.
@@ -16,6 +17,10 @@ func (d *device) Capabilities() compute.Capabilities {
 	return compute.Capabilities{
 		Operations:          maps.Clone(operations),
 		DTypes:              setOf(slices.AppendSeq(slices.Clone(hostTypes[1:]), maps.Keys(carriers))...),
+		Functions:           true,
+		DynamicAxes:         true,
+		DynamicShapes:       compute.DynamicShapesRecompiling,
+		DynamicDimDType:     dtypes.Int64,
 		SharedConstants:     true,
 		RNGAlgorithms:       setOf(slices.Collect(maps.Keys(generators))...),
 		DefaultRNGAlgorithm: compute.RNGPhilox,

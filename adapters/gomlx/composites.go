@@ -51,11 +51,11 @@ func (f *function) RNGBitGenerator(state value, shape shapes.Shape, algorithm co
 		return nil, nil, notImplemented(op.String() + " with " + algorithm.String())
 	}
 	shape = shape.Clone()
-	return two(f.applyMany(op, func(x []shapes.Shape) ([]shapes.Shape, error) {
+	return two(f.applySized(op, sizesOf(shape), func(x []shapes.Shape) ([]shapes.Shape, error) {
 		next, bits, err := shapeinference.RNGBitGenerator(cmp.Or(algorithm, compute.RNGPhilox).StateShape(), x[0], shape)
-		return []shapes.Shape{next, bits}, cmp.Or(err, checkStatic(shape))
-	}, func(x []*graph.Node) []*graph.Node {
-		bits, next := generate(x[0], carrier(shape))
+		return []shapes.Shape{next, bits}, err
+	}, func(_ *graph.Graph, x []*graph.Node, dims []int) []*graph.Node {
+		bits, next := generate(x[0], carrier(withDims(shape, dims)))
 		return []*graph.Node{next, bits}
 	}, state))
 }

@@ -147,6 +147,7 @@ func (f *function) elementwise(op compute.OpType, build rule, operands ...value)
 		}
 		return hostTypes[y.Shape.DType]
 	}
+	declared := declaredShapes(operands)
 	return f.apply(op, func(x []shapes.Shape) (result shapes.Shape, err error) {
 		g, scalars := graph.New(), make([]*graph.Node, len(x))
 		result = shapes.Make(dtypes.Int32)
@@ -163,8 +164,22 @@ func (f *function) elementwise(op compute.OpType, build rule, operands ...value)
 		return withType(result, typeOf(y)), cmp.Or(y.Err(), checkDomain(op, last))
 	}, func(x []*graph.Node) *graph.Node {
 		y := build(x)
+		for i, n := range x {
+			if y.Err() == nil && repeatsDynamicAxis(declared[i], n.Shape.Dims, y.Shape.Dims) {
+				return graph.Errorf("broadcast", x, "a dynamic axis of operand %d has size 1, and only static axes repeat", i)
+			}
+		}
 		return convert(y, typeOf(y))
 	}, operands...)
+}
+
+func repeatsDynamicAxis(declared shapes.Shape, from, to []int) bool {
+	for a, size := range from {
+		if size != to[a] && declared.IsAxisDynamic(a) {
+			return true
+		}
+	}
+	return false
 }
 
 // countsBits lists the ops whose result depends on how many bits a dtype has.

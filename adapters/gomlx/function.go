@@ -3,7 +3,6 @@ package gomlx
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/notimplemented"
@@ -20,15 +19,15 @@ type function struct {
 	parent     *function // of a closure
 	names      []string  // of the parameters
 	parameters []*tensor
-	captured   []*tensor // from enclosing functions
-	steps      []*step
-	outputs    []*tensor // set by Return
+	axes       map[string]axisOf
+	steps      int
+	program    *program // set by Return
 }
 
 func (b *builder) newFunction(name string, parent *function) *function {
 	return &function{
 		Function: notimplemented.Function{ErrFn: func(op compute.OpType) error { return notImplemented(op) }},
-		builder:  b, name: name, parent: parent,
+		builder:  b, name: name, parent: parent, axes: map[string]axisOf{},
 	}
 }
 
@@ -50,21 +49,12 @@ func (f *function) Closure() (compute.Function, error) {
 	return f.builder.newFunction("", f), nil
 }
 
-// capture notes which of the tensors that f uses belong to enclosing functions.
-func (f *function) capture(tensors []*tensor) {
-	for _, t := range tensors {
-		if t != nil && t.function != nil && t.function != f && !slices.Contains(f.captured, t) {
-			f.captured = append(f.captured, t)
-		}
-	}
-}
-
 // check returns an error if nothing more can be added to f.
 func (f *function) check(call any) error {
 	if err := f.builder.device.check(0); err != nil {
 		return err
 	}
-	if f.outputs != nil {
+	if f.program != nil {
 		return failed(call, errors.New("the function has already returned"))
 	}
 	return nil
@@ -82,7 +72,8 @@ func (f *function) Parameter(name string, shape shapes.Shape, sharding *compute.
 	if err := checkShape(shape); err != nil {
 		return nil, failed(fmt.Sprintf("Parameter %q", name), err)
 	}
-	t := &tensor{function: f, shape: shape.Clone()}
+	t := &tensor{shape: shape.Clone(), origin: fromData, function: f}
+	f.nameAxes(t)
 	f.names, f.parameters = append(f.names, name), append(f.parameters, t)
 	return t, nil
 }
@@ -132,7 +123,6 @@ func (f *function) Return(outputs []value, shardings []*compute.ShardingSpec) er
 	if err != nil {
 		return failed("Return", err)
 	}
-	f.capture(tensors)
-	f.outputs = tensors
+	f.program = f.plan(tensors)
 	return nil
 }

@@ -1,12 +1,10 @@
 package gomlx
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/gomlx/compute"
-	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -28,10 +26,18 @@ type (
 
 // step is one recorded op.
 type step struct {
-	call     any // names it in errors
-	operands []*tensor
-	results  []*tensor
-	build    func(r *replay, x []*graph.Node) []*graph.Node
+	call              any // names it in errors
+	operands, results []*tensor
+	build             func(r *replay, x []*graph.Node) []*graph.Node
+
+	recheck  shapeRules // if set, vets dynamic operands once their sizes are known
+	fixed    []*tensor  // the operands that decide shapes, and so reach build as constants
+	measures bool       // it reads only the shapes of its operands
+	// direct is set instead of build if no static graph can hold the step. It
+	// borrows its operands.
+	direct func(x []array) ([]array, error)
+
+	index, level int // in its function
 }
 
 // apply records an op with one result.
@@ -41,7 +47,7 @@ func (f *function) apply(op compute.OpType, infer shapeRule, build rule, operand
 
 // applyMany records an op with several results.
 func (f *function) applyMany(op compute.OpType, infer shapeRules, build rules, operands ...value) ([]value, error) {
-	return f.record(&step{call: op, build: func(_ *replay, x []*graph.Node) []*graph.Node { return build(x) }}, infer, operands)
+	return f.record(&step{call: op, recheck: infer, build: func(_ *replay, x []*graph.Node) []*graph.Node { return build(x) }}, infer, operands)
 }
 
 func (infer shapeRule) many() shapeRules {
@@ -102,14 +108,32 @@ func (f *function) record(s *step, infer shapeRules, operands []value) ([]value,
 	if err != nil {
 		return nil, failed(s.call, err)
 	}
-	values := make([]value, len(results))
+	values, from := make([]value, len(results)), s.origin()
 	for i, shape := range results {
-		t := &tensor{function: f, shape: shape}
+		t := &tensor{shape: shape, origin: from, function: f, step: s}
 		s.results, values[i] = append(s.results, t), t
+		f.nameAxes(t)
 	}
-	f.capture(s.operands)
-	f.steps = append(f.steps, s)
+	s.index, s.level = f.steps, f.levelFor(s)
+	f.steps++
 	return values, nil
+}
+
+func (s *step) origin() (from origin) {
+	switch {
+	case s.direct != nil:
+		return fromData
+	case s.measures:
+		return fromSizes
+	}
+	for _, t := range s.operands {
+		if slices.Contains(s.fixed, t) {
+			from = max(from, min(t.origin, fromSizes))
+		} else if t != nil {
+			from = max(from, t.origin)
+		}
+	}
+	return from
 }
 
 // check returns the shapes of the results. If the step is static it is also
@@ -124,10 +148,10 @@ func (s *step) check(infer shapeRules) (results []shapes.Shape, err error) {
 			return nil, err
 		}
 	}
-	if slices.ContainsFunc(operands, shapes.Shape.IsDynamic) || slices.ContainsFunc(results, shapes.Shape.IsDynamic) {
+	if s.direct != nil || len(s.fixed) > 0 || anyDynamic(operands) || anyDynamic(results) {
 		return results, nil
 	}
-	r := newReplay()
+	r := newReplay(graph.New())
 	for _, t := range s.operands {
 		if t != nil && t.literal == nil {
 			r.nodes[t] = r.graph.Parameter("", carrier(t.shape))
@@ -145,72 +169,4 @@ func (infer shapeRules) guarded(x []shapes.Shape) (results []shapes.Shape, err e
 		}
 	}()
 	return infer(x)
-}
-
-// value is a *tensor.
-type value = compute.Value
-
-// tensor is a parameter, a constant or the result of a step.
-type tensor struct {
-	shape    shapes.Shape
-	function *function      // nil for a constant, which any function may use
-	literal  *graph.Literal // of a constant; executables share its packed form
-}
-
-// absent stands for an optional operand that was left out.
-type absent struct{}
-
-// optional marks an operand that may be nil. Its node is then nil, and its shape invalid.
-func optional(v value) value {
-	if v == nil {
-		return absent{}
-	}
-	return v
-}
-
-// dtypeOf returns GoMLX's dtype for a value, which tells a packed dtype from the
-// byte that carries it. A bad value has an invalid one.
-func dtypeOf(v value) dtypes.DType {
-	if t, _ := v.(*tensor); t != nil {
-		return t.shape.DType
-	}
-	return dtypes.InvalidDType
-}
-
-// tensor returns a value that f may use: a constant, its own, or one of an enclosing function.
-func (f *function) tensor(v value) (*tensor, error) {
-	t, _ := v.(*tensor)
-	if t == nil {
-		return nil, fmt.Errorf("the value, a %T, does not belong to this backend", v)
-	}
-	for scope := f; t.function != scope; scope = scope.parent {
-		if scope == nil {
-			return nil, errors.New("the value does not belong to this function")
-		}
-	}
-	return t, nil
-}
-
-func (f *function) tensors(values []value) ([]*tensor, error) {
-	tensors := make([]*tensor, len(values))
-	for i, v := range values {
-		if _, ok := v.(absent); ok {
-			continue
-		}
-		var err error
-		if tensors[i], err = f.tensor(v); err != nil {
-			return nil, fmt.Errorf("operand %d: %w", i, err)
-		}
-	}
-	return tensors, nil
-}
-
-func shapesOf(tensors []*tensor) []shapes.Shape {
-	all := make([]shapes.Shape, len(tensors))
-	for i, t := range tensors {
-		if t != nil {
-			all[i] = t.shape
-		}
-	}
-	return all
 }

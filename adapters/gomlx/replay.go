@@ -6,6 +6,7 @@ import (
 
 	"github.com/gomlx/compute/shapes"
 
+	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
 )
 
@@ -15,7 +16,7 @@ type replay struct {
 	nodes map[*tensor]*graph.Node
 }
 
-func newReplay() *replay { return &replay{graph.New(), map[*tensor]*graph.Node{}} }
+func newReplay(g *graph.Graph) *replay { return &replay{g, map[*tensor]*graph.Node{}} }
 
 func (r *replay) node(t *tensor) *graph.Node {
 	if t != nil && t.literal != nil && r.nodes[t] == nil {
@@ -32,27 +33,97 @@ func (r *replay) all(tensors []*tensor) []*graph.Node {
 	return nodes
 }
 
+func (r *replay) bind(tensors []*tensor, nodes []*graph.Node) {
+	for i, t := range tensors {
+		r.nodes[t] = nodes[i]
+	}
+}
+
+// run replays a stage whose inputs are bound, and returns its outputs.
+func (r *replay) run(s *stage) ([]*graph.Node, error) {
+	for _, step := range s.steps {
+		nodes, err := r.build(step, shapesOf(step.results))
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", step.call, err)
+		}
+		r.bind(step.results, nodes)
+	}
+	return r.all(s.outputs), nil
+}
+
 // build returns a step's results, which have the shapes that GoMLX was told.
 func (r *replay) build(s *step, want []shapes.Shape) ([]*graph.Node, error) {
-	nodes := s.build(r, r.all(s.operands))
+	for _, t := range s.fixed {
+		literal, err := evaluate(r.node(t))
+		if err != nil {
+			return nil, err
+		}
+		r.nodes[t] = r.graph.Constant(literal)
+	}
+	operands := r.all(s.operands)
+	if err := s.vet(operands); err != nil {
+		return nil, err
+	}
+	nodes := s.build(r, operands)
 	if bad := graph.Failed(nodes...); bad != nil {
 		return nil, bad.Err()
 	}
-	if !slices.EqualFunc(nodes, want, func(n *graph.Node, s shapes.Shape) bool { return n.Shape.Equal(carrier(s)) }) {
-		return nil, fmt.Errorf("the results are %v, and should be %v", graph.Shapes(nodes), want)
+	if !slices.EqualFunc(nodes, want, func(n *graph.Node, s shapes.Shape) bool {
+		return n.Shape.DType == kilnType(s.DType) && fits(n.Shape.Dims, s)
+	}) {
+		return nil, fmt.Errorf("on %v: the results are %v, and should be %v", s.sized(operands), graph.Shapes(nodes), want)
 	}
 	return nodes, nil
 }
 
-func (r *replay) run(steps []*step) error {
-	for _, s := range steps {
-		nodes, err := r.build(s, shapesOf(s.results))
-		if err != nil {
-			return failed(s.call, err)
-		}
-		for i, t := range s.results {
-			r.nodes[t] = nodes[i]
-		}
+// vet makes the checks that had to wait for the sizes of dynamic operands.
+func (s *step) vet(operands []*graph.Node) error {
+	if s.recheck == nil || !anyDynamic(shapesOf(s.operands)) {
+		return nil
+	}
+	_, err := s.recheck.guarded(s.sized(operands))
+	if err != nil {
+		return fmt.Errorf("on %v: %w", s.sized(operands), err)
 	}
 	return nil
+}
+
+// sized returns the shapes of a step's operands, with the sizes that their nodes have.
+func (s *step) sized(operands []*graph.Node) []shapes.Shape {
+	sized := shapesOf(s.operands)
+	for i, n := range operands {
+		if n != nil {
+			sized[i] = withDims(sized[i], n.Shape.Dims)
+		}
+	}
+	return sized
+}
+
+// evaluate returns the elements of a node that depends on no parameter.
+func evaluate(n *graph.Node) (*graph.Literal, error) {
+	if n.Kind == graph.KindConstant {
+		return n.Literal, nil
+	}
+	g, copies := graph.New(), map[*graph.Node]*graph.Node{}
+	var clone func(n *graph.Node) *graph.Node
+	clone = func(n *graph.Node) *graph.Node {
+		if copies[n] == nil {
+			args := make([]*graph.Node, len(n.Args))
+			for i, arg := range n.Args {
+				args[i] = clone(arg)
+			}
+			copies[n] = g.Clone(n, args...)
+		}
+		return copies[n]
+	}
+	// Arithmetic on a few sizes is not worth machine code.
+	compiled, err := backend.Compile(g, []*graph.Node{clone(n)}, backend.Options{ISA: "portable", Threads: 1})
+	if err != nil {
+		return nil, err
+	}
+	results, err := compiled.Run()
+	if err != nil {
+		return nil, err
+	}
+	return graph.NewLiteral(n.Shape, results[0].Bytes())
 }

@@ -69,10 +69,31 @@ func checkShape(s shapes.Shape) error {
 	if !kilnType(s.DType).Valid() {
 		return unsupportedType(s.DType)
 	}
-	if s.IsDynamic() {
-		return fmt.Errorf("dynamic shape %v: %w", s, compute.ErrNotImplemented)
+	if s.AxisNames != nil && len(s.AxisNames) != s.Rank() {
+		return fmt.Errorf("a shape of rank %d has %d axis names", s.Rank(), len(s.AxisNames))
 	}
-	return carrier(s).Check()
+	least := layouts.NewShape(kilnType(s.DType), s.Dimensions...)
+	for a, size := range s.Dimensions {
+		if size == shapes.DynamicDim && s.AxisName(a) != "" {
+			least.Dims[a] = 0
+		}
+	}
+	return least.Check()
+}
+
+func anyDynamic(all []shapes.Shape) bool { return slices.ContainsFunc(all, shapes.Shape.IsDynamic) }
+
+// fits reports whether dims can be the dimensions of a shape that may be dynamic.
+func fits(dims []int, s shapes.Shape) bool {
+	return slices.EqualFunc(dims, s.Dimensions, func(size, want int) bool { return size == want || want == shapes.DynamicDim })
+}
+
+// withDims returns the static shape that s has when its dimensions turn out to be dims.
+func withDims(s shapes.Shape, dims []int) shapes.Shape {
+	if !s.IsDynamic() {
+		return s
+	}
+	return shapes.Shape{DType: s.DType, Dimensions: dims}
 }
 
 func checkStatic(s shapes.Shape) error {

@@ -1,0 +1,173 @@
+package gomlx
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/gomlx/compute/shapes"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/memory"
+)
+
+// keptSpecialisations is how many a stage keeps: those that ran most recently.
+const keptSpecialisations = 64
+
+// array is a tensor during a run.
+type array struct {
+	shape  shapes.Shape // static
+	memory *backend.Buffer
+	owned  bool // whoever is handed it may overwrite or release it
+}
+
+// specialisation is a stage, compiled for one binding of its sizes.
+type specialisation struct {
+	compiled *backend.Executable
+	outputs  []shapes.Shape
+}
+
+// specialisations is a stage's cache.
+type specialisations struct {
+	once  sync.Once
+	cache *lru.Cache[string, *cached]
+}
+
+// cached is filled by the first of the calls that want it, while the others wait.
+type cached struct {
+	once sync.Once
+	*specialisation
+	err error
+}
+
+// specialise compiles a stage for the shapes of its inputs, and the elements of the fixed ones.
+func (s *stage) specialise(inputs []array, options backend.Options) (*specialisation, error) {
+	r := newReplay(graph.New())
+	for i, x := range inputs {
+		n := r.graph.Parameter("", stored(x.shape))
+		if s.fixed[i] {
+			data := memory.New(len(x.memory.Bytes()))
+			copy(data, x.memory.Bytes())
+			literal, err := graph.NewLiteral(n.Shape, data)
+			if err != nil {
+				return nil, err
+			}
+			n = r.graph.Constant(literal)
+		}
+		r.nodes[s.inputs[i]] = unpack(n, x.shape)
+	}
+	nodes, err := r.run(s)
+	if err != nil {
+		return nil, fmt.Errorf("kiln: %w", err)
+	}
+	outputs := shapesOf(s.outputs)
+	for i, n := range nodes {
+		outputs[i], nodes[i] = withDims(outputs[i], n.Shape.Dims), pack(n, outputs[i].DType)
+	}
+	compiled, err := backend.Compile(r.graph, nodes, options)
+	return &specialisation{compiled, outputs}, err
+}
+
+// specialised is specialise, through the cache.
+func (s *stage) specialised(inputs []array, options backend.Options) (*specialisation, error) {
+	s.once.Do(func() { s.cache, _ = lru.New[string, *cached](keptSpecialisations) })
+	key := make([]byte, 0, 64)
+	for i, x := range inputs {
+		if s.inputs[i].shape.IsDynamic() {
+			for _, size := range x.shape.Dimensions {
+				key = binary.AppendUvarint(key, uint64(size))
+			}
+		}
+		if s.fixed[i] {
+			key = append(key, x.memory.Bytes()...)
+		}
+	}
+	entry, found := s.cache.Get(string(key))
+	if !found {
+		fresh := &cached{}
+		if entry, found, _ = s.cache.PeekOrAdd(string(key), fresh); !found {
+			entry = fresh
+		}
+	}
+	entry.once.Do(func() { entry.specialisation, entry.err = s.specialise(inputs, options) })
+	return entry.specialisation, entry.err
+}
+
+// run returns a stage's outputs, and uses up the inputs that it owns.
+func (s *stage) run(inputs []array, options backend.Options) ([]array, error) {
+	if len(s.steps) == 1 && s.steps[0].direct != nil {
+		defer release(inputs)
+		return s.steps[0].direct(borrowed(inputs))
+	}
+	special, err := s.specialised(inputs, options)
+	if err != nil {
+		return nil, err
+	}
+	buffers, donated := make([]*backend.Buffer, len(inputs)), make([]bool, len(inputs))
+	for i, x := range inputs {
+		buffers[i], donated[i] = x.memory, x.owned
+	}
+	results, err := special.compiled.RunDonating(buffers, donated)
+	outputs := make([]array, len(results))
+	for i, result := range results {
+		outputs[i] = array{special.outputs[i], result, true}
+	}
+	return outputs, err
+}
+
+// run returns a program's outputs, given its parameters and what it has captured.
+func (p *program) run(parameters, captured []array, options backend.Options) (outputs []array, err error) {
+	arrays := make(map[*tensor]array, len(parameters))
+	bind := func(tensors []*tensor, values []array) {
+		for i, t := range tensors {
+			arrays[t] = values[i]
+		}
+	}
+	bind(p.parameters, parameters)
+	bind(p.captured, captured)
+	for _, s := range p.stages {
+		inputs := make([]array, len(s.inputs))
+		for i, t := range s.inputs {
+			inputs[i] = arrays[t]
+			inputs[i].owned = inputs[i].owned && s.last[i]
+		}
+		if outputs, err = s.run(inputs, options); err != nil {
+			return nil, err
+		}
+		bind(s.outputs, outputs)
+	}
+	return outputs, nil
+}
+
+func borrowed(arrays []array) []array {
+	arrays = slices.Clone(arrays)
+	for i := range arrays {
+		arrays[i].owned = false
+	}
+	return arrays
+}
+
+func release(arrays []array) {
+	for _, x := range arrays {
+		if x.owned {
+			x.memory.Release()
+		}
+	}
+}
+
+// own gives x memory of its own, if it has only borrowed it.
+func (x *array) own() error {
+	if x.owned {
+		return nil
+	}
+	clone, err := backend.NewBuffer(x.memory.Shape())
+	if err != nil {
+		return err
+	}
+	copy(clone.Bytes(), x.memory.Bytes())
+	x.memory, x.owned = clone, true
+	return nil
+}
