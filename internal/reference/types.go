@@ -106,7 +106,7 @@ func (t Type) FromBits(bits uint64) Element {
 	}
 	// Moved into the fields of a float32, the bits are off only by the difference in bias.
 	x := math.Ldexp(float64(math.Float32frombits(uint32(bits&0x7fff)<<(24-t.precision))), 127-t.bias())
-	if x > math.Ldexp(2, t.bias()) {
+	if infinity := uint64(2*t.bias()+1) << (t.precision - 1); bits&0x7fff > infinity {
 		x = math.NaN()
 	}
 	return point(t.round(math.Copysign(x, float64(int16(bits)))))
