@@ -72,6 +72,9 @@ func (c Cut) Map(m Strided) Strided {
 // if no step in space carries from one of the view's axes into another.
 // Otherwise ok is false, and cut, unless it is zero, removes one such carry.
 func (m Strided) Through(space, dims []int, view Strided) (composed Strided, cut Cut, ok bool) {
+	if Product(space) == 0 {
+		return Strided{Strides: make([]int, len(space))}, Cut{}, true
+	}
 	dims, strides := coalesce(dims, view.Strides)
 	composed = Strided{view.Offset, make([]int, len(space))}
 	weights := RowMajor(dims).Strides
