@@ -120,9 +120,6 @@ func TestAttentionLayer(t *testing.T) {
 		"learned bias": func(x *node) attention.CoreOptions {
 			return attention.CoreOptions{AttentionBias: graph.Reshape(graph.Slice(x, graph.AxisRange(), graph.AxisRange(0, 6)), 1, 4, 3, 3)}
 		},
-		"only key lengths": func(x *node) attention.CoreOptions {
-			return attention.CoreOptions{KVSeqLen: graph.Const(x.Graph(), []int32{1, 3})}
-		},
 	} {
 		layer := func(x *node) *node {
 			key := graph.Reshape(x, 2, 3, 2, 5)

@@ -84,6 +84,7 @@ func (call fusedCall) run(b compute.Backend, dynamic bool, inputs ...sample) (ou
 	f := builder.Main()
 	var parameters, wide []compute.Value
 	var buffers []compute.Buffer
+	var types []dtypes.DType
 	for i, x := range inputs {
 		shape := x.static
 		if dynamic {
@@ -98,7 +99,7 @@ func (call fusedCall) run(b compute.Backend, dynamic bool, inputs ...sample) (ou
 	}
 	results = slices.DeleteFunc(results, func(y compute.Value) bool { return y == nil })
 	for _, y := range results {
-		wide = append(wide, must(f.ConvertDType(y, dtypes.Float64)))
+		wide, types = append(wide, must(f.ConvertDType(y, dtypes.Float64))), append(types, must(f.Shape(y)).DType)
 	}
 	if err := f.Return(wide, nil); err != nil {
 		return nil, err
@@ -107,7 +108,7 @@ func (call fusedCall) run(b compute.Backend, dynamic bool, inputs ...sample) (ou
 	defer executable.Finalize()
 	buffers, err = executable.Execute(buffers, nil, 0)
 	for i, buffer := range buffers {
-		shape := shapes.Make(must(builder.OpShape(results[i])).DType, must(buffer.Shape()).Dimensions...)
+		shape := shapes.Make(types[i], must(buffer.Shape()).Dimensions...)
 		outputs = append(outputs, sample{static: shape, numbers: make([]float64, shape.Size())})
 		err = buffer.ToFlatData(outputs[i].numbers)
 	}

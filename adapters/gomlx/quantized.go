@@ -2,6 +2,7 @@ package gomlx
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/shapeinference"
@@ -93,17 +94,20 @@ func withRowsOf(matrix, like *graph.Node) *graph.Node {
 	return graph.Reshape(matrix, slices.Concat(like.Shape.Dims[:like.Shape.Rank()-1], matrix.Shape.Dims[1:])...)
 }
 
-// The ops below work out their blocks once, in the shape rule, which runs before the other.
+// The ops below keep the blocks that their shape rule finds when they are recorded.
+// Once sizes are bound, a scale for each row could pass for one for each column.
 
 func (f *function) QuantizedGather(table, indices value, options *compute.Quantization) (value, error) {
 	q := quantizationOf(options)
 	var info shapeinference.QuantizedGatherInfo
-	return f.apply(compute.OpTypeQuantizedGather, func(x []shapes.Shape) (_ shapes.Shape, err error) {
-		info, err = shapeinference.QuantizedGatherWithInfo(x[0], x[1], q.shapes(x[2:]))
-		return info.OutputShape, err
+	var recorded sync.Once
+	return f.apply(compute.OpTypeQuantizedGather, func(x []shapes.Shape) (shapes.Shape, error) {
+		found, err := shapeinference.QuantizedGatherWithInfo(x[0], x[1], q.shapes(x[2:]))
+		recorded.Do(func() { info = found })
+		return found.OutputShape, err
 	}, func(x []*graph.Node) *graph.Node {
 		m := q.matrix(x[0], x[2:], weightBlock(info.ScaleLayout), weightBlock(info.ZeroPointLayout))
-		m = m.TakeRows(graph.Reshape(x[1], x[1].Shape.Size()))
+		m = m.TakeRows(x[1])
 		if t := kilnType(info.OutputShape.DType); t.Is(layouts.Float) {
 			return withRowsOf(graph.Convert(m.Values(), t), x[1])
 		}
@@ -117,6 +121,7 @@ type quantizedDense struct {
 	weight, input, output quantization
 	config                compute.FusedQuantizedDenseConfig
 	info                  shapeinference.QuantizedDenseInfo
+	recorded              sync.Once
 }
 
 const (
@@ -137,9 +142,10 @@ func (d *quantizedDense) shapes(x []shapes.Shape) shapeinference.QuantizedDenseC
 	}
 }
 
-func (d *quantizedDense) infer(input shapes.Shape, x []shapes.Shape) (_ shapes.Shape, err error) {
-	d.info, err = shapeinference.FusedQuantizedDenseWithInfo(input, x[weightAt], x[biasAt], d.shapes(x))
-	return d.info.OutputShape, err
+func (d *quantizedDense) infer(input shapes.Shape, x []shapes.Shape) (shapes.Shape, error) {
+	found, err := shapeinference.FusedQuantizedDenseWithInfo(input, x[weightAt], x[biasAt], d.shapes(x))
+	d.recorded.Do(func() { d.info = found })
+	return found.OutputShape, err
 }
 
 func (d *quantizedDense) weights(x []*graph.Node) (w quant.Matrix, inputAxis int) {

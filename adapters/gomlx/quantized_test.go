@@ -64,7 +64,7 @@ func TestScaledCodes(t *testing.T) {
 				q.ZeroPoint = x[5]
 			}
 			return &q
-		}).wantAsGo(t, fmt.Sprint(i), uniform(dtypes.Uint8, c.codes, 0, 256), uniform([]dtypes.DType{dtypes.Int32, dtypes.Uint8, dtypes.Uint64}[i%3], "b9 1", 0, 7),
+		}).wantAsGo(t, fmt.Sprint(i), uniform(dtypes.Uint8, c.codes, 0, 256), uniform([]dtypes.DType{dtypes.Int32, dtypes.Uint8, dtypes.Uint64}[i%3], "n9 1", 0, 7),
 			uniform(dtypes.Float32, "b3 20", -1, 1), uniform(dtypes.Float32, "b3 7", -1, 1),
 			uniform([]dtypes.DType{dtypes.Float32, dtypes.BFloat16}[i%2], c.scales, 0.1, 1), uniform(dtypes.Float32, c.zeros, 0, 3))
 	}

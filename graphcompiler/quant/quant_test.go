@@ -38,14 +38,14 @@ func TestRowsClampAndMayStraddleBytes(t *testing.T) {
 		Codes: nn.Unpack(graph.Const(g, []uint8{0x21, 0x43, 0x65, 0x87, 0x09}, 5), 4, layouts.NewShape(layouts.Int8, 3, 3)),
 		Scale: quant.Grid{Values: graph.Const(g, []float32{1, 10}, 2), Block: [2]int{2, 0}},
 	}
-	wantValues[float32](t, m.TakeRows(graph.Const(g, []int32{1, 99, -5}, 3)).Values(), 4, 5, 6, 70, -80, -70, 1, 2, 3)
-	wantValues[float32](t, m.TakeRows(graph.Const(g, []int32{}, 0)).Values())
+	wantValues[float32](t, m.TakeRows(graph.Const(g, []int32{1, 99, -5}, 3, 1)).Values(), 4, 5, 6, 70, -80, -70, 1, 2, 3)
+	wantValues[float32](t, m.TakeRows(graph.Const(g, []int32{}, 0, 1)).Values())
 }
 
 func TestRowsAreTakenBeforeTheyAreUnpacked(t *testing.T) {
 	const height, width = 1 << 16, 144
 	g := graph.New()
-	bytes, rows := g.Parameter("bytes", layouts.NewShape(layouts.Uint8, height, width)), g.Parameter("rows", layouts.NewShape(layouts.Int32, 3))
+	bytes, rows := g.Parameter("bytes", layouts.NewShape(layouts.Uint8, height, width)), g.Parameter("rows", layouts.NewShape(layouts.Int32, 3, 1))
 	for name, m := range map[string]quant.Matrix{
 		"blocks":  {Codes: bytes, Format: layouts.GGML("Q4_K")},
 		"nibbles": {Codes: nn.Unpack(bytes, 4, layouts.NewShape(layouts.Int8, height, 2*width))},

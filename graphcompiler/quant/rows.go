@@ -2,16 +2,16 @@ package quant
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/layouts"
+	"github.com/kiln/kiln/graphcompiler/nn"
 )
 
-// TakeRows returns the rows that a vector of Int32 or Int64 names, still
-// quantised. A number out of range takes the nearest row.
+// TakeRows returns the rows that integers of [rows…, 1] name, as one matrix that is
+// still quantised. A number out of range takes the nearest row.
 func (m Matrix) TakeRows(rows *graph.Node) Matrix {
 	if bad := m.check(); bad != nil {
 		return Matrix{Codes: bad}
 	}
-	if bad := graph.Failed(graph.TakeRows(m.Codes, rows)); bad != nil {
+	if bad := graph.Failed(gatherRows(m.Codes, rows)); bad != nil {
 		return Matrix{Codes: bad}
 	}
 	dims := m.dims()
@@ -24,8 +24,8 @@ func (g Grid) takeRows(dims []int, rows *graph.Node) Grid {
 	if !g.varies(dims, 0) {
 		return Grid{g.Values, [2]int{0, g.Block[1]}}
 	}
-	if g.Block[0] > 1 { // in floats, as vectors cannot divide integers
-		rows = graph.Convert(withScalar(graph.OpDiv, graph.Convert(rows, layouts.Float64), g.Block[0]), rows.Shape.DType)
+	if g.Block[0] > 1 {
+		rows = withScalar(graph.OpDiv, nn.Widen(rows), g.Block[0])
 	}
 	counts, _ := g.cut(dims)
 	return Grid{takeRows(g.Values, counts[0], rows), [2]int{1, g.Block[1]}}
@@ -35,7 +35,7 @@ func (g Grid) takeRows(dims []int, rows *graph.Node) Grid {
 // codes are from the bytes that pack them, it gathers first and computes only those rows.
 func takeRows(x *graph.Node, height int, rows *graph.Node) *graph.Node {
 	if height == 0 {
-		return graph.TakeRows(x, rows)
+		return x
 	}
 	return rowTaker{rows, height, map[*graph.Node]*graph.Node{}}.take(x)
 }
@@ -79,5 +79,9 @@ func (r rowTaker) rowsOf(n *graph.Node) *graph.Node {
 			return graph.View(r.take(n.Args[0]), dims, n.View)
 		}
 	}
-	return graph.TakeRows(graph.Reshape(n, r.height, width), r.rows)
+	return gatherRows(graph.Reshape(n, r.height, width), r.rows)
+}
+
+func gatherRows(matrix, rows *graph.Node) *graph.Node {
+	return nn.Gather(matrix, rows, []int{0}, []int{1, matrix.Shape.Dims[1]})
 }
