@@ -1,8 +1,11 @@
 package gomlx_test
 
 import (
+	"maps"
 	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,18 +13,14 @@ import (
 	"github.com/gomlx/compute/support/backendtest"
 )
 
-// These cases of GoMLX's suite use 8-bit integers without asking whether the backend has them.
-var eightBitCases = []string{
-	"BinaryOps/Bitwise/^(And|Or|Xor)$",
-	"UnaryOps/^(BitCount|Clz)$",
-	"SpecialOps/^(Where|Iota|Concatenate)$",
-	"SpecialOps/BroadcastInDim/Prefix",
-}
+// GoMLX's suite skips whatever a backend does not advertise, so its passes are
+// counted and its skips are listed. GoMLX's Go backend passes 739 cases.
+const suitePasses = 0
 
-// The suite skips what a backend does not advertise, so its passes are counted too.
-const suitePasses = 212
+// suiteSkips holds the reason for each case that is skipped.
+var suiteSkips = map[string]string{}
 
-// A case can be left out only by a flag, so the suite runs in a process of its own.
+// Only the output of a test binary tells how its cases ended, so the suite runs in a process of its own.
 func TestComputeSuite(t *testing.T) {
 	const isChild = "KILN_TEST_COMPUTE_SUITE"
 	onEveryISA(t, func(t *testing.T, b compute.Backend) {
@@ -29,12 +28,29 @@ func TestComputeSuite(t *testing.T) {
 			backendtest.RunAll(t, b, nil)
 			return
 		}
-		prefix := t.Name() + "/"
-		child := exec.Command(os.Args[0], "-test.v", "-test.run="+t.Name(), "-test.skip="+prefix+strings.Join(eightBitCases, "|"+prefix))
+		child := exec.Command(os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 		child.Env = append(os.Environ(), isChild+"=1")
 		output, err := child.CombinedOutput()
-		if passes := strings.Count(string(output), "--- PASS: "+prefix); err != nil || passes != suitePasses {
-			t.Errorf("%d cases pass, want %d; error %v; output:\n%s", passes, suitePasses, err, output)
+		if err != nil {
+			t.Fatalf("%v; output:\n%s", err, output)
 		}
+		cases := leafCases(string(output), t.Name()+"/")
+		wantEqual(t, len(cases["PASS"]), suitePasses)
+		wantEqual(t, cases["SKIP"], slices.Sorted(maps.Keys(suiteSkips)))
 	})
+}
+
+// leafCases returns the sorted names of the cases under a prefix that have no cases of their own, by their outcome.
+func leafCases(output, prefix string) map[string][]string {
+	outcomes := map[string]string{}
+	for _, match := range regexp.MustCompile(`--- (\w+): `+prefix+`(\S+)`).FindAllStringSubmatch(output, -1) {
+		outcomes[match[2]] = match[1]
+	}
+	names, leaves := slices.Sorted(maps.Keys(outcomes)), map[string][]string{}
+	for _, name := range names {
+		if !slices.ContainsFunc(names, func(other string) bool { return strings.HasPrefix(other, name+"/") }) {
+			leaves[outcomes[name]] = append(leaves[outcomes[name]], name)
+		}
+	}
+	return leaves
 }

@@ -1,0 +1,148 @@
+package nn_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
+)
+
+// window returns a small window, or now and then one whose steps are all a million times as long.
+func (d dice) window(length, size int) nn.Window {
+	w := nn.Window{Size: size, Stride: d.from(1, 3), Before: d.from(-1, 2), After: d.from(-1, 2), Dilation: d.from(1, 2), InputDilation: d.from(1, 2)}
+	w.After += max((size-1)*w.Dilation-(length-1)*w.InputDilation, 0)
+	if d.IntN(5) == 0 {
+		const far = 1 << 20
+		return nn.Window{Size: size, Stride: w.Stride * far, Before: w.Before * far, After: w.After * far, Dilation: w.Dilation * far, InputDilation: w.InputDilation * far}
+	}
+	return w
+}
+
+// slid returns the dimensions of the places that some windows have, and of one window.
+func slid(dims []int, windows []nn.Window) (places, sizes []int) {
+	for a, w := range windows {
+		count := 0
+		for count*w.Stride+(w.Size-1)*w.Dilation < w.Before+max((dims[a]-1)*w.InputDilation+1, 0)+w.After {
+			count++
+		}
+		places, sizes = append(places, count), append(sizes, w.Size)
+	}
+	return places, sizes
+}
+
+// under returns the point of the input under one point of a window, unless that is on padding or a gap.
+func under(dims []int, windows []nn.Window, place, tap []int) (point []int, ok bool) {
+	for a, w := range windows {
+		position := place[a]*w.Stride + tap[a]*w.Dilation - w.Before
+		if position < 0 || position%w.InputDilation != 0 || position/w.InputDilation >= dims[a] {
+			return nil, false
+		}
+		point = append(point, position/w.InputDilation)
+	}
+	return point, true
+}
+
+func TestPooling(t *testing.T) {
+	for seed, d := range seeds(60) {
+		x := d.grid(d.list(d.from(0, 3), min(seed%10, 1), 6))
+		sizes := d.list(len(x.dims), 1, 3)
+		if seed%4 == 3 { // long windows, which overlap a lot
+			x, sizes = d.grid([]int{2, d.from(300, 400)}), []int{1, d.from(60, 200)}
+		}
+		var windows []nn.Window
+		for a, size := range sizes {
+			windows = append(windows, d.window(x.dims[a], size))
+		}
+		places, _ := slid(x.dims, windows)
+		sums, maxima, source, routed := zeroGrid(places), zeroGrid(places), d.grid(places), zeroGrid(x.dims)
+		for place := range points(places) {
+			var best []int
+			for tap := range points(sizes) {
+				if at, ok := under(x.dims, windows, place, tap); ok {
+					if *sums.at(place) += *x.at(at); best == nil || *x.at(at) > *x.at(best) {
+						best = append([]int{}, at...)
+					}
+				}
+			}
+			if *maxima.at(place) = float32(-inf); best != nil {
+				*maxima.at(place) = *x.at(best)
+				*routed.at(best) += *source.at(place)
+			}
+		}
+		name := fmt.Sprintf(" of %v by %+v", x.dims, windows)
+		checkGrid(t, "sum"+name, func(x *node) *node { return nn.ReduceWindow(graph.OpAdd, x, windows) }, x, sums)
+		checkGrid(t, "max"+name, func(x *node) *node { return nn.ReduceWindow(graph.OpMax, x, windows) }, x, maxima)
+		checkGrid(t, "select"+name, func(x *node) *node {
+			return nn.SelectAndScatter(graph.OpMax, x, source.constant(x.Graph()), windows)
+		}, x, routed)
+	}
+}
+
+func TestSelectAndScatterSpecialValues(t *testing.T) {
+	pairs := []nn.Window{{Size: 2, Stride: 2, Before: 1}}
+	check(t, "min", func(x *node) *node {
+		return nn.SelectAndScatter(graph.OpMin, x, graph.Const(x.Graph(), []float64{1, 2, 3, 4}, 4), pairs)
+	}, []float64{inf, -inf, nan, 0, math.Copysign(0, -1), 5, 4}, []int{7}, []float64{1, 0, 2, 3, 0, 0, 4})
+}
+
+// permuted returns the values at the axes that a list gives for them.
+func permuted(axes []int, values ...int) []int {
+	result := make([]int, len(axes))
+	for i, a := range axes {
+		result[a] = values[i]
+	}
+	return result
+}
+
+func TestConvolve(t *testing.T) {
+	for seed, d := range seeds(90) {
+		lengths := d.list(d.from(0, 3), 1, 5)
+		rank, groups, batch, depth, filters := 2+len(lengths), d.from(1, 3), d.from(min(seed%20, 1), 2), d.from(1, 3), d.from(1, 3)
+		c := nn.Convolution{Input: d.Perm(rank), Kernel: d.Perm(rank), Output: d.Perm(rank), ChannelGroups: groups, BatchGroups: 1}
+		if seed%3 == 0 {
+			c.ChannelGroups, c.BatchGroups = 1, groups
+		}
+		for _, length := range lengths {
+			c.Windows = append(c.Windows, d.window(length, d.from(1, 3)))
+		}
+		places, sizes := slid(lengths, c.Windows)
+		x := d.grid(permuted(c.Input, append([]int{batch * c.BatchGroups, depth * c.ChannelGroups}, lengths...)...))
+		kernel := d.grid(permuted(c.Kernel, append([]int{groups * filters, depth}, sizes...)...))
+		outputs := append([]int{batch, groups * filters}, places...)
+		want := zeroGrid(permuted(c.Output, outputs...))
+		for out := range points(outputs) {
+			group := out[1] / filters
+			for tap := range points(append([]int{depth}, sizes...)) {
+				if at, ok := under(lengths, c.Windows, out[2:], tap[1:]); ok {
+					at = append([]int{group%c.BatchGroups*batch + out[0], group%c.ChannelGroups*depth + tap[0]}, at...)
+					*want.at(permuted(c.Output, out...)) += *x.at(permuted(c.Input, at...)) * *kernel.at(permuted(c.Kernel, slices.Concat(out[1:2], tap)...))
+				}
+			}
+		}
+		checkGrid(t, fmt.Sprintf("%v by %v with %+v", x.dims, kernel.dims, c), func(x *node) *node {
+			return nn.Convolve(x, kernel.constant(x.Graph()), c)
+		}, x, want)
+	}
+}
+
+func TestLargeWindowsNeedLittleMemory(t *testing.T) {
+	g := graph.New()
+	tensor := func(dims ...int) *node { return g.Parameter("", layouts.NewShape(layouts.Float32, dims...)) }
+	last, first := []int{0, 3, 1, 2}, []int{0, 1, 2, 3}
+	same, long := []nn.Window{{Before: 15, After: 15}, {Before: 15, After: 15}}, []nn.Window{{Size: 1 << 16, Before: 1<<16 - 1}}
+	for name, y := range map[string]*node{
+		"channels last":  nn.Convolve(tensor(1, 128, 128, 8), tensor(8, 8, 31, 31), nn.Convolution{Input: last, Kernel: first, Output: last, Windows: same}),
+		"channels first": nn.Convolve(tensor(1, 8, 128, 128), tensor(8, 8, 31, 31), nn.Convolution{Input: first, Kernel: first, Output: first, Windows: same}),
+		"depthwise":      nn.Convolve(tensor(1, 8, 128, 128), tensor(8, 1, 31, 31), nn.Convolution{Input: first, Kernel: first, Output: first, Windows: same, ChannelGroups: 8}),
+		"sum":            nn.ReduceWindow(graph.OpAdd, tensor(1<<17), long),
+		"select":         nn.SelectAndScatter(graph.OpMax, tensor(1<<17), tensor(1<<17), long),
+	} {
+		if stats := statsOf(t, y); stats.ArenaBytes > 32*y.Shape.Bytes() {
+			t.Errorf("%s, for %v, takes %+v", name, y.Shape, stats)
+		}
+	}
+}
