@@ -8,7 +8,7 @@ import (
 
 // Windows is a numbered series of windows into a tensor. It is a view, whose
 // first axis gives the number and whose other axes cover one window. Windows may
-// overlap, but the elements of one are distinct.
+// overlap, but for a scatter the elements of one are distinct.
 type Windows struct {
 	Dims []int
 	Map  layouts.Strided

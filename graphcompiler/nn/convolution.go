@@ -78,16 +78,6 @@ func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 	return windows, dims, layouts.Shape{DType: x.Shape.DType, Dims: dims}.Check()
 }
 
-// loop is one loop of a convolution, and its steps through the three tensors.
-type loop struct{ size, input, kernel, output int }
-
-// nest is a convolution as a batch of matrix products: for each group,
-// rows × taps of the input times taps × filters of the kernel.
-type nest struct {
-	input, kernel               *graph.Node
-	groups, rows, taps, filters []loop
-}
-
 func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int) nest {
 	steps := func(dims, axes []int) (listed []int) {
 		strides := layouts.RowMajor(dims).Strides
@@ -110,66 +100,4 @@ func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int)
 	}
 	return nest{x, kernel, outermostFirst(inInput, group), outermostFirst(inInput, rows...), outermostFirst(inInput, taps...),
 		outermostFirst(inOutput, loop{filters, 0, weights[0], out[1]})}
-}
-
-func inInput(l loop) int  { return l.input }
-func inKernel(l loop) int { return l.kernel }
-func inOutput(l loop) int { return l.output }
-
-// outermostFirst returns the loops that repeat, from the longest step to the shortest.
-func outermostFirst(step func(loop) int, loops ...loop) []loop {
-	loops = slices.DeleteFunc(slices.Clone(loops), func(l loop) bool { return l.size == 1 })
-	slices.SortStableFunc(loops, func(a, b loop) int { return cmp.Compare(step(b), step(a)) })
-	return loops
-}
-
-// visit returns the elements of x that some loops step through.
-func visit(x *graph.Node, step func(loop) int, loops []loop) *graph.Node {
-	dims, strides := make([]int, len(loops)), make([]int, len(loops))
-	for a, l := range loops {
-		dims[a], strides[a] = l.size, step(l)
-	}
-	return graph.View(x, dims, layouts.Strided{Strides: strides})
-}
-
-func trips(loops []loop) int {
-	count := 1
-	for _, l := range loops {
-		count *= l.size
-	}
-	return count
-}
-
-// sum returns the output's elements, in order.
-func (n nest) sum() *graph.Node {
-	if trips(n.filters) == 1 {
-		return n.sumOfProducts()
-	}
-	return n.matrixProduct()
-}
-
-// sumOfProducts reads the input where it lies.
-func (n nest) sumOfProducts() *graph.Node {
-	kept := outermostFirst(inOutput, slices.Concat(n.groups, n.rows, n.filters)...)
-	all := slices.Concat(kept, n.taps)
-	products := graph.Mul(visit(n.input, inInput, all), visit(n.kernel, inKernel, all))
-	return graph.Reduce(graph.OpAdd, products, firstAxes(len(all))[len(kept):]...)
-}
-
-// matrixProduct copies the windows out as a matrix, in whichever order keeps to that of the input.
-func (n nest) matrixProduct() *graph.Node {
-	matrices := func(x *graph.Node, step func(loop) int, rows, columns []loop) *graph.Node {
-		return graph.Reshape(visit(x, step, slices.Concat(n.groups, rows, columns)), trips(n.groups), trips(rows), trips(columns))
-	}
-	var left, right *graph.Node
-	var order []loop
-	if len(n.rows) > 0 && len(n.taps) > 0 && n.rows[len(n.rows)-1].input <= n.taps[len(n.taps)-1].input {
-		left, right = matrices(n.kernel, inKernel, n.filters, n.taps), matrices(n.input, inInput, n.taps, n.rows)
-		order = slices.Concat(n.groups, n.filters, n.rows)
-	} else {
-		left, right = matrices(n.input, inInput, n.rows, n.taps), matrices(n.kernel, inKernel, n.taps, n.filters)
-		order = slices.Concat(n.groups, n.rows, n.filters)
-	}
-	inProduct := func(l loop) int { return trips(order[slices.Index(order, l)+1:]) }
-	return visit(graph.Dot(left, []int{2}, []int{0}, right, []int{1}, []int{0}), inProduct, outermostFirst(inOutput, order...))
 }

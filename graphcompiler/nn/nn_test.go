@@ -3,6 +3,7 @@ package nn_test
 import (
 	"math"
 	"math/bits"
+	"math/cmplx"
 	"slices"
 	"strings"
 	"testing"
@@ -103,6 +104,8 @@ func TestPow(t *testing.T) {
 		return func(x *node) *node { return f(graph.SliceAxis(x, 1, 0, 1), graph.SliceAxis(x, 1, 1, 2)) }
 	}
 	check(t, "pow", onPairs(nn.Pow), []int32{3, 4, -2, 31, 0, 0, 3, -1, -1, -3, 2, 32}, []int{6, 2}, []int32{81, math.MinInt32, 1, 0, -1, 0})
+	check(t, "pow", onPairs(nn.Pow), []uint8{3, 5, 3, 6, 255, 255}, []int{3, 2}, []uint8{243, 729 % 256, 255})
+	check(t, "pow", onPairs(nn.Pow), []int8{-2, 7, -1, -128, -128, -1}, []int{3, 2}, []int8{-128, 1, 0})
 }
 
 func TestArithmetic(t *testing.T) {
@@ -124,6 +127,13 @@ func TestBits(t *testing.T) {
 		narrow, func(x int32) int32 { return int32(uint32(x) >> 3) })
 	each(t, "arithmetic shift", func(x *node) *node { return nn.ShiftRightArithmetic(x, graph.ScalarLike(x, 3)) },
 		wide, func(x uint64) uint64 { return uint64(int64(x) >> 3) })
+	bytes := []int8{0, 1, -1, 0x35, math.MinInt8}
+	each(t, "bitcount", nn.BitCount, bytes, func(x int8) int8 { return int8(bits.OnesCount8(uint8(x))) })
+	each(t, "leading zeros", nn.LeadingZeros, bytes, func(x int8) int8 { return int8(bits.LeadingZeros8(uint8(x))) })
+	each(t, "logical shift", func(x *node) *node { return nn.ShiftRightLogical(x, graph.ScalarLike(x, 3)) }, bytes, func(x int8) int8 { return int8(uint8(x) >> 3) })
+	each(t, "arithmetic shift", func(x *node) *node { return nn.ShiftRightArithmetic(x, graph.ScalarLike(x, 3)) },
+		[]uint16{1 << 15, 77}, func(x uint16) uint16 { return uint16(int16(x) >> 3) })
+	check(t, "total order", nn.TotalOrder, []layouts.F16{0x8001, 0x8000, 0, 1}, []int{4}, []int16{-2, -1, 0, 1})
 	check(t, "total order", nn.TotalOrder, []float32{-1e-45, float32(math.Copysign(0, -1)), 0, 1e-45}, []int{4}, []int32{-2, -1, 0, 1})
 }
 
@@ -171,15 +181,6 @@ func TestPad(t *testing.T) {
 	}
 }
 
-func TestGather(t *testing.T) {
-	check(t, "windows", func(x *node) *node {
-		return nn.Gather(x, graph.Const(x.Graph(), []int64{1, 0, 99, 1, -5, 7}, 3, 2), []int{1, 0}, []int{1, 2})
-	}, []int32{1, 2, 3, 4, 5, 6}, []int{2, 3}, []int32{2, 3, 5, 6, 4, 5})
-	check(t, "exact bits", func(x *node) *node {
-		return graph.Bitcast(nn.Gather(x, graph.Const(x.Graph(), []uint32{2, 0}, 2, 1), []int{0}, []int{1}), layouts.Uint64)
-	}, []float64{nan, inf, math.Copysign(0, -1)}, []int{3}, []uint64{1 << 63, math.Float64bits(nan)})
-}
-
 // philox is the generator in plain Go.
 func philox(key, low, high uint64) []uint32 {
 	k0, k1, c := uint32(key), uint32(key>>32), []uint32{uint32(low), uint32(low >> 32), uint32(high), uint32(high >> 32)}
@@ -206,6 +207,45 @@ func TestPhilox(t *testing.T) {
 	}, state, []int{3}, []uint64{pair(0), pair(2), pair(4), key, 1, 6})
 }
 
+func TestCumulative(t *testing.T) {
+	for _, c := range []struct {
+		op                 graph.Op
+		exclusive, reverse bool
+		want               []int16
+	}{
+		{graph.OpAdd, false, false, []int16{3, 4, 8, 10}},
+		{graph.OpAdd, true, false, []int16{0, 3, 4, 8}},
+		{graph.OpAdd, false, true, []int16{10, 7, 6, 2}},
+		{graph.OpMax, true, true, []int16{4, 4, 2, math.MinInt16}},
+	} {
+		check(t, "cumulative", func(x *node) *node { return nn.Cumulative(c.op, x, 0, c.exclusive, c.reverse) }, []int16{3, 1, 4, 2}, []int{4, 1}, c.want)
+	}
+	check(t, "of one", func(x *node) *node { return nn.Cumulative(graph.OpMul, x, 1, true, false) }, []float32{5, 6}, []int{2, 1}, []float32{1, 1})
+	check(t, "of none", func(x *node) *node { return nn.Cumulative(graph.OpAdd, x, 0, true, true) }, []float32{}, []int{0}, []float32{})
+}
+
+func TestComplex(t *testing.T) {
+	values := []complex128{1.5 + 2i, complex(inf, -1), complex(3, -inf)}
+	each(t, "conj", nn.Conj, values, cmplx.Conj)
+	each(t, "floor", func(x *node) *node { return nn.ByParts(graph.OpFloor, x) }, values, func(x complex128) complex128 { return complex(math.Floor(real(x)), imag(x)) })
+	values = append(values, complex(0, nan))
+	check(t, "isfinite", nn.IsFinite, values, []int{4}, []bool{true, false, false, false})
+	check(t, "isnan", nn.IsNaN, values, []int{4}, []bool{false, false, false, true})
+	check(t, "parts of floats", func(x *node) *node { return graph.Concat(0, nn.Real(x), nn.Imag(x), nn.Conj(x)) }, []float32{7}, []int{1}, []float32{7, 0, 7})
+}
+
+// Neither the count, the sums nor epsilon fits a Float16.
+func TestBatchNormOfHalves(t *testing.T) {
+	const count = 1 << 17
+	train := func(x *node) *node {
+		x = graph.Reshape(graph.Broadcast(graph.Convert(x, layouts.Float16), count/2, 2, 2), count, 2)
+		one := graph.Broadcast(graph.ScalarLike(x, 1), 2)
+		y, mean, variance := nn.BatchNormTraining(x, one, one, 1e-12, 1)
+		return graph.Convert(graph.Concat(0, graph.Reshape(graph.SliceAxis(y, 0, 0, 2), 4), mean, variance), layouts.Float32)
+	}
+	check(t, "batch norm", train, []float32{100, 7, 300, 7}, []int{2, 2}, []float32{0, 1, 2, 1, 200, 7, 10000, 0})
+}
+
 func TestFailuresFlowThrough(t *testing.T) {
 	g := graph.New()
 	good := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3))
@@ -213,12 +253,17 @@ func TestFailuresFlowThrough(t *testing.T) {
 		_, mean, _ := nn.BatchNormTraining(x, x, x, 1, 0)
 		dx, _, _ := nn.BatchNormGradient(x, x, x, x, x, 1, 0)
 		random, next := nn.Philox(x, layouts.NewShape(layouts.Uint32))
+		sequential, _ := nn.PCG(x, layouts.NewShape(layouts.Uint32))
 		for i, result := range []*node{
 			nn.Relu(x), nn.Silu(x), nn.Gelu(x), nn.GeluTanh(x), nn.Rsqrt(x), nn.IsNaN(x), nn.IsFinite(x), nn.Clamp(good, x, x),
 			nn.Pow(x, x), nn.Selu(x), nn.SharpSoftplus(x, 1), nn.SwiGLU(x), nn.SwiGLUGradient(x, good), nn.ReluGradient(good, x),
 			nn.ShiftRightLogical(x, x), nn.ShiftRightArithmetic(x, x), nn.BitCount(x), nn.LeadingZeros(x), nn.TotalOrder(x),
 			nn.Mean(x, 0), nn.Softmax(x, 0), nn.LogSoftmax(x, 0), nn.ArgMax(x, 0), nn.ArgMin(x, 0), nn.RMSNorm(x, 1, 0), nn.LayerNorm(x, 1, 0),
 			nn.BatchNorm(good, x, x, x, x, 1, 0), nn.Pad(good, x, 0, 1, 1, 1), nn.Pad(x, good, 0, 1, 1, 1), nn.Gather(good, x, nil, nil), mean, dx, random, next,
+			nn.Scatter(graph.OpAdd, good, x, good, nil), nn.Scatter(graph.OpAdd, good, good, x, nil), nn.DynamicSlice(x, nil, nil), nn.DynamicSlice(good, []*node{x, x}, nil),
+			nn.DynamicUpdateSlice(good, x, nil), nn.ReduceWindow(graph.OpAdd, x, nil), nn.SelectAndScatter(graph.OpMax, good, x, nil),
+			nn.Convolve(good, x, nn.Convolution{}), nn.Cumulative(graph.OpAdd, x, 0, true, true), nn.Real(x), nn.Imag(x), nn.Conj(x), nn.ByParts(graph.OpFloor, x),
+			nn.Pack(x, 4), nn.Unpack(x, 4, good.Shape), nn.Narrow(x, layouts.Int8, 4), nn.Bitcast(x, layouts.Int8), sequential,
 		} {
 			if err := result.Err(); err == nil || err.Error() != x.Err().Error() {
 				t.Errorf("composite %d: got error %v, want %v", i, err, x.Err())
@@ -231,17 +276,42 @@ func TestErrors(t *testing.T) {
 	g := graph.New()
 	x, starts := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3)), graph.Const(g, []int32{0}, 1)
 	random, _ := nn.Philox(x, layouts.NewShape(layouts.Uint32))
+	bytes, order, pair := graph.Convert(x, layouts.Uint8), []int{0, 1}, []nn.Window{{Size: 1}, {Size: 2}}
+	convolve := func(kernel *node, channelGroups, batchGroups int) *node {
+		return nn.Convolve(x, kernel, nn.Convolution{Input: order, Kernel: order, Output: order, ChannelGroups: channelGroups, BatchGroups: batchGroups})
+	}
 	for want, result := range map[string]*node{
-		"axes [2] are repeated or out of range": nn.Softmax(x, 2),
-		"axes [5] are repeated or out of range": nn.LayerNorm(x, 1, 5),
-		"argmax(f32[0,3]): axis 0 needs":        nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
-		"swiglu(f32[2,3]): it needs":            nn.SwiGLU(x),
-		"interior padding, -1,":                 nn.Pad(x, graph.ScalarLike(x, 0), 0, 1, 1, -1),
-		"does not fit axis 0":                   nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
-		"vectors of 2 integers":                 nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
-		"slices of [1 4]":                       nn.Gather(x, starts, []int{0}, []int{1, 4}),
-		"must be f32[3]":                        nn.BatchNorm(x, x, x, x, x, 1, 1),
-		"the state must be u64[3]":              random,
+		"must be [] slices of the operand":          nn.Scatter(graph.OpAdd, x, starts, starts, []int{0}),
+		"the element types differ":                  nn.Scatter(graph.OpAdd, x, starts, bytes, []int{0}),
+		"along axes [2]":                            nn.Scatter(graph.OpAdd, x, starts, x, []int{2}),
+		"sub cannot reduce f32":                     nn.Scatter(graph.OpSub, x, starts, x, []int{0}),
+		"each axis needs one integer":               nn.DynamicSlice(x, []*node{starts}, []int{1, 1}),
+		"dynamic update(f32[2,3]): slices of [3 2]": nn.DynamicUpdateSlice(x, graph.Reshape(x, 3, 2), []*node{starts, starts}),
+		"windows for 1 axes":                        nn.ReduceWindow(graph.OpAdd, x, pair[:1]),
+		"and cannot reduce f32":                     nn.ReduceWindow(graph.OpAnd, x, pair),
+		"negative size, stride or dilation":         nn.ReduceWindow(graph.OpAdd, x, []nn.Window{{Size: 1, Stride: -1}, {Size: 1}}),
+		"reaches past position":                     nn.ReduceWindow(graph.OpAdd, x, []nn.Window{{Size: 2, Dilation: math.MaxInt}, {Size: 1}}),
+		"over the limit":                            nn.ReduceWindow(graph.OpAdd, x, []nn.Window{{Size: 1, After: layouts.MaxElements}, {Size: 1}}),
+		"the source must be f32[2,2]":               nn.SelectAndScatter(graph.OpMax, x, x, pair),
+		"add cannot select":                         nn.SelectAndScatter(graph.OpAdd, x, x, pair),
+		"one numeric type":                          convolve(bytes, 1, 1),
+		"must each list the 2 axes":                 convolve(graph.Reshape(x, 6), 1, 1),
+		"one must be 1":                             convolve(x, 3, 2),
+		"do not divide into 2 groups":               convolve(x, 2, 1),
+		"takes 2 channels, and a group has 3":       convolve(graph.Reshape(x, 3, 2), 1, 1),
+		"not the bytes of i8[5]":                    nn.Unpack(bytes, 4, layouts.NewShape(layouts.Int8, 5)),
+		"pack(u8[2,3]): only i8 and u8":             nn.Pack(bytes, 3),
+		"f64 needs a last axis of 2":                nn.Bitcast(x, layouts.Float64),
+		"axes [2] are repeated or out of range":     nn.Softmax(x, 2),
+		"axes [5] are repeated or out of range":     nn.LayerNorm(x, 1, 5),
+		"argmax(f32[0,3]): axis 0 needs":            nn.ArgMax(graph.SliceAxis(x, 0, 0, 0), 0),
+		"swiglu(f32[2,3]): it needs":                nn.SwiGLU(x),
+		"interior padding, -1,":                     nn.Pad(x, graph.ScalarLike(x, 0), 0, 1, 1, -1),
+		"does not fit axis 0":                       nn.Pad(x, graph.ScalarLike(x, 0), 0, -2, -1, 0),
+		"vectors of 2 integers":                     nn.Gather(x, starts, []int{0, 1}, []int{1, 1}),
+		"slices of [1 4]":                           nn.Gather(x, starts, []int{0}, []int{1, 4}),
+		"must be f32[3]":                            nn.BatchNorm(x, x, x, x, x, 1, 1),
+		"the state must be u64[3]":                  random,
 	} {
 		if err := result.Err(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want one with %q", err, want)

@@ -109,24 +109,53 @@ func TestConvolve(t *testing.T) {
 		for _, length := range lengths {
 			c.Windows = append(c.Windows, d.window(length, d.from(1, 3)))
 		}
-		places, sizes := slid(lengths, c.Windows)
-		x := d.grid(permuted(c.Input, append([]int{batch * c.BatchGroups, depth * c.ChannelGroups}, lengths...)...))
-		kernel := d.grid(permuted(c.Kernel, append([]int{groups * filters, depth}, sizes...)...))
-		outputs := append([]int{batch, groups * filters}, places...)
-		want := zeroGrid(permuted(c.Output, outputs...))
-		for out := range points(outputs) {
-			group := out[1] / filters
-			for tap := range points(append([]int{depth}, sizes...)) {
-				if at, ok := under(lengths, c.Windows, out[2:], tap[1:]); ok {
-					at = append([]int{group%c.BatchGroups*batch + out[0], group%c.ChannelGroups*depth + tap[0]}, at...)
-					*want.at(permuted(c.Output, out...)) += *x.at(permuted(c.Input, at...)) * *kernel.at(permuted(c.Kernel, slices.Concat(out[1:2], tap)...))
-				}
+		checkConvolve(t, d, c, lengths, batch, depth, filters)
+	}
+}
+
+// These have too many windows to copy out at once, and bands that do not divide their axes.
+func TestConvolveInBands(t *testing.T) {
+	for seed, d := range seeds(2) {
+		order := [][]int{{0, 3, 1, 2}, {0, 1, 2, 3}}[seed]
+		w := nn.Window{Size: 12, Stride: 1, Before: 5, After: 6, Dilation: 1, InputDilation: 1}
+		c := nn.Convolution{Input: order, Kernel: d.Perm(4), Output: order, Windows: []nn.Window{w, w}, ChannelGroups: 2, BatchGroups: 1}
+		checkConvolve(t, d, c, []int{61, 62}, 1, 2, 2)
+	}
+}
+
+// checkConvolve takes the sizes of one group.
+func checkConvolve(t *testing.T, d dice, c nn.Convolution, lengths []int, batch, depth, filters int) {
+	t.Helper()
+	places, sizes := slid(lengths, c.Windows)
+	outputs := append([]int{batch, c.ChannelGroups * c.BatchGroups * filters}, places...)
+	x := d.grid(permuted(c.Input, append([]int{batch * c.BatchGroups, depth * c.ChannelGroups}, lengths...)...))
+	kernel := d.grid(permuted(c.Kernel, append([]int{outputs[1], depth}, sizes...)...))
+	want, taps := zeroGrid(permuted(c.Output, outputs...)), slices.Collect(points(sizes))
+	inputSteps, kernelSteps, outputSteps := layouts.RowMajor(x.dims).Strides, layouts.RowMajor(kernel.dims).Strides, layouts.RowMajor(want.dims).Strides
+	for place := range points(places) {
+		for _, tap := range taps {
+			at, ok := under(lengths, c.Windows, place, tap)
+			for i := 0; ok && i < batch*outputs[1]*depth; i++ {
+				n, filter, channel := i/depth/outputs[1], i/depth%outputs[1], i%depth
+				group := filter / filters
+				from := offset(inputSteps, c.Input, group%c.BatchGroups*batch+n, group%c.ChannelGroups*depth+channel, at)
+				weight := offset(kernelSteps, c.Kernel, filter, channel, tap)
+				want.values[offset(outputSteps, c.Output, n, filter, place)] += x.values[from] * kernel.values[weight]
 			}
 		}
-		checkGrid(t, fmt.Sprintf("%v by %v with %+v", x.dims, kernel.dims, c), func(x *node) *node {
-			return nn.Convolve(x, kernel.constant(x.Graph()), c)
-		}, x, want)
 	}
+	checkGrid(t, fmt.Sprintf("%v by %v with %+v", x.dims, kernel.dims, c), func(x *node) *node {
+		return nn.Convolve(x, kernel.constant(x.Graph()), c)
+	}, x, want)
+}
+
+// offset returns where an element lies, given its indices in the order that a convolution lists axes in.
+func offset(steps, axes []int, first, second int, spatial []int) int {
+	index := first*steps[axes[0]] + second*steps[axes[1]]
+	for i, at := range spatial {
+		index += at * steps[axes[2+i]]
+	}
+	return index
 }
 
 func TestLargeWindowsNeedLittleMemory(t *testing.T) {
