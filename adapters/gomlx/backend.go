@@ -4,9 +4,9 @@
 //
 // and choose it with GOMLX_BACKEND=kiln or compute.NewWithConfig("kiln:threads=2").
 //
-// The package translates GoMLX's ops into the nodes of packages graph and nn, and
-// its buffers into those of package backend. An op or a dtype that has no
-// translation is an error that wraps compute.ErrNotImplemented.
+// The package records GoMLX's ops, replays them into the nodes of packages graph
+// and nn once their sizes are known, and wraps the buffers of package backend.
+// What has no translation is an error that wraps compute.ErrNotImplemented.
 package gomlx
 
 import (

@@ -51,7 +51,7 @@ func (f *function) DynamicIota(dtype dtypes.DType, axis int, sizes ...size) (val
 
 func (f *function) iota(op compute.OpType, dtype dtypes.DType, axis int, sizes []size, infer shapeRule) (value, error) {
 	return f.sized(op, sizes, infer, func(g *graph.Graph, _ []*graph.Node, dims []int) *graph.Node {
-		return g.Iota(layouts.Shape{DType: kilnType(dtype), Dims: dims}, axis)
+		return convert(g.Iota(layouts.Shape{DType: kilnType(dtype), Dims: dims}, axis), dtype)
 	})
 }
 

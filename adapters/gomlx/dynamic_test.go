@@ -147,3 +147,18 @@ func TestDynamicErrors(t *testing.T) {
 	wantError(t, second(f.Parameter("y", shapes.Shape{DType: dtypes.Int32, Dimensions: []int{-1}}, nil)), "Parameter", "negative")
 	wantError(t, second(b.BufferFromFlatData(0, one, floats("n"))), "dynamic")
 }
+
+func TestPackedDTypeWithADynamicAxis(t *testing.T) {
+	b := newKiln()
+	e := programOf(b, func(f compute.Function, x values) values {
+		return values{must(f.Reverse(x[0], 0)), must(f.ConvertDType(must(f.DynamicIota(dtypes.Int2, 0, dimension{Name: "n"})), dtypes.Int32))}
+	}, shapes.MakeDynamic(dtypes.Int4, []int{shapes.DynamicDim}, []string{"n"}))
+	for n, want := range map[int][]any{ // both lengths take two bytes
+		3: {[]uint8{0x23, 0x01}, []int32{0, 1, -2}},
+		4: {[]uint8{0x3f, 0x12}, []int32{0, 1, -2, -1}},
+	} {
+		input := must(b.BufferFromFlatData(0, []uint8{0x21, 0xf3}, shapes.Make(dtypes.Int4, n)))
+		outputs := must(e.Execute([]compute.Buffer{input}, nil, 0))
+		wantEqual(t, []any{must(outputs[0].Data()), must(outputs[1].Data())}, want)
+	}
+}

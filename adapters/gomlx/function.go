@@ -3,6 +3,7 @@ package gomlx
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/notimplemented"
@@ -73,6 +74,8 @@ func (f *function) Parameter(name string, shape shapes.Shape, sharding *compute.
 		return nil, failed(fmt.Sprintf("Parameter %q", name), err)
 	}
 	t := &tensor{shape: shape.Clone(), origin: fromData, function: f}
+	// GoMLX names a variable by its path. Other inputs are often refilled in place.
+	t.frozen = f == f.builder.main && f.builder.device.options.Frozen == "on" && strings.HasPrefix(name, "/")
 	f.nameAxes(t)
 	f.names, f.parameters = append(f.names, name), append(f.parameters, t)
 	return t, nil

@@ -47,7 +47,11 @@ type cached struct {
 func (s *stage) specialise(inputs []array, options backend.Options) (*specialisation, error) {
 	r := newReplay(graph.New())
 	for i, x := range inputs {
-		n := r.graph.Parameter("", stored(x.shape))
+		parameter := r.graph.Parameter
+		if s.inputs[i].frozen {
+			parameter = r.graph.FrozenParameter
+		}
+		n := parameter("", stored(x.shape))
 		if s.fixed[i] {
 			data := memory.New(len(x.memory.Bytes()))
 			copy(data, x.memory.Bytes())
@@ -67,6 +71,7 @@ func (s *stage) specialise(inputs []array, options backend.Options) (*specialisa
 	for i, n := range nodes {
 		outputs[i], nodes[i] = withDims(outputs[i], n.Shape.Dims), pack(n, outputs[i].DType)
 	}
+	options.Frozen = "off" // which would freeze every parameter
 	compiled, err := backend.Compile(r.graph, nodes, options)
 	return &specialisation{compiled, outputs}, err
 }

@@ -21,6 +21,7 @@ type tensor struct {
 	function *function      // nil for a constant, which any function may use
 	literal  *graph.Literal // of a constant; executables share its packed form
 	step     *step          // of a result
+	frozen   bool           // a variable that the user has promised not to change in place
 }
 
 // origin says what a tensor's elements depend on.
