@@ -32,8 +32,13 @@ func Cases() []Case {
 	s.elementwise()
 	s.views()
 	s.gathers()
+	s.scatters()
 	s.reductions()
+	s.scans()
 	s.dots()
+	s.loops()
+	s.branches()
+	s.routines()
 	s.models()
 	s.outputs()
 	return s
@@ -140,15 +145,16 @@ func path(parts ...any) string {
 var (
 	f32      = []layouts.DType{layouts.Float32}
 	floats   = []layouts.DType{layouts.Float32, layouts.Float64}
+	halves   = []layouts.DType{layouts.Float16, layouts.BFloat16}
 	numbers  = layouts.DTypes(layouts.Number | layouts.Complex)
 	allTypes = layouts.DTypes(layouts.Any)
 	dotTypes = []layouts.DType{layouts.Float32, layouts.Float64, layouts.Int32}
 	// Where elements are only moved, all that matters is their size.
-	eachSize = []layouts.DType{layouts.Bool, layouts.Float32, layouts.Int64}
+	eachSize = []layouts.DType{layouts.Bool, layouts.BFloat16, layouts.Float32, layouts.Int64}
 )
 
 // typesFor returns the types that op is defined for.
-func typesFor(op graph.Op) []layouts.DType { return filter(allTypes, func(t layouts.DType) bool { return op.Accepts(t) && !pending(op, t) }) }
+func typesFor(op graph.Op) []layouts.DType { return filter(allTypes, op.Accepts) }
 
 func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"errors"
-	"flag"
 	"math"
 	"slices"
 	"strings"
@@ -11,12 +10,8 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/targets"
+	"github.com/kiln/kiln/internal/reference"
 	"github.com/kiln/kiln/layouts"
-)
-
-var (
-	firstSeed = flag.Uint64("seed", 0, "the seed of the first random graph")
-	seedCount = flag.Uint64("graphs", 150, "the number of random graphs")
 )
 
 // hostISAs is taken before any test can register a simulated target.
@@ -33,10 +28,14 @@ func TestCases(t *testing.T) {
 			if err := errors.Join(c.check(b, Quick, hostISAs)...); err != nil {
 				t.Fatal(err)
 			}
-			for i, output := range b.outputs {
-				if share := vagueShare(output.want()); share > 0.1 {
-					t.Errorf("the reference hardly pins down %.0f%% of output %d", 100*share, i)
-				}
+			shares := each(wants(b.outputs), func(x *tensor) float64 { return vagueShare(reference.Stored(x)) })
+			share, limit := slices.Max(shares), 0.1
+			if op := c.Family(); c.DType.Is(layouts.Complex) && slices.Contains(each(graph.Ops(), graph.Op.String), op) {
+				// These go out of their way to overflow, and what a complex op does then is not specified.
+				share, limit = slices.Min(shares), 0.5
+			}
+			if share > limit {
+				t.Errorf("the reference hardly pins down %.0f%% of an output", 100*share)
 			}
 		})
 	}
@@ -46,7 +45,7 @@ func TestCases(t *testing.T) {
 func vagueShare(x *tensor) float64 {
 	mean, vague := 0.0, 0.0
 	for _, e := range x.Elements {
-		if size := math.Abs(e.Lo); size < math.MaxFloat64 {
+		if size := math.Hypot(e.Lo, e.ImLo); size < math.MaxFloat64 {
 			mean += size / float64(len(x.Elements))
 		}
 	}
@@ -59,11 +58,11 @@ func vagueShare(x *tensor) float64 {
 }
 
 func TestRandomGraphs(t *testing.T) {
-	for seed := range *seedCount {
-		c := Random(*firstSeed + seed)
+	for seed := range uint64(250) {
+		c := Random(seed)
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			if err := c.Run(hostISAs...); err != nil {
+			if err := errors.Join(c.Check(Quick, hostISAs...)...); err != nil {
 				t.Error(err)
 			}
 		})
@@ -77,13 +76,17 @@ func TestEveryOpAndTypeHasACase(t *testing.T) {
 			t.Errorf("two cases are called %s", c.Name)
 		}
 		names[c.Name] = true
-		for _, n := range c.record().graph.Nodes() {
+		visit(c.record().graph, func(n *graph.Node) {
 			if len(n.Args) > 0 {
 				from := n.Args[len(n.Args)-1].Shape.DType
 				covered[path(n.Kind, n.Op, from)] = true
 				covered[path(n.Op, from, n.Shape.DType)] = true
+				covered[path(n.Kind, n.Shape.DType)] = true
 			}
-		}
+			if n.Kind == graph.KindResult {
+				covered[path(n.Args[0].Kind, n.Shape.DType)] = true
+			}
+		})
 	}
 	var wanted []string
 	for _, dtype := range allTypes {
@@ -93,7 +96,12 @@ func TestEveryOpAndTypeHasACase(t *testing.T) {
 				wanted = append(wanted, path(graph.KindElementwise, op, dtype))
 			}
 			if graph.Reduce(op, x, 0).Err() == nil {
-				wanted = append(wanted, path(graph.KindReduce, op, dtype))
+				wanted = append(wanted, path(graph.KindReduce, op, dtype), path(graph.KindScan, op, dtype), path(graph.KindScatter, op, dtype))
+			}
+		}
+		for kind := graph.KindView; kind < graph.KindResult; kind++ {
+			if kind != graph.KindDot || dtype != layouts.Bool {
+				wanted = append(wanted, path(kind, dtype))
 			}
 		}
 		for _, to := range allTypes {
@@ -112,8 +120,39 @@ func TestAWrongAnswerFails(t *testing.T) {
 		x := b.noise(5)
 		b.output(value{x.times(1 + 0x1p-23).node, x.want})
 	}}
-	if err := wrong.Run("portable"); err == nil || !strings.Contains(err.Error(), "5 of 5 elements") {
-		t.Errorf("an error in the last place gave %v", err)
+	err := wrong.Run("portable")
+	for _, part := range []string{"5 of 5 elements", "= mul %0", "kiln conformance -targets portable -run '^wrong$'"} {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("an error in the last place gave %v, without %q", err, part)
+		}
+	}
+}
+
+// The planted fault is a negation that does nothing, among all the honest moves.
+func TestAFailureShrinksToItsCause(t *testing.T) {
+	faulty := func(_ *grower, x value) value {
+		if !x.dtype().Is(layouts.Signed | layouts.Float) {
+			return x
+		}
+		return value{apply(graph.OpCopy, x).node, x.neg().want}
+	}
+	check := func(b *builder) error { return b.check(Single, []string{"portable"})[0] }
+	for seed, shrunk := uint64(0), 0; shrunk < 4; seed++ {
+		r := recipe{seed: seed, dtype: layouts.Int32, moves: slices.Concat(moves, []move{faulty, faulty}), limit: 500}
+		whole, _ := r.record()
+		if seed == 1000 {
+			t.Fatalf("only %d large graphs fail", shrunk)
+		}
+		if len(whole.graph.Nodes()) < 25 || check(whole) == nil {
+			continue
+		}
+		shrunk++
+		least, err := r.shrink(check(whole), check)
+		if size := least.size(); err == nil || size[0] > whole.size()[0]/2 || !strings.Contains(least.function().String(), "= copy") {
+			t.Errorf("seed %d shrinks from %v to %v, with the failure %v:\n%v", seed, whole.size(), size, err, least.function())
+		} else {
+			t.Logf("from %v to %v", whole.size(), size)
+		}
 	}
 }
 

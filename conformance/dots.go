@@ -50,9 +50,10 @@ func (s *suite) dots() {
 		add(f32, forms[n%2], 1, n, 37)
 	}
 	for i, form := range forms {
-		for _, size := range [][3]int{{1, 2, 1}, {0, 5, 3}, {5, 0, 3}, {5, 19, 0}, {1, 1, 70}, {37, 1, 70}, {19, 35, 1}, {13, 67, 33}} {
-			add(numbers, form, size[0], size[1], size[2])
+		for j, size := range [][3]int{{1, 2, 1}, {0, 5, 3}, {5, 0, 3}, {5, 19, 0}, {1, 1, 70}, {37, 1, 70}, {19, 35, 1}, {2, 70, 33}} {
+			add(filter(numbers, func(t layouts.DType) bool { return t == layouts.Float32 || (int(t)+i+j)%len(forms) == 0 }), form, size[0], size[1], size[2])
 		}
+		add(numbers, form, 13, 67, 33)
 		for j, size := range [][3]int{{513, 70, 20}, {513, 3, 479}, {30, 1000, 19}, {1, 1000, 479}, {3, 130, 1100}, {7, 33, 5000}, {100, 130, 1100}} {
 			add(dotTypes[(i+j)%3:][:1], form, size[0], size[1], size[2])
 		}
@@ -64,6 +65,7 @@ func (s *suite) dots() {
 	add(f32, "nn", 1, 1000, 1100) // weights that outgrow L2
 	add(f32, "nn", 9, 1000, 1100)
 	s.dotOperands()
+	s.widenedWeights()
 	s.epilogues()
 }
 
@@ -118,6 +120,25 @@ func (s *suite) dotOperands() {
 		s.add(path("dot/special", m), floats, func(b *builder) {
 			data := oneIn(50, nonFinite, whole(2))
 			b.output(b.input(whole(2), m, 13).matmul(b.input(data, 13, 37)), b.input(data, m, 13).matmul(b.input(whole(2), 37, 13).t()))
+		})
+	}
+}
+
+// widenedWeights are stored in a smaller type than the product's, and converted as they are loaded.
+func (s *suite) widenedWeights() {
+	for _, t := range dotTypes {
+		smaller := filter(layouts.DTypes(layouts.Number), func(u layouts.DType) bool { return u.Size() < t.Size() })
+		for _, m := range []int{1, 5, 37} {
+			s.add(path("dot/widened-to", t, m), smaller, func(b *builder) {
+				x := b.inputOf(t, whole(9), m, 41)
+				b.output(x.matmul(b.noise(41, 67).convert(t)), x.matmul(b.noise(35, 41).convert(t).t()).add(b.inputOf(t, noise, 35)))
+			})
+		}
+	}
+	for _, size := range [][3]int{{2, 1000, 1100}, {40, 130, 1100}} {
+		s.add(path("dot/widened", size), []layouts.DType{layouts.Int8, layouts.BFloat16}, func(b *builder) {
+			m, n, k := size[0], size[1], size[2]
+			b.output(b.inputOf(layouts.Float32, whole(3), m, k).matmul(b.input(whole(99), k, n).convert(layouts.Float32)))
 		})
 	}
 }

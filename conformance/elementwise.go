@@ -39,7 +39,7 @@ func (s *suite) elementwise() {
 func (b *builder) sweep() value {
 	spread := oneIn(3, anyMagnitude, oneIn(2, noise, normal(30)))
 	return b.input(func(d *draw) element {
-		if d.position < edgeCount(d.dtype) {
+		if d.position < edgeCount(d.tensor) {
 			return edges(1)(d)
 		}
 		return spread(d)
@@ -82,10 +82,14 @@ func (s *suite) tails() {
 			mask := apply(graph.OpXor, x.less(x.scalar(0)), b.inputOf(layouts.Bool, noise, n))
 			b.output(mask, mask.pick(wide, x.convert(layouts.Float64)), wide.times(100).convert(layouts.Int32))
 		})
+		s.add(path("tail/narrow", n), halves[n%2:][:1], func(b *builder) {
+			x, bytes := b.noise(n), b.inputOf(layouts.Int8, noise, n)
+			b.output(x.add(bytes.convert(b.dtype)), bytes.neg(), bytes.convert(layouts.Int16))
+		})
 		s.add(path("tail/rows", n), f32, func(b *builder) { b.output(b.noise(3, n).add(b.noise(n)).mul(b.noise(3, 1))) })
 	}
 	for _, dims := range oddShapes {
-		s.add(path("tail/odd", dims), numbers, func(b *builder) { b.output(b.noise(dims...).sub(b.noise(dims...))) })
+		s.add(path("tail/odd", dims), append(slices.Clip(dotTypes), layouts.Uint8, layouts.Float16, layouts.Complex64), func(b *builder) { b.output(b.noise(dims...).sub(b.noise(dims...))) })
 	}
 }
 
@@ -131,6 +135,14 @@ func (s *suite) chains() {
 		x, y := b.noise(9, 101), b.noise(9, 101)
 		wave := apply(graph.OpSin, x).mul(apply(graph.OpErf, y)).add(apply(graph.OpLog1p, x.exp()))
 		b.output(x.tanh().mul(y).add(y.logistic().mul(x)).add(wave))
+	})
+	// Narrow integers wrap after each op. Halves need not round, unless the next op could tell.
+	s.add("chain/narrow", filter(numbers, func(t layouts.DType) bool { return t.Size() < 4 }), func(b *builder) {
+		x, y := b.noise(300), b.noise(300)
+		product := x.mul(y)
+		z := product.add(x)
+		b.output(z.div(y), apply(graph.OpMax, z, y), z.less(x),
+			z.convert(layouts.Float64), x.times(1000).convert(layouts.Int32), product.bitcast(layouts.Sized(layouts.Unsigned, b.dtype.Size())))
 	})
 	s.add("chain/undoing", floats, func(b *builder) {
 		x := b.input(edges(1), edgeCount(b.dtype))

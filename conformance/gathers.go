@@ -23,7 +23,40 @@ func sliding(dims []int, axis, width, step int) graph.Windows {
 	}
 }
 
+// windowKinds are ways to cover a tensor with windows, of which so many are to be moved.
+var windowKinds = []struct {
+	name    string
+	dims    []int
+	windows graph.Windows
+	count   int
+}{
+	{"elements", []int{9, 35}, graph.Rows(315), 401},
+	{"scalar", []int{}, graph.Rows(1), 3},
+	{"columns", []int{19, 7}, sliding([]int{19, 7}, 1, 1, 1), 11},
+	{"overlapping", []int{50}, sliding([]int{50}, 0, 19, 1), 23},
+	{"blocks", []int{3, 20, 21}, sliding([]int{3, 20, 21}, 1, 4, 3), 9},
+	{"one-slice", []int{7, 70}, sliding([]int{7, 70}, 1, 37, 1), 1},
+	{"patches", []int{20, 21}, graph.Windows{Dims: []int{300, 5, 4}, Map: layouts.Strided{Strides: []int{1, 21, 1}}}, 30},
+	{"transposed", []int{5, 9, 18}, graph.Windows{Dims: []int{5, 18, 9}, Map: layouts.Strided{Strides: []int{162, 1, 18}}}, 7},
+	{"backwards", []int{9, 41}, graph.Windows{Dims: []int{9, 20}, Map: layouts.Strided{Offset: 367, Strides: []int{-41, -2}}}, 12},
+	{"six-axes", []int{3, 2, 3, 2, 2, 5}, graph.Rows(3, 2, 3, 2, 2, 5), 4},
+	{"none", []int{9, 3}, graph.Rows(9, 3), 0},
+	{"empty", []int{9, 0}, graph.Rows(9, 0), 5},
+	{"large", []int{50, 301}, graph.Rows(50, 301), 90},
+}
+
 func (s *suite) gathers() {
+	s.add("gather/rows", allTypes, func(b *builder) {
+		b.output(b.noise(9, 37).takeRows(b.rowsOf(9, 20)), b.noise(40).takeRows(b.rowsOf(40, 70)))
+	})
+	for _, c := range windowKinds {
+		s.add(path("gather", c.name), eachSize, func(b *builder) {
+			x := b.noise(c.dims...)
+			b.output(each(indexTypes, func(t layouts.DType) value {
+				return x.gather(b.windowNumbers(t, c.windows.Dims[0], c.count), c.windows)
+			})...)
+		})
+	}
 	for _, size := range [][3]int{{1, 1, 1}, {9, 1, 70}, {9, 3, 37}, {9, 16, 5}, {50, 67, 300}, {9, 0, 5}, {0, 3, 0}} {
 		s.add(path("gather", size), eachSize, func(b *builder) { b.output(b.noise(size[0], size[1]).takeRows(b.rowsOf(size[0], size[2]))) })
 	}
@@ -34,7 +67,7 @@ func (s *suite) gathers() {
 		{"computed", func(table, rows value) value { return table.plus(1).t().takeRows(rows.reverse(0).plus(-1)).neg() }},
 		{"one-row", func(table, rows value) value { return table.takeRows(rows.scalar(7).broadcast(3)) }},
 		{"one-element", func(table, rows value) value { return table.scalar(7).reshape(1, 1).takeRows(rows) }},
-		{"transposed", func(table, rows value) value { return table.takeRows(rows).t().sub(table) }},
+		{"then-transposed", func(table, rows value) value { return table.takeRows(rows).t().sub(table) }},
 		{"reshaped", func(table, rows value) value { return table.takeRows(rows).reshape(9, 49).t() }},
 		{"twice", func(table, rows value) value { return table.takeRows(rows).takeRows(rows) }},
 		{"reduced", func(table, rows value) value { return table.takeRows(rows).reduce(graph.OpMax, 0) }},

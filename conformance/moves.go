@@ -29,7 +29,7 @@ func alongAxis(f func(g *grower, x value, axis int) value) move {
 
 func (g *grower) elementwise(x value) value {
 	op := choose(g, filter(graph.Ops(), func(op graph.Op) bool {
-		return op.Accepts(x.dtype()) && op != graph.OpConvert && op != graph.OpBitcast && !pending(op, x.dtype())
+		return op.Accepts(x.dtype()) && op != graph.OpConvert && op != graph.OpBitcast
 	})...)
 	switch op.Arity() {
 	case 1:

@@ -9,31 +9,44 @@ import (
 
 var (
 	numericCombiners = []graph.Op{graph.OpAdd, graph.OpMul, graph.OpMax, graph.OpMin}
-	logicalCombiners = []graph.Op{graph.OpAnd, graph.OpOr, graph.OpXor}
+	combiners        = append(slices.Clip(numericCombiners), graph.OpAnd, graph.OpOr, graph.OpXor)
 )
 
 func combinersFor(t layouts.DType) []graph.Op {
-	return filter(slices.Concat(numericCombiners, logicalCombiners), func(op graph.Op) bool { return op.Accepts(t) })
+	return filter(combiners, func(op graph.Op) bool { return op.Accepts(t) })
 }
 
-// reduction reduces a new input, whose data make a lost term or a stray zero show.
+// usualFor returns the type that op is tried on in the most shapes.
+func usualFor(op graph.Op) []layouts.DType {
+	return filter([]layouts.DType{layouts.Bool, layouts.Float32}, op.Accepts)
+}
+
+// terms adds an input in which a lost term or a stray zero shows, if op combines about length of them.
+func (b *builder) terms(op graph.Op, length int, dims ...int) value {
+	far := 1e6
+	if b.dtype.Size() < 4 {
+		far = 127
+	}
+	data := map[graph.Op]source{
+		graph.OpAdd: whole(9),
+		graph.OpMul: factors,
+		graph.OpMax: uniform(-far, -1),
+		graph.OpMin: uniform(1, far),
+		graph.OpAnd: bitsSet(length, length+1),
+		graph.OpOr:  bitsSet(1, length+1),
+	}[op]
+	if data == nil || op == graph.OpMax && b.dtype.Is(layouts.Unsigned) {
+		data = noise
+	}
+	return b.input(data, dims...)
+}
+
 func (b *builder) reduction(op graph.Op, dims []int, axes ...int) value {
 	length := 1
 	for _, a := range axes {
 		length *= max(dims[a], 1)
 	}
-	data := map[graph.Op]source{
-		graph.OpAdd: whole(9),
-		graph.OpMul: factors,
-		graph.OpMax: uniform(-1e6, -1),
-		graph.OpMin: uniform(1, 1e6),
-		graph.OpAnd: oneIn(length+1, oneOf(0), oneOf(1)),
-		graph.OpOr:  oneIn(length+1, oneOf(1), oneOf(0)),
-	}[op]
-	if data == nil || op != graph.OpMul && b.dtype.Is(layouts.Unsigned) {
-		data = noise
-	}
-	return b.input(data, dims...).reduce(op, axes...)
+	return b.terms(op, length, dims...).reduce(op, axes...)
 }
 
 // axisSubsets returns every set of axes but the empty one.
@@ -44,18 +57,17 @@ func axisSubsets(rank int) [][]int {
 }
 
 func (s *suite) reductions() {
-	for _, op := range slices.Concat(numericCombiners, logicalCombiners) {
-		types, usual := numbers, f32
-		if op.Accepts(layouts.Bool) {
-			types, usual = layouts.DTypes(layouts.Logical), layouts.DTypes(layouts.Logical)
-		}
+	for _, op := range combiners {
+		types, usual := typesFor(op), usualFor(op)
 		add := func(types []layouts.DType, dims []int, subsets ...[]int) {
 			for _, axes := range subsets {
 				s.add(path("reduce", op, dims, axes), types, func(b *builder) { b.output(b.reduction(op, dims, axes...)) })
 			}
 		}
-		add(types, []int{5, 7, 37}, axisSubsets(3)...)
-		add(types, []int{3, 0}, axisSubsets(2)...)
+		add(types, []int{19, 37}, axisSubsets(2)...)
+		add(types, []int{3, 0}, []int{1})
+		add(usual, []int{5, 7, 37}, axisSubsets(3)...)
+		add(usual, []int{0, 3}, axisSubsets(2)...)
 		add(usual, []int{1, 19, 1}, axisSubsets(3)...)
 		add(usual, []int{2, 3, 2, 4, 3, 5}, []int{0, 2, 4}, []int{1, 3, 5}, []int{0, 1, 4, 5})
 		add(usual, []int{20011, 3}, axisSubsets(2)...)
@@ -64,7 +76,7 @@ func (s *suite) reductions() {
 	for _, axes := range axisSubsets(4) {
 		s.add(path("reduce/four-axes", axes), floats, func(b *builder) { b.output(b.noise(4, 3, 9, 18).sum(axes...)) })
 	}
-	s.add("reduce/long", dotTypes, func(b *builder) { b.output(b.reduction(graph.OpAdd, []int{1<<19 + 3}, 0)) })
+	s.add("reduce/long", append(slices.Clip(dotTypes), layouts.BFloat16), func(b *builder) { b.output(b.reduction(graph.OpAdd, []int{1<<19 + 3}, 0)) })
 	for _, axes := range axisSubsets(2) {
 		s.add(path("reduce/large", axes), f32, func(b *builder) { b.output(b.reduction(graph.OpAdd, []int{1031, 263}, axes...)) })
 		for _, op := range numericCombiners {
@@ -122,6 +134,7 @@ func (s *suite) normalisations() {
 				})
 			}
 		}
+		s.add(path(norm.name, "halves"), halves, func(b *builder) { b.output(norm.apply(b.input(whole(3), 7, 32), 1)) })
 		// One row's infinity must not reach another row.
 		s.add(path(norm.name, "special"), floats, func(b *builder) { b.output(norm.apply(b.input(oneIn(60, nonFinite, noise), 40, 21), 1)) })
 		s.add(path(norm.name, "both-axes"), floats, func(b *builder) { b.output(norm.apply(norm.apply(b.noise(19, 23), 1), 0)) })

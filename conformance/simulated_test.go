@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/kiln/kiln/conformance"
@@ -25,7 +26,7 @@ func TestSimulatedCases(t *testing.T) {
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			if err := c.Run(x86sim.AVX2.Description().Name, x86sim.AVX512.Description().Name); err != nil {
+			if err := errors.Join(c.Check(conformance.Single, x86sim.AVX2.Description().Name, x86sim.AVX512.Description().Name)...); err != nil {
 				t.Error(err)
 			}
 		})

@@ -57,6 +57,10 @@ func (s *suite) views() {
 			b.output(x.sum(axesBelow(x.rank())...))
 		})
 	}
+	s.add("view/every-type", allTypes, func(b *builder) {
+		x := b.noise(19, 37)
+		b.output(x.t(), x.reverse(1), x.slice(1, 1, 37, 3), x.slice(1, 5, 6, 1).broadcast(19, 21))
+	})
 	for _, order := range permutations(4) {
 		s.add(path("view/transpose", order), eachSize, func(b *builder) { b.output(b.noise(3, 17, 2, 9).transpose(order...)) })
 	}
@@ -97,6 +101,7 @@ func resized(dims []int, axis, size int) []int {
 }
 
 func (s *suite) concats() {
+	s.add("concat/every-type", allTypes, func(b *builder) { b.output(concat(0, concat(1, b.noise(3, 19), b.noise(3, 2)), b.noise(2, 21))) })
 	for axis := range 3 {
 		for _, sizes := range [][]int{{1, 1}, {16, 16}, {3, 0, 17, 1}, {0, 0}, {0, 5}, {700, 333}, upTo(20)} {
 			parts := func(b *builder) []value {
@@ -142,6 +147,7 @@ func (s *suite) pads() {
 			})
 		}
 	}
+	s.add("pad/every-type", allTypes, func(b *builder) { b.output(b.noise(3, 19).pad(b.noise(), 1, 2, 5)) })
 	s.add("pad/empty", eachSize, func(b *builder) { b.output(b.noise(3, 0).pad(b.noise(), 1, 2, 2)) })
 	s.add("pad/convolution", dotTypes, func(b *builder) {
 		x := b.noise(7, 7, 5)

@@ -59,10 +59,10 @@ func (s *sum) takeProduct(x, y *Element) {
 	switch {
 	case x.Unknown || y.Unknown:
 		s.take(unknown)
-	case x.Lo == x.Hi && y.Lo == y.Hi:
+	case x.Lo == x.Hi && y.Lo == y.Hi && isFinite(x.Lo*y.Lo):
 		s.include(x.Lo*y.Lo, x.Lo*y.Lo, isWhole(x.Lo) && isWhole(y.Lo))
-	default:
-		s.take(Float64.stored(Float64.multiply(x.re(), y.re())))
+	default: // one that overflows need not, in a fused multiply-add
+		s.take(Float64.multiply(x.re(), y.re()))
 	}
 }
 
