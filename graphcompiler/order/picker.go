@@ -63,7 +63,7 @@ func pick[K key](p *picker, results, args [][]byte, line int) error {
 	if p.block > 0 {
 		bound = layouts.Elements[K](hints[1])[line]
 	}
-	s := newSorter[K](p.candidates, p.count)
+	var s sorter[K]
 	defer s.release()
 	items := s.first(row[K](keys, line, p.candidates), p.count, bound)
 	if p.block > 0 {

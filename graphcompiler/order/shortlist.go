@@ -47,7 +47,7 @@ func (p picker) chooseBlocks(t layouts.DType) func(results, args [][]byte, line 
 // and the least key of the worst of them.
 func chooseBlocks[K key](p *picker, results, args [][]byte, line int) error {
 	least := row[K](args[0], line, p.length/p.block)
-	s := newSorter[K](len(least), p.count)
+	var s sorter[K]
 	defer s.release()
 	last := s.first(least, p.count, greatest[K]())[p.count-1]
 	layouts.Elements[K](results[1])[line] = last.key

@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// fewFirst is how many of a line's first keys are quicker to keep in order than to sort.
+	fewFirst = 16
 	// fewItems is how many are quicker to insert one by one than to deal into buckets.
 	fewItems = 24
 	// maxDigit bounds the bits that one deal looks at, so that its buckets stay in L1.
@@ -21,44 +23,84 @@ type item[K key] struct {
 
 // sorter is the working memory for one line.
 type sorter[K key] struct {
-	block        *memory.Block
-	items, spare []item[K]
+	few   [fewFirst]item[K]
+	block *memory.Block
 }
 
-// newSorter prepares to find the first count of so many keys.
-func newSorter[K key](keys, count int) sorter[K] {
-	room := min(keys, 2*count)
-	block := memory.Get(2 * room * int(unsafe.Sizeof(item[K]{})))
-	items := unsafe.Slice((*item[K])(unsafe.Pointer(unsafe.SliceData(block.Bytes))), 2*room)
-	return sorter[K]{block, items[:room], items[room:]}
+func (s *sorter[K]) release() {
+	if s.block != nil {
+		s.block.Put()
+	}
 }
 
-func (s sorter[K]) release() { s.block.Put() }
+// first returns the first count keys in order. At least so many are within the bound.
+func (s *sorter[K]) first(keys []K, count int, bound K) []item[K] {
+	if count <= len(s.few) {
+		keepFew(s.few[:count], keys, bound)
+		return s.few[:count]
+	}
+	room := min(len(keys), 2*count)
+	s.block = memory.Get(2 * room * int(unsafe.Sizeof(item[K]{})))
+	items := unsafe.Slice((*item[K])(unsafe.Pointer(unsafe.SliceData(s.block.Bytes))), 2*room)
+	keepMany(items[:room], items[room:], keys, count, bound)
+	return items[:count]
+}
 
-// first returns the first count keys in order. At least so many are within the
-// bound. It gathers those that are, and each time that it runs out of room it
-// keeps the best and tightens the bound, which makes the work linear.
-func (s sorter[K]) first(keys []K, count int, bound K) []item[K] {
-	items, held := s.items, 0
+// keepFew holds the best keys so far in order. A new one passes all of them, as
+// conditional moves cost less than a branch that cannot be foreseen.
+func keepFew[K key](best []item[K], keys []K, bound K) {
+	held := 0
+	for i := within(keys, 0, bound); i < len(keys); i = within(keys, i+1, bound) {
+		held = min(held+1, len(best))
+		insert(best[:held], item[K]{keys[i], int32(i)})
+		if held == len(best) {
+			if best[held-1].key == ^greatest[K]() {
+				return
+			}
+			bound = best[held-1].key - 1
+		}
+	}
+}
+
+// insert adds an item to some that are in order, in the place of the last. The
+// compiler makes conditional moves only of an if that sets two words at most.
+func insert[K key](items []item[K], it item[K]) {
+	next := it
+	for j := len(items) - 1; j > 0; j-- {
+		before := items[j-1]
+		if it.key < before.key {
+			next = before
+		}
+		items[j], next = next, it
+		if it.key >= before.key {
+			next = before
+		}
+	}
+	items[0] = next
+}
+
+// keepMany gathers the keys that are within the bound. Each time that it runs out
+// of room it keeps the best and tightens the bound, which makes the work linear.
+func keepMany[K key](items, spare []item[K], keys []K, count int, bound K) {
+	held := 0
 	for i := within(keys, 0, bound); i < len(keys); i = within(keys, i+1, bound) {
 		if held == len(items) {
-			radixSort(items, s.spare)
-			worst := items[count-1].key
-			if worst == ^greatest[K]() {
-				return items[:count]
+			radixSort(items, spare)
+			if items[count-1].key == ^greatest[K]() {
+				return
 			}
-			held, bound = count, worst-1
+			held, bound = count, items[count-1].key-1
 		}
 		items[held] = item[K]{keys[i], int32(i)}
 		held++
 	}
-	radixSort(items[:held], s.spare)
-	return items[:count]
+	radixSort(items[:held], spare)
 }
 
 // within returns the first index from i on whose key is within a bound, or the length.
 func within[K key](keys []K, i int, bound K) int {
-	for ; uint(i) < uint(len(keys)) && keys[i] > bound; i++ {
+	for uint(i) < uint(len(keys)) && keys[i] > bound {
+		i++
 	}
 	return i
 }
