@@ -112,7 +112,8 @@ func repeat(times int, state *graph.Node, fixed []*graph.Node, step func(at, sta
 	body := graph.NewFunction(args, func(p []*graph.Node) []*graph.Node {
 		return []*graph.Node{graph.Add(p[0], graph.ScalarLike(p[0], 1)), step(graph.Reshape(p[0], 1), p[1], p[2:])}
 	})
-	return graph.While(more, body, args...)[1]
+	results := graph.While(more, body, args...)
+	return results[len(results)-1]
 }
 
 // indexType returns a type that holds the numbers up to a size.

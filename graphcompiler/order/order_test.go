@@ -213,10 +213,34 @@ func TestBadCalls(t *testing.T) {
 		"sort(c64[3]): complex":                  SortBy(z, 0, Ascending, z)[0],
 		"topk(c64[3]): complex":                  top(TopK(z, 1, 0, Ascending)),
 		"topk(f32[2,3]): axis 0 does not have 3": top(TopK(x, 3, 0, Ascending)),
+		"another graph":                          SortBy(x, 0, Ascending, graph.New().Parameter("y", x.Shape))[0],
 		"a node is nil":                          top(TopK(nil, 1, 0, Ascending)),
 	} {
 		if n.Err() == nil || !strings.Contains(n.Err().Error(), want) {
 			t.Errorf("got %v, want %q", n.Err(), want)
 		}
+	}
+}
+
+func TestWarmRunsAllocateNothing(t *testing.T) {
+	g := graph.New()
+	x := g.Parameter("x", layouts.NewShape(layouts.Float32, 3000))
+	top, _ := TopK(x, 20, 0, Descending)
+	exe, err := backend.Compile(g, nodes{top, SortBy(x, 0, Ascending, x)[0]}, backend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	input, _ := backend.NewBuffer(x.Shape)
+	for i := range x.Shape.Size() {
+		layouts.Elements[float32](input.Bytes())[i] = float32(i * 7919 % 3001)
+	}
+	inputs := []*backend.Buffer{input}
+	outputs, err := exe.Run(input)
+	least := math.Inf(1)
+	for range 50 { // a pool may drop what it holds, and does so at random under the race detector
+		least = min(least, testing.AllocsPerRun(1, func() { err = cmp.Or(err, exe.RunInto(outputs, inputs)) }))
+	}
+	if least > 0 || err != nil {
+		t.Errorf("%v allocations, and the error is %v", least, err)
 	}
 }
