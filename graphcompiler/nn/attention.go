@@ -184,7 +184,7 @@ func repeat(x *graph.Node, axis, count int, tiled bool) *graph.Node {
 	if tiled {
 		at = axis
 	}
-	copies := graph.BroadcastInDim(x, slices.Insert(slices.Clone(dims), at, count), slices.Delete(axisRange(0, len(dims)+1), at, at+1)...)
+	copies := graph.BroadcastInDim(x, slices.Insert(slices.Clone(dims), at, count), slices.Delete(firstAxes(len(dims)+1), at, at+1)...)
 	dims[axis] *= count
 	return graph.Reshape(copies, dims...)
 }

@@ -37,8 +37,8 @@ func (d Dense) Gradient(x, dy *graph.Node) (dx, dWeight, dBias *graph.Node) {
 	if bad != nil {
 		return bad, bad, bad
 	}
-	batch, results := axisRange(0, x.Shape.Rank()-1), axisRange(x.Shape.Rank()-1, dy.Shape.Rank())
-	dx = graph.Dot(dy, results, nil, d.Weight, slices.Delete(axisRange(0, d.Weight.Shape.Rank()), inputAxis, inputAxis+1), nil)
+	batch, results := firstAxes(x.Shape.Rank()-1), firstAxes(dy.Shape.Rank())[x.Shape.Rank()-1:]
+	dx = graph.Dot(dy, results, nil, d.Weight, slices.Delete(firstAxes(d.Weight.Shape.Rank()), inputAxis, inputAxis+1), nil)
 	if d.Transposed {
 		dWeight = graph.Dot(dy, batch, nil, x, batch, nil)
 	} else {

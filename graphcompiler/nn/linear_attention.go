@@ -62,18 +62,22 @@ func (l LinearAttention) step(state *graph.Node, at []*graph.Node) (y, next *gra
 	column := func(x *graph.Node) *graph.Node {
 		return graph.Transpose(x, batchAxis, headAxis, featureAxis, positionAxis)
 	}
-	recall := func(x *graph.Node) *graph.Node {
-		return graph.ReduceKeep(graph.OpAdd, graph.Mul(column(x), state), positionAxis)
-	}
 	query, key, value, gates := at[0], at[1], at[2], at[3:]
-	if l.LogDecay != nil {
-		state = graph.Mul(state, column(gates[0]))
+	decayed := func(x *graph.Node) *graph.Node {
+		if l.LogDecay == nil {
+			return x
+		}
+		return graph.Mul(x, column(gates[0]))
+	}
+	recall := func(x *graph.Node) *graph.Node {
+		return graph.ReduceKeep(graph.OpAdd, graph.Mul(decayed(column(x)), state), positionAxis)
 	}
 	if l.Beta != nil {
 		value = graph.Mul(graph.Sub(value, recall(key)), gates[len(gates)-1])
 	}
-	state = graph.Add(state, graph.Mul(column(key), value))
-	return recall(query), state
+	// The query too reads the old state, so that one pass over it serves both.
+	y = graph.Add(recall(query), graph.Mul(graph.ReduceKeep(graph.OpAdd, graph.Mul(query, key), featureAxis), value))
+	return y, graph.Add(decayed(state), graph.Mul(column(key), value))
 }
 
 func (l LinearAttention) check(query, key, value *graph.Node) (stateDims []int, bad *graph.Node) {

@@ -133,6 +133,6 @@ func (n Norm) collect(parameter, gradient *graph.Node) *graph.Node {
 		return nil
 	}
 	dims := n.place(parameter, gradient).Shape.Dims
-	repeated := slices.DeleteFunc(axisRange(0, len(dims)), func(a int) bool { return dims[a] != 1 })
+	repeated := slices.DeleteFunc(firstAxes(len(dims)), func(a int) bool { return dims[a] != 1 })
 	return ConvertLike(graph.Reshape(graph.Reduce(graph.OpAdd, gradient, repeated...), parameter.Shape.Dims...), parameter)
 }

@@ -41,12 +41,3 @@ func checkDims(op string, x *graph.Node, dims ...int) *graph.Node {
 
 // fills reports whether x broadcasts to dims, with which its last axes line up.
 func fills(x *graph.Node, dims ...int) bool { return graph.Broadcast(x, dims...).Err() == nil }
-
-// axisRange returns the axes from start up to limit.
-func axisRange(start, limit int) []int {
-	var axes []int
-	for a := start; a < limit; a++ {
-		axes = append(axes, a)
-	}
-	return axes
-}

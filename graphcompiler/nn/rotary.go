@@ -38,27 +38,50 @@ func (r Rotary) Apply(x *graph.Node) *graph.Node {
 		return graph.Errorf("rotary", args, "the tables do not broadcast to %v", append(rows, pairs))
 	}
 	end := r.Start + 2*pairs
-	turned := graph.Reshape(ConvertLike(r.turn(Widen(graph.SliceAxis(x, last, r.Start, end)), pairs), x), append(rows, 2*pairs)...)
-	return graph.Concat(last, graph.SliceAxis(x, last, 0, r.Start), turned, graph.SliceAxis(x, last, end, features))
-}
-
-// turn splits the last axis in two, one of which holds a pair, so that both
-// members come from one formula: itself × cos ∓ its partner × sin.
-func (r Rotary) turn(x *graph.Node, pairs int) *graph.Node {
-	fromEnd := 1
+	turn, signs := turnHalves, []float32{-1, 1}
 	if r.Interleaved {
-		fromEnd = 0
+		turn = turnNeighbours
 	}
-	split := func(t *graph.Node, members int) *graph.Node {
-		dims := append(slices.Clone(t.Shape.Dims[:t.Shape.Rank()-1]), pairs)
-		return graph.Reshape(ConvertLike(t, x), slices.Insert(dims, len(dims)-fromEnd, members)...)
-	}
-	signs := []float32{-1, 1}
 	if r.Inverse {
 		slices.Reverse(signs)
 	}
-	sign := ConvertLike(graph.Const(x.Graph(), signs, []int{2, 1}[:1+fromEnd]...), x)
-	members := split(x, 2)
-	partners := graph.Reverse(members, x.Shape.Rank()-fromEnd)
-	return graph.Add(graph.Mul(members, split(r.Cos, 1)), graph.Mul(partners, graph.Mul(split(r.Sin, 1), sign)))
+	wide := Widen(graph.SliceAxis(x, last, r.Start, end))
+	turned := ConvertLike(turn(wide, ConvertLike(r.Cos, wide), ConvertLike(r.Sin, wide), ConvertLike(graph.Const(x.Graph(), signs, 2), wide)), x)
+	return graph.Concat(last, graph.SliceAxis(x, last, 0, r.Start), turned, graph.SliceAxis(x, last, end, features))
+}
+
+// Both members of a pair come from one formula: itself × cos + its partner × sin × its sign.
+
+func turnHalves(x, cos, sin, signs *graph.Node) *graph.Node {
+	halves := splitLast(x, 2, -1)
+	partners := graph.Reverse(halves, x.Shape.Rank()-1)
+	sin = graph.Mul(splitLast(sin, 1, -1), splitLast(signs, 2, 1))
+	return graph.Reshape(graph.Add(graph.Mul(halves, splitLast(cos, 1, -1)), graph.Mul(partners, sin)), x.Shape.Dims...)
+}
+
+// turnNeighbours finds the partners in shifted rows, as an axis of two would waste a vector.
+func turnNeighbours(x, cos, sin, signs *graph.Node) *graph.Node {
+	last, width := x.Shape.Rank()-1, x.Shape.Dims[x.Shape.Rank()-1]
+	twice := func(table, factors *graph.Node) *graph.Node {
+		rows := table.Shape.Dims[:table.Shape.Rank()-1]
+		return graph.Reshape(graph.Mul(splitLast(table, -1, 1), factors), append(slices.Clone(rows), width)...)
+	}
+	padded := graph.Pad(x, graph.ScalarLike(x, 0), last, 1, 1)
+	isFirst := graph.Const(x.Graph(), slices.Repeat([]bool{true, false}, width/2), width)
+	partners := graph.Select(isFirst, graph.SliceAxis(padded, last, 2, width+2), graph.SliceAxis(padded, last, 0, width))
+	return graph.Add(graph.Mul(x, twice(cos, square(signs))), graph.Mul(partners, twice(sin, signs)))
+}
+
+// splitLast cuts the last axis of x in two. A size of −1 stands for the rest.
+func splitLast(x *graph.Node, outer, inner int) *graph.Node {
+	if bad := graph.Failed(x); bad != nil {
+		return bad
+	}
+	last := x.Shape.Rank() - 1
+	if outer < 0 {
+		outer = x.Shape.Dims[last] / inner
+	} else if inner < 0 {
+		inner = x.Shape.Dims[last] / outer
+	}
+	return graph.Reshape(x, append(slices.Clone(x.Shape.Dims[:last]), outer, inner)...)
 }
