@@ -100,7 +100,8 @@ func TestCapabilitiesAreTrue(t *testing.T) {
 		}
 		results := method.Call(args)
 		err, _ := results[len(results)-1].Interface().(error)
-		if compute.IsNotImplemented(err) == advertised[op] {
+		// Attention's gradient is held back so that GoMLX gives a bias one too.
+		if compute.IsNotImplemented(err) == (advertised[op] || op == compute.OpTypeFusedScaledDotProductAttentionVJP) {
 			t.Errorf("%v: advertised is %v, and the error is %v", op, advertised[op], err)
 		}
 		if err != nil {
