@@ -76,6 +76,7 @@ func TestFinalize(t *testing.T) {
 func TestCapabilitiesAreTrue(t *testing.T) {
 	b := newKiln()
 	shape, advertised := shapes.Make(dtypes.Uint32), b.Capabilities().Operations
+	advertised[compute.OpTypeFusedScaledDotProductAttentionVJP] = true // it works, but GoMLX's own gradient does more
 	for _, op := range compute.OpTypeValues() {
 		method := reflect.ValueOf(b.Builder("test").Main()).MethodByName(op.String())
 		if !method.IsValid() {
