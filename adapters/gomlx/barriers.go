@@ -26,6 +26,6 @@ func (f *function) OptimizationBarrier(operands ...value) ([]value, error) {
 }
 
 func (f *function) SchedulingBarrier(operand value, dependencies ...value) (value, error) {
-	return f.apply(compute.OpTypeSchedulingBarrier, like(0), func(x []*graph.Node) *graph.Node { return graph.Barrier(x[0], x[1:]...) },
+	return f.apply(compute.OpTypeSchedulingBarrier, likeFirst, func(x []*graph.Node) *graph.Node { return graph.Barrier(x[0], x[1:]...) },
 		append([]value{operand}, dependencies...)...)
 }

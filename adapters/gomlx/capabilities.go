@@ -18,7 +18,7 @@ func (d *device) Capabilities() compute.Capabilities {
 		Operations:          maps.Clone(operations),
 		DTypes:              setOf(slices.AppendSeq(slices.Clone(hostTypes[1:]), maps.Keys(carriers))...),
 		Functions:           true,
-		DynamicAxes:         true,
+		DynamicAxes:         true, //nolint:staticcheck // GoMLX's tests still read it
 		DynamicShapes:       compute.DynamicShapesRecompiling,
 		DynamicDimDType:     dtypes.Int64,
 		SharedConstants:     true,

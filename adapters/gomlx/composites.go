@@ -16,7 +16,7 @@ func init() {
 }
 
 func (f *function) BatchNormForInference(x, scale, offset, mean, variance value, epsilon float32, axis int) (value, error) {
-	return f.apply(compute.OpTypeBatchNormForInference, like(0), func(x []*graph.Node) *graph.Node {
+	return f.apply(compute.OpTypeBatchNormForInference, likeFirst, func(x []*graph.Node) *graph.Node {
 		return nn.BatchNorm(x[0], x[1], x[2], x[3], x[4], float64(epsilon), axis)
 	}, x, scale, offset, mean, variance)
 }

@@ -31,7 +31,9 @@ func TestFrozenAppliesOnlyToVariables(t *testing.T) {
 	wantFactors(1, 1)
 	refill(right, 2)
 	wantFactors(1, 2)
-	weights.MustSetValue(matrix(3))
+	if err := weights.SetValue(matrix(3)); err != nil {
+		t.Fatal(err)
+	}
 	wantFactors(3, 2)
 	refill(weights.MustValue(), 4) // breaks the promise, which shows that the packed copy is in use
 	wantFactors(3, 2)

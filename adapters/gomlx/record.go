@@ -62,10 +62,8 @@ func (infer shapeRules) first(count int) shapeRules {
 	return func(x []shapes.Shape) ([]shapes.Shape, error) { return infer(x[:count]) }
 }
 
-// like is the shape rule of an op whose result has the shape of an operand.
-func like(operand int) shapeRule {
-	return func(x []shapes.Shape) (shapes.Shape, error) { return x[operand], nil }
-}
+// likeFirst is the shape rule of an op whose result has the shape of its first operand.
+func likeFirst(x []shapes.Shape) (shapes.Shape, error) { return x[0], nil }
 
 // own replaces the host's slices with copies, which a rule may keep.
 func own[T any](lists ...*[]T) {

@@ -71,7 +71,7 @@ func (f *function) CumMax(x value, axis int, options compute.CumSumOptions) (val
 }
 
 func (f *function) accumulate(op compute.OpType, combine graph.Op, x value, axis int, options compute.CumSumOptions) (value, error) {
-	return f.apply(op, unpackedOnly(like(0)), func(x []*graph.Node) *graph.Node {
+	return f.apply(op, unpackedOnly(likeFirst), func(x []*graph.Node) *graph.Node {
 		return nn.Cumulative(forType(combine, x[0]), x[0], axis, options.Exclusive, options.Reverse)
 	}, x)
 }

@@ -17,7 +17,7 @@ func init() {
 }
 
 func (f *function) Identity(x value) (value, error) {
-	return f.apply(compute.OpTypeIdentity, like(0), func(x []*graph.Node) *graph.Node { return x[0] }, x)
+	return f.apply(compute.OpTypeIdentity, likeFirst, func(x []*graph.Node) *graph.Node { return x[0] }, x)
 }
 
 func (f *function) Transpose(x value, permutation ...int) (value, error) {
@@ -29,7 +29,7 @@ func (f *function) Transpose(x value, permutation ...int) (value, error) {
 
 func (f *function) Reverse(x value, axes ...int) (value, error) {
 	own(&axes)
-	return f.apply(compute.OpTypeReverse, like(0), func(x []*graph.Node) *graph.Node { return graph.Reverse(x[0], axes...) }, x)
+	return f.apply(compute.OpTypeReverse, likeFirst, func(x []*graph.Node) *graph.Node { return graph.Reverse(x[0], axes...) }, x)
 }
 
 func (f *function) Slice(x value, starts, limits, steps []int) (value, error) {
