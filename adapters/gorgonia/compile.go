@@ -25,7 +25,10 @@ type compiler struct {
 	translated map[*gorgonia.Node]*graph.Node
 	forms      map[*gorgonia.Node]*form
 	outputOf   map[*gorgonia.Node]int
-	noise      map[*gorgonia.Node]*graph.Node // of each dropout, for its gradient
+	seeds      map[*gorgonia.Node]*graph.Node // a dropout shares its own with its gradient
+	statistics map[*gorgonia.BatchNormOp]moments
+	customs    gorgonia.Nodes
+	lastCall   *graph.Node // a result of the latest op that runs through Do
 }
 
 func compile(s *source, options settings) (_ *program, err error) {
@@ -33,8 +36,10 @@ func compile(s *source, options settings) (_ *program, err error) {
 	c := &compiler{
 		source: s, settings: options, graph: graph.New(),
 		translated: map[*gorgonia.Node]*graph.Node{}, forms: map[*gorgonia.Node]*form{},
-		outputOf: map[*gorgonia.Node]int{}, noise: map[*gorgonia.Node]*graph.Node{},
+		outputOf: map[*gorgonia.Node]int{}, seeds: map[*gorgonia.Node]*graph.Node{},
+		statistics: map[*gorgonia.BatchNormOp]moments{},
 	}
+	c.addCustomOps()
 	kept := s.kept(options)
 	for _, n := range s.nodes {
 		switch {
@@ -78,10 +83,6 @@ func (c *compiler) value(n *gorgonia.Node) *graph.Node {
 }
 
 func (c *compiler) translate(n *gorgonia.Node) *graph.Node {
-	translation, known := translations[opName(n)]
-	if !known {
-		return c.fail(n, errors.New("this op is not supported"))
-	}
 	var args []*graph.Node
 	for _, operand := range c.operands[n] {
 		args = append(args, c.value(operand))
@@ -89,13 +90,16 @@ func (c *compiler) translate(n *gorgonia.Node) *graph.Node {
 	if bad := graph.Failed(args...); bad != nil {
 		return bad
 	}
+	if c.translated[n] != nil { // on behalf of an Iop that it overwrites
+		return c.translated[n]
+	}
 	f, err := formOf(n)
 	if err != nil {
 		return c.fail(n, err)
 	}
 	c.forms[n] = f
 	// Gorgonia does not tell (n) from (n, 1), nor a scalar from (1).
-	value := graph.Reshape(translation(call{c, n, n.Op(), f.shape, args}), f.shape.Dims...)
+	value := graph.Reshape(call{c, n, n.Op(), f.shape, args}.apply(), f.shape.Dims...)
 	if err := value.Err(); err != nil {
 		return c.fail(n, err)
 	}
@@ -105,9 +109,9 @@ func (c *compiler) translate(n *gorgonia.Node) *graph.Node {
 	return value
 }
 
-// parameter adds an input of n's form, for which every run asks for a value.
-func (c *compiler) parameter(n *gorgonia.Node, name string, current func() gorgonia.Value) *graph.Node {
-	r := &reader{form: c.forms[n]}
+// parameter adds an input, for which every run asks for a value.
+func (c *compiler) parameter(f *form, name string, current func() gorgonia.Value) *graph.Node {
+	r := &reader{form: f}
 	c.program.fetchers = append(c.program.fetchers, func() (*backend.Buffer, error) {
 		buffer, err := r.read(current())
 		if err != nil {
@@ -172,16 +176,16 @@ func (c *compiler) addAlarms() {
 		if value == nil || !isComputed(n) || !value.Shape.DType.Is(layouts.Float) {
 			continue
 		}
-		flat := graph.Reshape(value, value.Shape.Size())
-		watch := func(what string, found *graph.Node) {
-			output := c.addOutput(graph.Reduce(graph.OpOr, found, 0))
-			c.program.alarms = append(c.program.alarms, alarm{output, fmt.Errorf("kiln: %s found in %s", what, describe(n))})
-		}
 		if c.settings.watchNaN {
-			watch("NaN", nn.IsNaN(flat))
+			c.alarm(nn.IsNaN(value), fmt.Errorf("kiln: NaN found in %s", describe(n)))
 		}
 		if c.settings.watchInf {
-			watch("Inf", nn.IsInf(flat))
+			c.alarm(nn.IsInf(value), fmt.Errorf("kiln: Inf found in %s", describe(n)))
 		}
 	}
+}
+
+// alarm makes a run fail with err if any element of found is true.
+func (c *compiler) alarm(found *graph.Node, err error) {
+	c.program.alarms = append(c.program.alarms, alarm{c.addOutput(graph.Reduce(graph.OpOr, flat(found), 0)), err})
 }

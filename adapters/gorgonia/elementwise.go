@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"gorgonia.org/gorgonia"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
 )
 
 // The elementwise ops, by what Gorgonia prints for them.
@@ -47,7 +50,7 @@ func unary(c call) *graph.Node {
 }
 
 func binary(c call) *graph.Node {
-	symbol, _, _ := strings.Cut(c.op.String(), " ")
+	symbol := symbolOf(c.node)
 	op, found := binaryOps[symbol]
 	if !found {
 		return graph.Errorf(symbol, c.args, "this operator is not supported")
@@ -56,6 +59,31 @@ func binary(c call) *graph.Node {
 	if strings.HasPrefix(symbol, ">") {
 		slices.Reverse(args)
 	}
+	switch x := c.rectified(); {
+	case op == graph.OpMul && x != nil:
+		return nn.Relu(x)
+	case op == graph.OpPow:
+		return nn.Pow(args[0], args[1])
+	case op == graph.OpDiv && c.shape.DType.Is(layouts.Integer):
+		c.alarm(graph.Apply(graph.OpEqual, args[1], graph.ScalarLike(args[1], 0)), fmt.Errorf("kiln: %s: an integer is divided by 0", describe(c.node)))
+	}
 	// The node's type says whether a comparison gives booleans, or 0 and 1.
 	return graph.Convert(graph.Apply(op, args...), c.shape.DType)
+}
+
+func symbolOf(n *gorgonia.Node) string {
+	symbol, _, _ := strings.Cut(n.Op().String(), " ")
+	return symbol
+}
+
+// rectified returns x if the operands are x and x >= 0, whose product is Rectify. Otherwise it returns nil.
+func (c call) rectified() *graph.Node {
+	x, mask := c.operands[c.node][0], c.operands[c.node][1]
+	if opName(mask) != "elemBinOp" || symbolOf(mask) != ">=" || c.operands[mask][0] != x {
+		return nil
+	}
+	if bound := c.translated[c.operands[mask][1]]; bound.Kind != graph.KindConstant || bound.Shape.Size() != 1 || bound.Literal.Bits() != 0 {
+		return nil
+	}
+	return c.args[0]
 }

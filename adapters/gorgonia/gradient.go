@@ -34,7 +34,7 @@ func (c *compiler) addGradient(weight *gorgonia.Node) {
 	}
 	if c.settings.bindsDual(weight) {
 		// The weight's own parameter comes first, so its value has been checked by now.
-		sum := c.parameter(weight, "the gradient of "+describe(weight), func() gorgonia.Value { return ownGradient(weight, bound) })
+		sum := c.parameter(f, "the gradient of "+describe(weight), func() gorgonia.Value { return ownGradient(weight, bound) })
 		c.deliver(c.addOutput(graph.Add(sum, gradient)), store)
 		return
 	}

@@ -147,21 +147,13 @@ func TestBadInputsChangeNothing(t *testing.T) {
 	wantError(t, machine.Set(x, cost), "no value")
 }
 
-// sumOp has the name of one of Gorgonia's ops.
-type sumOp struct{ G.Iop }
-
 func TestGraphsThatCannotRun(t *testing.T) {
 	for want, build := range map[string]func(b *builder){
-		"im2colOp": func(b *builder) {
-			must(G.Conv2d(b.signed(1, 1, 4, 4), b.signed(1, 1, 2, 2), tensor.Shape{2, 2}, []int{0, 0}, []int{1, 1}, nil))
-		},
-		`"mine" (kiln_test.sumOp)`: func(b *builder) { must(G.ApplyOpWithName(sumOp{}, "mine", b.signed(2))) },
-		"randomOp":                 func(b *builder) { G.UniformRandomNode(b.g, G.Float32, 0, 1, 2) },
-		"type int":                 func(b *builder) { must(G.Sum(G.NodeFromAny(b.g, tensor.New(tensor.WithBacking([]int{1, 2}))))) },
-		"f32[2] cannot be set":     func(b *builder) { G.Set(b.signed(2), b.signed(3)) },
-		"only an input":            func(b *builder) { G.Set(must(G.Neg(b.signed(2))), b.signed(2)) },
-		"nil pointer":              func(b *builder) { G.Read(b.signed(2), nil) },
-		"empty":                    func(*builder) {},
+		"type string":          func(b *builder) { must(G.Transpose(G.NewMatrix(b.g, tensor.String, G.WithShape(2, 3)))) },
+		"f32[2] cannot be set": func(b *builder) { G.Set(b.signed(2), b.signed(3)) },
+		"only an input":        func(b *builder) { G.Set(must(G.Neg(b.signed(2))), b.signed(2)) },
+		"nil pointer":          func(b *builder) { G.Read(b.signed(2), nil) },
+		"empty":                func(*builder) {},
 	} {
 		b := newBuilder(G.Float32)
 		build(b)

@@ -20,6 +20,7 @@ type program struct {
 	alarms     []alarm
 	deliveries []delivery
 	results    []result
+	uncompiled gorgonia.Nodes
 }
 
 // alarm is a boolean output that makes the run fail.

@@ -24,9 +24,24 @@ var elementTypes = map[tensor.Dtype]elementType{
 	tensor.Float32: newElementType(gorgonia.NewF32),
 	tensor.Float64: newElementType(gorgonia.NewF64),
 	tensor.Bool:    newElementType(gorgonia.NewB),
+	tensor.Int:     newElementType(func(x int64) *gorgonia.I { return gorgonia.NewI(int(x)) }),
+	tensor.Int64:   newElementType(gorgonia.NewI64),
+	tensor.Int32:   newElementType(gorgonia.NewI32),
+	tensor.Uint8:   newElementType(gorgonia.NewU8),
+	// Gorgonia has no scalars of the rest.
+	tensor.Int16:  newElementType(scalarTensor[int16]),
+	tensor.Int8:   newElementType(scalarTensor[int8]),
+	tensor.Uint:   newElementType(func(x uint64) *tensor.Dense { return scalarTensor(uint(x)) }),
+	tensor.Uint64: newElementType(scalarTensor[uint64]),
+	tensor.Uint32: newElementType(scalarTensor[uint32]),
+	tensor.Uint16: newElementType(scalarTensor[uint16]),
 }
 
-func newElementType[T layouts.Element, S gorgonia.Scalar](newScalar func(T) S) elementType {
+func scalarTensor[T any](x T) *tensor.Dense {
+	return tensor.New(tensor.FromScalar(x), tensor.WithEngine(gorgonia.StandardEngine{}))
+}
+
+func newElementType[T layouts.Element, S gorgonia.Value](newScalar func(T) S) elementType {
 	return elementType{
 		dtype: layouts.DTypeOf[T](),
 		wrap: func(data []byte, dims []int) (*backend.Buffer, error) {
@@ -48,11 +63,15 @@ func formOf(n *gorgonia.Node) (*form, error) {
 	if isStatement(n) {
 		return nil, errors.New("a statement has no value")
 	}
-	element, ok := elementTypes[n.Dtype()]
-	if !ok {
-		return nil, fmt.Errorf("elements of type %v are not supported, only float32, float64 and bool", n.Dtype())
+	return newForm(n.Dtype(), n.Shape()...)
+}
+
+func newForm(t tensor.Dtype, dims ...int) (*form, error) {
+	element, ok := elementTypes[t]
+	if !ok || int(t.Size()) != element.dtype.Size() {
+		return nil, fmt.Errorf("elements of type %v are not supported, only floats, integers and bool", t)
 	}
-	f := &form{elementType: element, hostType: n.Dtype(), shape: layouts.NewShape(element.dtype, n.Shape()...)}
+	f := &form{elementType: element, hostType: t, shape: layouts.NewShape(element.dtype, dims...)}
 	if err := f.shape.Check(); err != nil {
 		return nil, err
 	}

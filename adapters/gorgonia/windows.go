@@ -1,0 +1,136 @@
+package kiln
+
+// Conv2d is a product with the patches that im2col cuts from an image, and its
+// gradients are two more products and a col2im. This file turns each of the three
+// back into a convolution. It also holds the other ops on NCHW images.
+
+import (
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+)
+
+// patches is how an im2colOp or a col2imOp cuts up an image.
+type patches struct {
+	nn.Convolution
+	image, places []int // its dimensions, and the windows' places as batch, row and column
+}
+
+func patchesOf(op gorgonia.Op, image, columns []int) patches {
+	axes := []int{0, 1, 2, 3}
+	window := func(size, pad, stride, dilation string) nn.Window {
+		return nn.Window{Size: field[int](op, size), Before: field[int](op, pad), After: field[int](op, pad),
+			Stride: field[int](op, stride), Dilation: field[int](op, dilation)}
+	}
+	return patches{nn.Convolution{Input: axes, Kernel: axes, Output: axes,
+		Windows: []nn.Window{window("h", "padH", "strideH", "dilationH"), window("w", "padW", "strideW", "dilationW")},
+	}, image, columns[:3]}
+}
+
+// kernel returns the dimensions of so many filters.
+func (p patches) kernel(filters int) []int {
+	return []int{filters, p.image[1], p.Windows[0].Size, p.Windows[1].Size}
+}
+
+// asImage turns a matrix with a row for each patch into an image.
+func (p patches) asImage(matrix *graph.Node) *graph.Node {
+	return graph.Transpose(graph.Reshape(matrix, slices.Concat(p.places, matrix.Shape.Dims[1:])...), 0, 3, 1, 2)
+}
+
+// areRowsOf reports whether n is a matrix with a row for each patch.
+func (p patches) areRowsOf(n *gorgonia.Node) bool {
+	return n.Shape().Dims() == 2 && n.Shape()[0] == p.places[0]*p.places[1]*p.places[2]
+}
+
+func im2col(c call) *graph.Node {
+	windows := patchesOf(c.op, c.args[0].Shape.Dims, c.shape.Dims).Windows
+	return graph.Transpose(nn.Unfold(c.args[0], windows), 0, 2, 3, 1, 4, 5)
+}
+
+func col2im(c call) *graph.Node {
+	p := patchesOf(c.op, c.shape.Dims, c.args[0].Shape.Dims)
+	if n := c.beforeReshapes(c.operands[c.node][0]); isMatMul(n) && p.areRowsOf(n) {
+		dy, filters := c.factors(n)
+		return nn.ConvolveInputGradient(p.image, graph.Reshape(filters, p.kernel(filters.Shape.Dims[0])...), p.asImage(dy), p.Convolution)
+	}
+	taps := graph.Reshape(c.args[0], slices.Concat(p.places, p.kernel(1)[1:])...)
+	return nn.Fold(graph.Transpose(taps, 0, 3, 1, 2, 4, 5), p.Windows, p.image[2:])
+}
+
+// convolution translates a product of matrices if it is Conv2d's or that of its
+// filters' gradient. Otherwise it returns nil.
+func convolution(c call) *graph.Node {
+	x, y := c.factors(c.node)
+	if p, image := c.patchesIn(0); image != nil && !field[bool](c.op, "transA") {
+		filters := graph.Reshape(graph.Transpose(y, 1, 0), p.kernel(y.Shape.Dims[1])...)
+		return graph.Transpose(nn.Convolve(image, filters, p.Convolution), 0, 2, 3, 1)
+	}
+	if p, image := c.patchesIn(1); image != nil && !field[bool](c.op, "transB") {
+		return nn.ConvolveKernelGradient(image, p.kernel(x.Shape.Dims[0]), p.asImage(graph.Transpose(x, 1, 0)), p.Convolution)
+	}
+	return nil
+}
+
+// patchesIn returns the image whose patches are the rows of an operand, or nil.
+func (c call) patchesIn(operand int) (p patches, image *graph.Node) {
+	matrix := c.operands[c.node][operand]
+	if n := c.beforeReshapes(matrix); opName(n) == "im2colOp" {
+		image = c.translated[c.operands[n][0]]
+		if p = patchesOf(n.Op(), image.Shape.Dims, n.Shape()); p.areRowsOf(matrix) {
+			return p, image
+		}
+	}
+	return patches{}, nil
+}
+
+func (s *source) beforeReshapes(n *gorgonia.Node) *gorgonia.Node {
+	for opName(n) == "reshapeOp" {
+		n = s.operands[n][0]
+	}
+	return n
+}
+
+// poolWindows returns a window for each axis of a pooled image. Of four pads,
+// Gorgonia puts the south and the east first.
+func poolWindows(op gorgonia.Op) []nn.Window {
+	window := func(size, before, after, stride string) nn.Window {
+		return nn.Window{Size: field[int](op, size), Before: field[int](op, before), After: field[int](op, after), Stride: field[int](op, stride)}
+	}
+	return []nn.Window{{Size: 1}, {Size: 1}, window("h", "padSouth", "padNorth", "strideH"), window("w", "padEast", "padWest", "strideW")}
+}
+
+func maxPool(c call) *graph.Node { return nn.ReduceWindow(graph.OpMax, c.args[0], poolWindows(c.op)) }
+
+func maxPoolGradient(c call) *graph.Node {
+	return nn.SelectAndScatter(graph.OpMax, c.args[0], c.args[2], poolWindows(c.op))
+}
+
+func averagePool(c call) *graph.Node {
+	return overWidth(c, nn.ReduceWindow(graph.OpAdd, c.args[0], poolWindows(c.op)))
+}
+
+func averagePoolGradient(c call) *graph.Node {
+	windows, dy := poolWindows(c.op)[2:], overWidth(c, c.args[2])
+	taps := graph.BroadcastInDim(dy, append(slices.Clone(dy.Shape.Dims), windows[0].Size, windows[1].Size), 0, 1, 2, 3)
+	return nn.Fold(taps, windows, c.shape.Dims[2:])
+}
+
+// overWidth divides as Gorgonia's average does: by the image's width, whatever the window's size.
+func overWidth(c call, x *graph.Node) *graph.Node {
+	return graph.Div(x, graph.ScalarLike(x, float64(field[int](c.op, "unpaddedW"))))
+}
+
+// blocks returns the dimensions of an upsampled image, with the copies of each pixel on axes 3 and 5.
+func blocks(c call) []int {
+	dims, scale := c.args[0].Shape.Dims, field[int](c.op, "stride")+1
+	return []int{dims[0], dims[1], dims[2], scale, dims[3], scale}
+}
+
+func upsample(c call) *graph.Node { return graph.BroadcastInDim(c.args[0], blocks(c), 0, 1, 2, 4) }
+
+func upsampleGradient(c call) *graph.Node {
+	return graph.Reduce(graph.OpAdd, graph.Reshape(c.args[2], blocks(c)...), 3, 5)
+}
