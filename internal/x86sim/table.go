@@ -18,6 +18,7 @@ var vectorOps = map[string]vectorOp{
 	"vmaskmovps":   move(4, 1, vectorOp{signMasked: true}),
 	"vblendmps":    move(4, 1, vectorOp{blends: true}),
 	"vblendmpd":    move(8, 1, vectorOp{blends: true}),
+	"vblendps":     byLane(func(o *operands, i int) uint32 { return at[uint32](o, o.imm>>i&1, i) }),
 	"vblendvps":    byLane(func(o *operands, i int) uint32 { return at[uint32](o, int(at[uint32](o, 2, i)>>31), i) }),
 	"vpbroadcastb": broadcast[uint8](),
 	"vpbroadcastw": broadcast[uint16](),
@@ -26,14 +27,23 @@ var vectorOps = map[string]vectorOp{
 	"vpinsrb":      insertByte(),
 	"vpextrb":      extractByte(),
 
-	"vpermilps": shuffle(withinFour[uint32]),
+	"vshufps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, i%4/2, i&^3+o.imm>>(i%4*2)&3) }),
+	"vperm2f128": shuffle(func(o *operands, i int) uint32 {
+		if choice := o.imm >> (i / 4 * 4); choice&8 == 0 {
+			return at[uint32](o, choice>>1&1, choice&1*4+i%4)
+		}
+		return 0
+	}),
+	"vpermt2ps": shuffle(func(o *operands, i int) uint32 {
+		choice := int(at[uint32](o, 0, i) % uint32(2*o.count))
+		return lanes[uint32]([...]*vector{o.old, o.sources[1]}[choice/o.count])[choice%o.count]
+	}),
 	"vpshufb": shuffle(func(o *operands, i int) uint8 {
 		if choice := at[int8](o, 1, i); choice >= 0 {
 			return at[uint8](o, 0, i&^15+int(choice)%16)
 		}
 		return 0
 	}),
-	"vpermpd": shuffle(withinFour[uint64]),
 	"vpermps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 1, int(at[uint32](o, 0, i)%uint32(o.count))) }),
 	"vshuff32x4": shuffle(func(o *operands, i int) uint32 {
 		blocks := o.count / 4 // 2 or 4, chosen by 1 or 2 bits each
@@ -151,6 +161,3 @@ func shuffle[T any](lane func(o *operands, i int) T) vectorOp {
 	op.shuffles = true
 	return op
 }
-
-// withinFour permutes each four lanes by two bits of the immediate a lane.
-func withinFour[T any](o *operands, i int) T { return at[T](o, 0, i&^3+o.imm>>(i%4*2)&3) }

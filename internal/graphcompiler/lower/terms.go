@@ -178,16 +178,7 @@ func (p *point) strided(buffer ir.Buffer, index ir.Value, stride int) ir.Value {
 		key.count = 0
 	}
 	if p.loads[key] == nil {
-		var v ir.Value
-		switch stride {
-		case 0:
-			v = p.LoadSplat(buffer, index)
-		case 1:
-			v = p.Load(buffer, index, p.count)
-		default:
-			v = tile.Gather(p.Builder, p.count, func(lane int) ir.Value { return p.LoadSplat(buffer, p.Plus(index, lane*stride)) })
-		}
-		p.loads[key] = []ir.Value{v}
+		p.loads[key] = []ir.Value{tile.Load(p.Builder, buffer, index, stride, p.count)}
 	}
 	return p.loads[key][0]
 }
@@ -195,12 +186,5 @@ func (p *point) strided(buffer ir.Buffer, index ir.Value, stride int) ir.Value {
 // store writes the first count lanes of x.
 func (p *point) store(a plan.Access, x ir.Value, count int) {
 	to := p.place(a)
-	index, stride := p.index(to, p.at), to.strides[p.lane]
-	if stride == 1 {
-		p.Store(to.buffer, index, x, count)
-		return
-	}
-	for lane := range count {
-		p.Store(to.buffer, p.Plus(index, lane*stride), tile.Lane(p.Builder, x, lane), 1)
-	}
+	tile.Store(p.Builder, to.buffer, p.index(to, p.at), x, to.strides[p.lane], count)
 }

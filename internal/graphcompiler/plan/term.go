@@ -110,8 +110,8 @@ func (l *Loop) Remap(change func(layouts.Strided) layouts.Strided) {
 // costs holds the operations that take more than one instruction's time.
 var costs = map[graph.Op]int{
 	graph.OpDiv: 6, graph.OpSqrt: 8, graph.OpMax: 2, graph.OpMin: 2, graph.OpConvert: 2,
-	graph.OpExp: 16, graph.OpExpm1: 20, graph.OpLogistic: 22, graph.OpTanh: 22, graph.OpErf: 30,
-	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 40, graph.OpCos: 40, graph.OpPow: 80, graph.OpAtan2: 50, graph.OpRem: 30,
+	graph.OpExp: 16, graph.OpExpm1: 20, graph.OpLogistic: 22, graph.OpTanh: 24, graph.OpErf: 30,
+	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 34, graph.OpCos: 32, graph.OpPow: 80, graph.OpAtan2: 38, graph.OpRem: 22,
 }
 
 // Cost guesses at the vector instructions that one point of the loop takes, apart from a Dot's.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -114,8 +115,8 @@ func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
 // laneCost prices a loop with its vectors along an axis, in instructions for
 // each point, and finds the axis across which to transpose, if that helps.
 func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
-	const transposeCost, sumLanesCost, scanLanesCost = 8, 10, 16
-	across, perVector := -1, l.Cost()
+	const transposeCost, sumLanesCost, scanLanesCost = 6, 10, 16
+	across, perVector, count := -1, l.Cost(), min(s.lanes, l.Space[lane])
 	for _, r := range l.Reads() {
 		stride := r.From.Strides[lane]
 		if r.Kind == plan.Lookup && r.Args[0].From.Strides[lane] != 0 {
@@ -124,17 +125,19 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 		if stride == 0 || stride == 1 {
 			continue
 		}
-		a := slices.Index(r.From.Strides, 1)
+		a, cheapest := slices.Index(r.From.Strides, 1), 2*tile.Loads(s.lanes, stride, count)
 		if r.Kind == plan.Read && a >= 0 && !l.Scans() && (across < 0 || across == a) && 3*l.Space[a] >= s.lanes {
-			across = a
-			perVector += transposeCost * s.lanes / min(l.Space[a], s.lanes)
-		} else {
-			perVector += 2 * min(s.lanes, l.Space[lane])
+			if transposed := transposeCost * s.lanes / min(l.Space[a], s.lanes); transposed <= cheapest {
+				across, cheapest = a, transposed
+			}
 		}
+		perVector += cheapest
 	}
 	for _, store := range l.Stores {
-		if stride := store.To.Strides[lane]; stride != 0 && stride != 1 || store.Number != nil && store.Number.From.Strides[lane] != 0 {
-			perVector += 3 * min(s.lanes, l.Space[lane])
+		if stride := store.To.Strides[lane]; stride > 1 || stride < -1 || store.Number != nil && store.Number.From.Strides[lane] != 0 {
+			perVector += 3 * count
+		} else if stride == -1 {
+			perVector++
 		}
 	}
 	if l.Scans() && lane >= l.Kept {

@@ -15,6 +15,7 @@ type Builder struct {
 	open      []*scope
 	depth     []int // by Value: the scope that defines it
 	floor     int   // the outermost scope that new values may go to
+	patterns  map[string]int
 	arguments int
 }
 
@@ -32,7 +33,7 @@ type expression struct {
 
 // NewBuilder starts a kernel whose vectors have the given number of lanes.
 func NewBuilder(lanes int) *Builder {
-	b := &Builder{fn: &Func{Lanes: lanes, Instrs: []Instr{{}}}, depth: []int{0}}
+	b := &Builder{fn: &Func{Lanes: lanes, Instrs: []Instr{{}}}, depth: []int{0}, patterns: map[string]int{}}
 	b.fn.Body = b.enter()
 	b.fn.Body.Params = []Value{b.param(Index), b.param(Index)}
 	return b

@@ -63,7 +63,7 @@ kernel(v1: index, v2: index) lanes 4 {
       v23: f32 = muladd v18, v22, v11
       yield v23
     }
-    v26: f32 = swap v24, 2
+    v26: f32 = permute v24, v24, [2 3 0 1]
     store b0[v6], v26 count 1
   }
 }

@@ -3,6 +3,7 @@ package ir
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 )
 
 // Fingerprint returns a hash that is the same only for kernels that are.
@@ -28,6 +29,8 @@ func (f *Func) Fingerprint() [sha256.Size]byte {
 			data[len(data)-1] = 1
 		}
 	}
+	put(int64(len(f.Patterns)))
+	data = append(data, slices.Concat(f.Patterns...)...)
 	list(f.Body.Params, f.Body.Code)
 	for i := range f.Instrs {
 		in := &f.Instrs[i]

@@ -78,7 +78,7 @@ const (
 	Bitcast   // between numeric types of one size
 	FromHalf  // the F32 that the low 16 bits of a U32 stand for, as an IEEE half
 	ToHalf    // the reverse, rounding to nearest even
-	Swap      // lane i takes a's lane i^Imm, for a power of two Imm
+	Permute   // lane i takes lane Patterns[Imm][i] of a and b laid end to end
 	Splat     // every lane of an integer vector takes index a
 	Any       // an index that is positive if any lane of mask a holds, and otherwise 0
 
@@ -139,12 +139,13 @@ type Memory struct {
 
 // Func is a kernel. Body's two Params are the first task and the end of the range.
 type Func struct {
-	Lanes   int // a power of two, at most 64
-	Buffers []Memory
-	Scratch int     // in bytes
-	Instrs  []Instr // indexed by Value; those that no block reaches are dead
-	Uses    []int   // by Value: how many operands and yields it is
-	Body    *Block
+	Lanes    int // a power of two, at most 64
+	Buffers  []Memory
+	Scratch  int       // in bytes
+	Instrs   []Instr   // indexed by Value; those that no block reaches are dead
+	Uses     []int     // by Value: how many operands and yields it is
+	Patterns [][]uint8 // of the Permutes
+	Body     *Block
 }
 
 // IsConstant reports whether op makes a constant.

@@ -1,6 +1,10 @@
 package ir
 
-import "github.com/kiln/kiln/layouts"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/layouts"
+)
 
 // Bits returns a vector with the same bit pattern in every lane.
 func (b *Builder) Bits(t Type, bits uint64) Value {
@@ -143,9 +147,37 @@ func (b *Builder) retype(op Op, t Type, x Value) Value {
 	return b.pure(Instr{Op: op, Type: t, Args: [3]Value{x}})
 }
 
-// Swap builds Swap.
+// Permute returns the vector whose lanes come from where source says, in x and y
+// laid end to end. A vector that gives no lane is not an operand.
+func (b *Builder) Permute(x, y Value, source func(lane int) int) Value {
+	lanes := b.Lanes()
+	pattern, operands := make([]uint8, lanes), [2]Value{x, y}
+	for lane := range pattern {
+		pattern[lane] = uint8(source(lane))
+	}
+	if x == y || int(slices.Min(pattern)) >= lanes || int(slices.Max(pattern)) < lanes {
+		only := operands[int(pattern[0])/lanes]
+		operands = [2]Value{only, only}
+		moves := false
+		for lane := range pattern {
+			pattern[lane] %= uint8(lanes)
+			moves = moves || int(pattern[lane]) != lane
+		}
+		if !moves {
+			return only
+		}
+	}
+	number, ok := b.patterns[string(pattern)]
+	if !ok {
+		number = len(b.fn.Patterns)
+		b.patterns[string(pattern)], b.fn.Patterns = number, append(b.fn.Patterns, pattern)
+	}
+	return b.pure(Instr{Op: Permute, Type: b.Type(x), Args: [3]Value{operands[0], operands[1]}, Imm: int64(number)})
+}
+
+// Swap returns the vector whose lane i is x's lane i^distance.
 func (b *Builder) Swap(x Value, distance int) Value {
-	return b.pure(Instr{Op: Swap, Type: b.Type(x), Args: [3]Value{x}, Imm: int64(distance)})
+	return b.Permute(x, x, func(lane int) int { return lane ^ distance })
 }
 
 // Splat builds Splat.

@@ -83,8 +83,8 @@ func (p *printer) instr(v Value, indent string) {
 		p.block(in.Blocks[1], indent)
 	case in.Op.IsMemory():
 		p.access(in)
-	case in.Op == Swap:
-		fmt.Fprintf(p, "%s, %d", p.operand(in.Args[0]), in.Imm)
+	case in.Op == Permute:
+		fmt.Fprintf(p, "%s, %d", list(in.Args[:], p.operand), p.Patterns[in.Imm])
 	default:
 		p.WriteString(list(in.Args[:], p.operand))
 	}

@@ -45,7 +45,7 @@ var signatures = [...]struct {
 	Bitcast:     {"bitcast", 1, layouts.Number, false},
 	FromHalf:    {"fromhalf", 1, layouts.Float, false},
 	ToHalf:      {"tohalf", 1, layouts.Unsigned, false},
-	Swap:        {"swap", 1, layouts.Number, false},
+	Permute:     {"permute", 2, layouts.Number, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Any:         {"any", 1, 0, true},
 	Load:        {name: "load"},
@@ -244,9 +244,9 @@ func (c *checker) pure(in *Instr, args []Value) error {
 		if want[0] = map[Type]Type{F32: U32, U32: F32}[t]; want[0] == Void {
 			return fmt.Errorf("not defined for %v", t)
 		}
-	case Swap:
-		if !isPowerOfTwo(in.Imm) || in.Imm >= int64(c.Lanes) {
-			return fmt.Errorf("distance %d is not a power of two below %d", in.Imm, c.Lanes)
+	case Permute:
+		if uint64(in.Imm) >= uint64(len(c.Patterns)) || len(c.Patterns[in.Imm]) != c.Lanes || int(slices.Max(c.Patterns[in.Imm])) >= 2*c.Lanes {
+			return fmt.Errorf("pattern %d does not fit two vectors of %d lanes", in.Imm, c.Lanes)
 		}
 	}
 	return c.expect("operands", args, want...)

@@ -48,7 +48,7 @@ func TestVerifyRejects(t *testing.T) {
 		"(ramp): not defined for f32":             func() { b.Ramp(F32, 1) },
 		"(bitcast): not defined from f32 to u64":  func() { b.Bitcast(U64, x) },
 		"(convert): not defined from mask to f32": func() { b.Convert(F32, b.Less(x, x)) },
-		"distance 4 is not a power of two below":  func() { b.Swap(x, 4) },
+		"pattern 0 does not fit":                  func() { b.Swap(x, 2); b.fn.Patterns[0][1] = 8 },
 		"bad count 5":                             func() { b.Load(data, first, 5) },
 		"bad count 0":                             func() { b.Store(data, first, x, 0) },
 		"4 elements at 5 lie outside b0":          func() { b.Load(data, b.Int(5), 4) },

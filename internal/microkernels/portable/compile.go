@@ -154,6 +154,7 @@ type operation struct {
 	result, a, b, c register
 	element         ir.Type // the type that it computes on
 	memory          ir.Memory
+	pattern         []uint8
 }
 
 func (c *compiler) operation(v ir.Value) *operation {
@@ -164,6 +165,8 @@ func (c *compiler) operation(v ir.Value) *operation {
 	case in.Op.IsMemory():
 		o.memory = c.Buffers[in.Buffer]
 		o.element = o.memory.LaneType()
+	case in.Op == ir.Permute:
+		o.pattern = c.Patterns[in.Imm]
 	case in.Op >= ir.Equal && in.Op <= ir.LessEqual, in.Op == ir.Convert:
 		o.element = c.Instrs[in.Args[0]].Type
 	}

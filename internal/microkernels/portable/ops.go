@@ -118,10 +118,14 @@ func numberStep[T number, Bits integer](o *operation) step {
 		return convertStep[T](o)
 	case ir.Bitcast:
 		return move(o.result, o.a)
-	case ir.Swap:
-		return unary(o, func(out, a []Bits) {
-			for i := range out {
-				out[i] = a[i^int(o.Imm)]
+	case ir.Permute:
+		return binary(o, func(out, a, b []Bits) {
+			for i, source := range o.pattern {
+				if int(source) < len(a) {
+					out[i] = a[source]
+				} else {
+					out[i] = b[int(source)-len(a)]
+				}
 			}
 		})
 	case ir.Load, ir.LoadSplat, ir.Store:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"unsafe"
 
@@ -88,5 +89,52 @@ func TestLoadIndex(t *testing.T) {
 			b.Store(b.Argument(layouts.Int64, 1), b.Int(0), b.Splat(ir.I64, b.LoadIndex(b.Argument(dtype, 2), b.Int(1))), 1)
 		}
 		agreesWithPortable(t, on, b.Finish())
+	})
+}
+
+// Each bit of a source is fixed, or follows a bit of the lane, as in the regular
+// patterns that have instructions of their own. Every fourth pattern is arbitrary.
+func TestPermutations(t *testing.T) {
+	onShapes(t, func(t *testing.T, on target.Target, widest int) {
+		lanes, random := on.Description().Lanes(widest), rand.New(rand.NewPCG(1, 2))
+		for trial := range 400 {
+			b, dtype := ir.NewBuilder(lanes), layouts.Sized(layouts.Unsigned, max(4, widest>>(trial/4%2)))
+			load := func() ir.Value { return b.Load(b.Argument(dtype, lanes), b.Int(0), lanes) }
+			flipped, bit, second := random.IntN(2*lanes), 1<<random.IntN(4), 1<<random.IntN(5)
+			x := b.Permute(load(), load(), func(lane int) int {
+				if trial%4 == 0 {
+					return random.IntN(2 * lanes)
+				}
+				return (lane&^bit + min(lane&second, 1)*lanes) ^ flipped
+			})
+			b.Store(b.Argument(dtype, lanes), b.Int(0), x, lanes)
+			agreesWithPortable(t, on, b.Finish())
+		}
+	})
+}
+
+// The second strand's branch reads what the first one's gives.
+func TestInterleavedBranchesOnAnyLane(t *testing.T) {
+	onShapes(t, func(t *testing.T, on target.Target, widest int) {
+		lanes := on.Description().Lanes(widest)
+		for lane := range lanes + 1 {
+			b := ir.NewBuilder(lanes)
+			out, x := b.Argument(layouts.Int32, lanes), b.Ramp(ir.I32, 1)
+			mask := b.Equal(x, b.Number(ir.I32, float64(lane)))
+			b.Interleave(2, func(strand int) {
+				if strand == 0 {
+					x = b.Add(b.Add(b.Add(x, x), x), x)
+				}
+				x = b.WhenAny(mask, []ir.Value{x}, func() []ir.Value { return []ir.Value{b.Add(x, x)} })[0]
+			})
+			b.Store(out, b.Int(0), x, lanes)
+			want := int32(16)
+			if lane == lanes {
+				want = 4
+			}
+			if got := layouts.Elements[int32](run(t, on, b.Finish())[0])[1]; got != want {
+				t.Errorf("with lane %d of %d: got %d, want %d", lane, lanes, got, want)
+			}
+		}
 	})
 }

@@ -17,8 +17,8 @@ func Transpose(b *ir.Builder, rows []ir.Value) {
 		for r := range rows {
 			if r&bit == 0 {
 				low, high := rows[r], rows[r|bit]
-				rows[r] = b.Select(withBit(b, bit), b.Swap(high, bit), low)
-				rows[r|bit] = b.Select(withBit(b, bit), high, b.Swap(low, bit))
+				rows[r] = b.Permute(low, high, func(lane int) int { return lane&bit/bit*len(rows) + lane&^bit })
+				rows[r|bit] = b.Permute(low, high, func(lane int) int { return lane&bit/bit*len(rows) + (lane | bit) })
 			}
 		}
 	}
@@ -43,14 +43,7 @@ func Gather(b *ir.Builder, count int, source func(lane int) ir.Value) ir.Value {
 }
 
 // Lane returns a vector whose first lane is the given lane of x.
-func Lane(b *ir.Builder, x ir.Value, lane int) ir.Value {
-	for bit := b.Lanes() / 2; bit > 0; bit /= 2 {
-		if lane&bit != 0 {
-			x = b.Swap(x, bit)
-		}
-	}
-	return x
-}
+func Lane(b *ir.Builder, x ir.Value, lane int) ir.Value { return b.Swap(x, lane) }
 
 // Fold combines the first count lanes of x into its first lane. The other lanes must be neutral.
 func Fold(b *ir.Builder, x ir.Value, count int, combine func(x, y ir.Value) ir.Value) ir.Value {

@@ -99,6 +99,27 @@ func TestGather(t *testing.T) {
 	})
 }
 
+// The buffers end at the outermost elements, and the simulators fault beyond them.
+func TestStrides(t *testing.T) {
+	onEveryTarget(t, func(b bench) {
+		for _, stride := range []int{-33, -3, -2, -1, 1, 2, 3, 4, 7, 40} {
+			for count := 1; count <= b.lanes; count++ {
+				first := max(0, (1-count)*stride)
+				spread := make([]int, max(first, (count-1)*stride)+1)
+				for lane := range count {
+					spread[first+lane*stride] = lane + 1
+				}
+				b.check(spread, counting(count), 0, 1, func(k kernel) {
+					k.Store(k.out, k.Int(0), tile.Load(k.Builder, k.in, k.Int(first), stride, count), count)
+				})
+				b.check(counting(b.lanes), spread, 0, 1, func(k kernel) {
+					tile.Store(k.Builder, k.out, k.Int(first), k.row(0), stride, count)
+				})
+			}
+		}
+	})
+}
+
 func TestLane(t *testing.T) {
 	onEveryTarget(t, func(b bench) {
 		b.check(counting(b.lanes), counting(b.lanes), 0, 1, func(k kernel) {

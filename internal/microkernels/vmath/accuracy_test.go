@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"testing"
+	"unsafe"
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -29,11 +30,13 @@ var functions = []struct {
 	{"expm1", vmath.Expm1, math.Expm1, trueExpm1, 1.6, 2},
 	{"log", vmath.Log, math.Log, trueLog, 1, 1},
 	{"log1p", vmath.Log1p, math.Log1p, trueLog1p, 1, 1},
-	{"logistic", vmath.Logistic, func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }, trueLogistic, 2.5, 2.5},
-	{"tanh", vmath.Tanh, math.Tanh, trueTanh, 2.6, 2.6},
+	{"logistic", vmath.Logistic, func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }, trueLogistic, 2, 2},
+	{"tanh", vmath.Tanh, math.Tanh, trueTanh, 2, 2},
 	{"erf", vmath.Erf, math.Erf, trueErf, 1.2, 1.2},
 	{"sin", vmath.Sin, math.Sin, trueSin, 1.3, 1.3},
 	{"cos", vmath.Cos, math.Cos, trueCos, 1.3, 1.3},
+	{"atan2(x,3)", func(b *ir.Builder, y ir.Value) ir.Value { return vmath.Atan2(b, y, b.Number(b.Type(y), 3)) },
+		func(y float64) float64 { return math.Atan2(y, 3) }, func(y *big.Float) *big.Float { return trueAtan2(y, exact(3)) }, 2, 2},
 }
 
 type truth struct {
@@ -61,7 +64,7 @@ func judge(library float64, compute func() *big.Float, arguments ...float64) tru
 // unit returns the worth of the last place of a T near x.
 func unit[T float](x float64) float64 {
 	exponent := int(math.Float64bits(x)>>52&0x7ff) - 1023
-	if typeOf[T]() == ir.F32 {
+	if unsafe.Sizeof(T(0)) == 4 {
 		return math.Float64frombits(uint64(max(exponent, -126)-23+1023) << 52)
 	}
 	return math.Ldexp(1, max(exponent, -1022)-52)
@@ -79,7 +82,7 @@ func ulps[T float](result T, want truth) float64 {
 		return math.Inf(1)
 	}
 	distance := (got - want.nearest) / unit[T](want.nearest)
-	if typeOf[T]() == ir.F64 {
+	if unsafe.Sizeof(result) == 8 {
 		distance -= want.rest
 	}
 	return math.Abs(distance)
@@ -157,13 +160,17 @@ func TestAccuracy(t *testing.T) {
 }
 
 func testAtan2[T float](t *testing.T) {
-	ys, xs := allPairs(edges[T]())
+	var signed []T
+	for _, x := range special {
+		signed = append(signed, T(x), -T(x))
+	}
+	ys, xs := allPairs(signed)
 	random, others := rand.New(rand.NewPCG(5, 6)), arguments[T]()
 	for i, y := range others {
 		ys, xs = append(ys, y), append(xs, others[max(i-random.IntN(9), 0)])
 	}
 	measure(t, vmath.Atan2, ys, xs, func(y, x float64) truth {
-		return judge(math.Atan2(y, x), func() *big.Float { return trueAtan2(y, x) }, y, x)
+		return judge(math.Atan2(y, x), func() *big.Float { return trueAtan2(exact(y), exact(x)) }, y, x)
 	}, 2)
 }
 
@@ -200,7 +207,10 @@ func TestSweep(t *testing.T) {
 					xs = append(xs, math.Float32frombits(uint32(bits)))
 				}
 				for i, got := range apply[float32](t, targets.Best(""), ignoreY(f.build), xs, xs) {
-					w.observe(xs[i], 0, got, truth{nearest: f.library(float64(xs[i]))})
+					// Most results are rounded correctly, which is quick to see.
+					if want := f.library(float64(xs[i])); math.Float32bits(got) != math.Float32bits(float32(want)) {
+						w.observe(xs[i], 0, got, truth{nearest: want})
+					}
 				}
 			}
 			w.report(t, f.f32)

@@ -123,7 +123,7 @@ func TestInstructionCounts(t *testing.T) {
 	for name, c := range map[string]struct {
 		f    func(*ir.Builder, ir.Value) ir.Value
 		most int
-	}{"relu": {relu, 2}, "exp": {vmath.Exp, 16}, "logistic": {vmath.Logistic, 15}, "tanh": {vmath.Tanh, 14}} {
+	}{"relu": {relu, 2}, "exp": {vmath.Exp, 16}, "logistic": {vmath.Logistic, 16}, "tanh": {vmath.Tanh, 19}} {
 		b := ir.NewBuilder(8)
 		data := b.Argument(layouts.Float32, 8)
 		b.Store(data, b.Int(0), c.f(b, b.Load(data, b.Int(0), 8)), 8)

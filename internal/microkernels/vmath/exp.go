@@ -44,31 +44,33 @@ func Expm1(b *ir.Builder, x ir.Value) ir.Value {
 
 // Logistic returns 1/(1 + e^−x).
 func Logistic(b *ir.Builder, x ir.Value) ir.Value {
-	// That is 2^n/(2^n + e^−r). Scaling both sides up leaves subnormals to the division.
-	const lift = 64
+	// That is 2^n/(2^n + e^−r). Scaling both sides up leaves subnormals to the division,
+	// and the spread keeps the divisor off the powers of two, where rounding costs most.
+	const lift, spread = 64, 1.5
 	f := floatsLike(b, x)
 	r, power := f.reduce(f.clamp(x, -float64(f.bias+lift)*math.Ln2, f.saturation()), 1, lift)
-	slope := scaled(append([]float64{1}, f.coefficients(expm1Series)...), -(1 << lift), -1)
-	return f.Div(power, f.MulAdd(f.polynomial(r, slope), r, f.Add(power, f.number(1<<lift))))
+	power = f.Mul(power, f.number(spread))
+	slope := scaled(append([]float64{1}, f.coefficients(expm1Series)...), -spread*(1<<lift), -1)
+	return f.Div(power, f.MulAdd(f.polynomial(r, slope), r, f.Add(power, f.number(spread*(1<<lift)))))
 }
 
 // Tanh returns the hyperbolic tangent of x.
 //
-// With x = ½n · ln 2 + r, u = 2^−n and m = r − r coth r, which is −2r/(e^2r − 1),
-// tanh x = p/(p − u·m) where p = r + ½(u − 1)·m. At n = 0, p is r itself, so one
-// formula serves small arguments too. The signs are arranged to keep that of a zero.
+// With |x| = ½n · ln 2 + r, u = 2^−n and t = tanh r, it is p/(p + u·(1 − t)) where
+// p = t + ½(1 − u)(1 − t). At n = 0 that is t itself, so one formula serves small
+// arguments too. n rounds up only from ¾, so that little cancels in p.
 func Tanh(b *ir.Builder, x ir.Value) ir.Value {
 	f := floatsLike(b, x)
-	x = f.clamp(x, -f.saturation()/2, f.saturation()/2)
-	rounder := f.rounder(f.bias + 2*(f.bias+1)) // the second term becomes the sign bit
-	rounded := f.MulAdd(x, f.number(-2*math.Log2E), rounder)
-	minusU := f.toExponent(rounded)
+	size := f.PickLess(f.number(f.saturation()/2), Abs(b, x))
+	rounded := f.Add(f.MulAdd(size, f.number(-2*math.Log2E), f.number(0.25)), f.rounder(f.bias))
+	u := f.toExponent(rounded)
 	// One word of ln 2 is enough: tanh flattens faster than the error grows.
-	r := f.MulAdd(f.Sub(rounder, rounded), f.number(-math.Ln2/2), x)
-	curve := f.polynomial(f.Mul(r, r), scaled(f.coefficients(cothSeries), -1, 1))
-	m := f.MulAdd(f.MulAdd(curve, r, f.number(1)), r, f.number(-1))
-	p := f.MulAdd(f.MulAdd(minusU, f.number(-0.5), f.number(-0.5)), m, r)
-	return f.Div(p, f.MulAdd(minusU, m, p))
+	r := f.MulAdd(f.Sub(rounded, f.rounder(f.bias)), f.number(math.Ln2/2), size)
+	z := f.Mul(r, r)
+	t := f.MulAdd(f.Mul(z, r), f.series(z, tanhSeries), r)
+	rest := f.Sub(f.number(1), t)
+	p := f.MulAdd(f.MulAdd(u, f.number(-0.5), f.number(0.5)), rest, t)
+	return f.Or(f.Div(p, f.MulAdd(u, rest, p)), f.signOf(x))
 }
 
 // Erf returns the error function of x.

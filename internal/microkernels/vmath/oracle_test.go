@@ -109,8 +109,10 @@ func trueCos(x *big.Float) *big.Float { return trueSin(add(x, mul(pi(), exact(0.
 
 // trueAtan2 takes a step of Newton's method from Go's answer, which has the wrong
 // sign if y/x underflows.
-func trueAtan2(y, x float64) *big.Float {
-	guess := exact(math.Copysign(math.Atan2(y, x), y))
+func trueAtan2(y, x *big.Float) *big.Float {
+	rise, _ := y.Float64()
+	run, _ := x.Float64()
+	guess := exact(math.Copysign(math.Atan2(rise, run), rise))
 	sin, cos := trueSin(guess), trueCos(guess)
-	return add(guess, quo(sub(mul(exact(y), cos), mul(exact(x), sin)), add(mul(exact(x), cos), mul(exact(y), sin))))
+	return add(guess, quo(sub(mul(y, cos), mul(x, sin)), add(mul(x, cos), mul(y, sin))))
 }

@@ -76,6 +76,9 @@ func same[T layouts.Element](x, y T) bool {
 	return x == y && x != *new(T) || fmt.Sprint(x) == fmt.Sprint(y)
 }
 
+var special = []float64{0, 0.5, 1, 1.5, 2, 3, 0x1p-149, 0x1p-126, 0x1p-1074, 0x1p-1022,
+	0x1p24 - 1, 0x1p31, 0x1p32, 0x1p53 - 1, 0x1p63, 0x1p64, math.MaxFloat32, math.MaxFloat64, math.Inf(1), math.NaN()}
+
 // edges returns the special values of a type, and their neighbours.
 func edges[T number]() []T {
 	var xs []T
@@ -85,8 +88,7 @@ func edges[T number]() []T {
 		}
 		return xs
 	}
-	for _, x := range []float64{0, 0.5, 1, 1.5, 2, 3, 0x1p-149, 0x1p-126, 0x1p-1074, 0x1p-1022,
-		0x1p24 - 1, 0x1p31, 0x1p32, 0x1p53 - 1, 0x1p63, 0x1p64, math.MaxFloat32, math.MaxFloat64, math.Inf(1), math.NaN()} {
+	for _, x := range special {
 		for _, near := range []float64{x, x * (1 - 0x1p-24), x * (1 + 0x1p-23), x * (1 - 0x1p-53), x * (1 + 0x1p-52)} {
 			xs = append(xs, T(near), -T(near))
 		}

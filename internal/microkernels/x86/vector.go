@@ -87,8 +87,8 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 		return s.fromHalf(in.Args[0])
 	case ir.ToHalf:
 		return s.toHalf(v, x)
-	case ir.Swap:
-		return s.swap(x, int(in.Imm)*in.Type.Size())
+	case ir.Permute:
+		return s.permute(x, y, inWords(s.fn.Patterns[in.Imm], in.Type.Size()))
 	case ir.Splat:
 		return s.compute(broadcast[in.Type.Size()], kind, s.compute("vmovq", asm.XMM, x))
 	}
@@ -224,18 +224,4 @@ func (s *selector) convert(from, to ir.Type, x asm.Operand) asm.Operand {
 		return s.compute("vpmovsxdq", kind, x)
 	}
 	return s.compute("vpmovzxdq", kind, x)
-}
-
-// swap exchanges neighbouring groups of so many bytes.
-func (s *selector) swap(x asm.Operand, bytes int) asm.Operand {
-	neighbours, halves := asm.Immediate(0b10_11_00_01), asm.Immediate(0b01_00_11_10)
-	switch bytes {
-	case 4:
-		return s.compute("vpermilps", x.Kind, x, neighbours)
-	case 8:
-		return s.compute("vpermilps", x.Kind, x, halves)
-	case 16:
-		return s.compute("vpermpd", x.Kind, x, halves)
-	}
-	return s.compute("vshuff32x4", x.Kind, x, x, halves)
 }

@@ -40,7 +40,7 @@ func TestTrapsAreRefused(t *testing.T) {
 			asm.New("add", rax, asm.Immediate(math.MaxInt32+1)),
 			asm.New("cmp", rax, asm.Immediate(math.MinInt32-1)),
 			asm.New("sar", rax, asm.Immediate(256)),
-			asm.New("vpermilps", ymm0, ymm0, asm.Immediate(-1)),
+			asm.New("vshufps", ymm0, ymm0, ymm0, asm.Immediate(-1)),
 			asm.New("mov", rax, asm.At(asm.RAX, math.MaxInt32+1)),
 		},
 		"a missing label": {asm.New("jmp", label(7)), asm.New("jl", label(7)), asm.New("jge")},
