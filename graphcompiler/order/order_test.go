@@ -82,7 +82,7 @@ func checkType[T layouts.Element, V cmp.Ordered](t *testing.T, value func(T) V) 
 		}
 		for d, sign := range map[Direction]int{Ascending: 1, Descending: -1} {
 			compare := func(x, y T) int {
-				if a, b := value(x), value(y); a != a || b != b { //nolint:gocritic,staticcheck // a test for NaN
+				if a, b := value(x), value(y); a != a || b != b { //nolint:gocritic // a test for NaN
 					return -cmp.Compare(a, b) // which puts NaNs first
 				}
 				return sign * cmp.Compare(value(x), value(y))
