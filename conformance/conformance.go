@@ -39,6 +39,7 @@ func Cases() []Case {
 	s.loops()
 	s.branches()
 	s.routines()
+	s.composites()
 	s.models()
 	s.outputs()
 	return s

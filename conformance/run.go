@@ -14,8 +14,7 @@ import (
 
 // variant is one way to compile a case.
 type variant struct {
-	threads int
-	fusion  string
+	backend.Options
 	operands
 }
 
@@ -35,8 +34,14 @@ var (
 
 // One thread comes first, as a fault can only be caught on the calling goroutine.
 var variants = []variant{
-	{1, "on", parameters}, {1, "off", parameters}, {1, "on", firstConstant},
-	{2, "on", parameters}, {2, "on", laterConstants}, {2, "off", laterConstants}, {2, "on", constants},
+	{backend.Options{Threads: 1}, parameters},
+	{backend.Options{Threads: 1, Fusion: "off"}, parameters},
+	{backend.Options{Threads: 1}, firstConstant},
+	{backend.Options{Threads: 1, Frozen: "on"}, parameters},
+	{backend.Options{Threads: 2}, parameters},
+	{backend.Options{Threads: 2}, laterConstants},
+	{backend.Options{Threads: 2, Fusion: "off"}, laterConstants},
+	{backend.Options{Threads: 2}, constants},
 }
 
 // trial holds a case's memory, which all its executables share.
@@ -77,10 +82,10 @@ func (t *trial) tryVariants(effort Effort, isa string) error {
 		chosen = []variant{chosen[0], chosen[1+r.IntN(len(chosen)-1)]}
 	}
 	for _, v := range chosen {
-		options := backend.Options{Threads: v.threads, ISA: isa, Fusion: v.fusion}
-		t.Rand = rand.New(rand.NewPCG(t.seed, hash(options.String()+v.name)))
-		if err := guard.Catch(func() error { return t.try(v, options) }); err != nil {
-			return fmt.Errorf("with %v and %s: %w", options, v.name, err)
+		v.ISA = isa
+		t.Rand = rand.New(rand.NewPCG(t.seed, hash(v.String()+v.name)))
+		if err := guard.Catch(func() error { return t.try(v) }); err != nil {
+			return fmt.Errorf("with %v and %s: %w", v.Options, v.name, err)
 		}
 	}
 	return nil
@@ -110,9 +115,9 @@ func (t *trial) guarded(values []value, side guard.Side) (data [][]byte, err err
 	return data, nil
 }
 
-func (t *trial) try(v variant, options backend.Options) error {
+func (t *trial) try(v variant) error {
 	f := t.copied(t.graph.Nodes(), v.constant).function()
-	executable, err := backend.Compile(f.Graph, f.Outputs, options)
+	executable, err := backend.Compile(f.Graph, f.Outputs, v.Options)
 	if err != nil {
 		return err
 	}
@@ -124,8 +129,12 @@ func (t *trial) try(v variant, options backend.Options) error {
 	if len(passed) > 1 {
 		runs = append(runs, run{1, filter(passed, func(int) bool { return t.IntN(2) == 0 })})
 	}
+	// An input keeps its buffer from run to run, and with that whatever is cached for a frozen one.
+	inputs := each(t.in[:], func(in [][]byte) []*backend.Buffer {
+		return each(passed, func(i int) *backend.Buffer { return t.inputs[i].buffer(in[i]) })
+	})
 	for i, r := range runs {
-		if err := guard.Catch(func() error { return t.execute(executable, passed, r, i == 0) }); err != nil {
+		if err := guard.Catch(func() error { return t.execute(executable, passed, inputs[r.side], r, i == 0) }); err != nil {
 			return fmt.Errorf("%v: %w", r, err)
 		}
 	}
@@ -145,24 +154,25 @@ func (r run) String() string {
 	return fmt.Sprint("donating inputs ", r.donated)
 }
 
-// execute runs an executable that takes the inputs with the numbers passed.
-func (t *trial) execute(executable *backend.Executable, passed []int, r run, first bool) (err error) {
-	buffer := func(v value, data []byte) *backend.Buffer {
-		b, _ := twins[v.dtype()].wrap(data, v.dims()) // the run refuses the nil of a failure
-		return b
-	}
+// buffer returns nil on failure, which a run refuses.
+func (x value) buffer(data []byte) *backend.Buffer {
+	b, _ := twins[x.dtype()].wrap(data, x.dims())
+	return b
+}
+
+// execute runs an executable on the inputs with the numbers passed.
+func (t *trial) execute(executable *backend.Executable, passed []int, inputs []*backend.Buffer, r run, first bool) (err error) {
 	in, out, isDonated := t.in[r.side], t.out[r.side], func(i int) bool { return slices.Contains(r.donated, i) }
-	inputs := each(passed, func(i int) *backend.Buffer {
+	for _, i := range passed {
 		copy(in[i], t.data[i])
-		return buffer(t.inputs[i], in[i])
-	})
+	}
 	var outputs []*backend.Buffer
 	if r.donated != nil {
 		outputs, err = executable.RunDonating(inputs, each(passed, isDonated))
 	} else {
 		for i, v := range t.outputs {
 			memory.Fill(out[i], 0xff-byte(r.side)) // so that an element that is never written makes two runs differ
-			outputs = append(outputs, buffer(v, out[i]))
+			outputs = append(outputs, v.buffer(out[i]))
 		}
 		err = executable.RunInto(outputs, inputs)
 	}

@@ -1,5 +1,7 @@
 package reference
 
+import "math"
+
 // Softmax returns exp(x − max) ÷ Σ exp(x − max) along an axis.
 func Softmax(x *Tensor, axis int) *Tensor {
 	weights := Apply("exp", Apply("sub", x, ReduceKeep("max", x, axis)))
@@ -14,6 +16,24 @@ func RMSNorm(x *Tensor, axis int, epsilon float64) *Tensor {
 // LayerNorm returns x with mean 0 and variance 1 along an axis.
 func LayerNorm(x *Tensor, axis int, epsilon float64) *Tensor {
 	return RMSNorm(Apply("sub", x, mean(x, axis)), axis, epsilon)
+}
+
+// Attention returns softmax(query·keyᵀ × scale)·value, for operands of [batch, heads,
+// positions, features]. Each head of the keys serves a run of the query's heads. If
+// it is causal, a query sees no key after its own position.
+func Attention(query, key, value *Tensor, scale float64, causal bool) *Tensor {
+	wide, batch := query.Type.wide(), []int{0, 1}
+	spread := func(x *Tensor) *Tensor {
+		return rearrange(Convert(x, wide), []int{x.Dims[0], query.Dims[1], x.Dims[2], x.Dims[3]}, func(index, source []int) {
+			copy(source, index)
+			source[1] = index[1] * x.Dims[1] / query.Dims[1]
+		})
+	}
+	scores := Apply("mul", Dot(spread(query), []int{3}, batch, spread(key), []int{3}, batch), Scalar(wide, scale))
+	if causal {
+		scores = Apply("select", Apply("less", Iota(Int32, scores.Dims, 2), Iota(Int32, scores.Dims, 3)), Scalar(wide, math.Inf(-1)), scores)
+	}
+	return Convert(Dot(Softmax(scores, 3), []int{3}, batch, spread(value), []int{2}, batch), query.Type)
 }
 
 // Scalar returns a tensor of rank 0.
