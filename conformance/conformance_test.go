@@ -130,8 +130,8 @@ func TestAWrongAnswerFails(t *testing.T) {
 
 // The planted fault is a negation that does nothing, among all the honest moves.
 func TestAFailureShrinksToItsCause(t *testing.T) {
-	faulty := func(_ *grower, x value) value {
-		if !x.dtype().Is(layouts.Signed | layouts.Float) {
+	faulty := func(g *grower, x value) value {
+		if g.nested || !x.dtype().Is(layouts.Signed|layouts.Float) {
 			return x
 		}
 		return value{apply(graph.OpCopy, x).node, x.neg().want}
@@ -148,10 +148,8 @@ func TestAFailureShrinksToItsCause(t *testing.T) {
 		}
 		shrunk++
 		least, err := r.shrink(check(whole), check)
-		if size := least.size(); err == nil || size[0] > whole.size()[0]/2 || !strings.Contains(least.function().String(), "= copy") {
-			t.Errorf("seed %d shrinks from %v to %v, with the failure %v:\n%v", seed, whole.size(), size, err, least.function())
-		} else {
-			t.Logf("from %v to %v", whole.size(), size)
+		if n := least.graph.Nodes(); err == nil || len(n) != 2 || n[1].Op != graph.OpCopy || n[1].Shape.Size() > 8 {
+			t.Errorf("seed %d shrinks to this, with the failure %v:\n%v", seed, err, least.function())
 		}
 	}
 }

@@ -62,12 +62,16 @@ func (g *grower) grow(last value, steps int) value {
 			g.offer(last)
 			last = choose(g, g.values...)
 		}
-		moved, computed := g.wanted(), g.wanted()
+		moved, computed, continued := g.wanted(), g.wanted(), g.wanted()
 		if moved {
 			last = choose(g, g.recipe.moves...)(g, last)
 		}
 		if !computed && !g.nested { // an input with the same data hides how they came about
 			last = g.given(last.node.Shape, last.want)
+		}
+		if !continued {
+			g.outputs = []value{last}
+			break
 		}
 	}
 	return last

@@ -52,3 +52,12 @@ func TestAlign(t *testing.T) {
 		}
 	}
 }
+
+func TestPoisonFillsBlocksUntilItStops(t *testing.T) {
+	stop := Poison()
+	poisoned := Get(1000)
+	stop()
+	if fresh := Get(3 << 20); bytes.Count(poisoned.Bytes, []byte{0xff}) != 1000 || fresh.Bytes[0] == 0xff {
+		t.Errorf("a poisoned block holds %v, and a later one starts with %v", poisoned.Bytes, fresh.Bytes[0])
+	}
+}

@@ -38,6 +38,10 @@ func SortBy(key, x *Tensor, axis int, descending bool) *Tensor {
 // tensor, or what undoes that. The sums are in float64, and may be rounded after each axis.
 func Fourier(x *Tensor, axes int, inverse bool) *Tensor {
 	t, first := x.Type, len(x.Dims)-axes
+	slack := 0x1p-50 // of a root of unity
+	if roundoff, _, _ := t.part().limits(); axes > 1 {
+		slack += roundoff
+	}
 	x = Convert(x, Complex128)
 	for range axes { // each moves the axis to the end
 		n := x.Dims[first]
@@ -45,11 +49,9 @@ func Fourier(x *Tensor, axes int, inverse bool) *Tensor {
 		if inverse {
 			turn, scale = -turn, 1/float64(n)
 		}
-		sums := Dot(x, []int{first}, nil, Generate(Complex128, []int{n, n}, func(i []int) Element {
-			root := cmplx.Rect(scale, turn*float64((i[0]*i[1]+n/2)%n-n/2))
-			return Complex(point(real(root)), point(imag(root)))
+		x = Dot(x, []int{first}, nil, Generate(Complex128, []int{n, n}, func(i []int) Element {
+			return Float64.disc(cmplx.Rect(scale, turn*float64((i[0]*i[1]+n/2)%n-n/2)), scale*slack)
 		}), []int{0}, nil)
-		x = Generate(Complex128, sums.Dims, func(i []int) Element { return sums.At(i).union(convert(sums.At(i), Complex128, t)) })
 	}
 	return Convert(x, t)
 }
