@@ -77,6 +77,13 @@ func (f *function) accumulate(op compute.OpType, combine graph.Op, x value, axis
 }
 
 func (f *function) ArgMinMax(x value, axis int, dtype dtypes.DType, isMin bool) (value, error) {
+	// GoMLX's shape inference refuses bools, but its own layers pass them.
+	if dtypeOf(x) == dtypes.Bool {
+		var err error
+		if x, err = f.ConvertDType(x, dtypes.Uint8); err != nil {
+			return nil, err
+		}
+	}
 	find := nn.ArgMax
 	if isMin {
 		find = nn.ArgMin

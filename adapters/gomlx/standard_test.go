@@ -77,6 +77,12 @@ var (
 		"max pool": poolPairs(compute.ReduceOpMax), "min pool": poolPairs(compute.ReduceOpMin),
 		"max": withReverse(compute.Function.Max), "less": withReverse(compute.Function.LessThan),
 		"reduce min": func(f compute.Function, x compute.Value) (compute.Value, error) { return f.ReduceMin(x, 0) },
+		"argmax": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			return f.ArgMinMax(x, 1, dtypes.Uint8, false)
+		},
+		"argmin": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			return f.ArgMinMax(x, 1, dtypes.Uint8, true)
+		},
 		"cummax": func(f compute.Function, x compute.Value) (compute.Value, error) {
 			return f.CumMax(x, 1, compute.CumSumOptions{Reverse: true})
 		},
@@ -101,9 +107,6 @@ var (
 		"pow": withReverse(compute.Function.Pow),
 		"rem": func(f compute.Function, x compute.Value) (compute.Value, error) {
 			return f.Rem(x, cornerOf(f, x, 1, 1))
-		},
-		"argmax": func(f compute.Function, x compute.Value) (compute.Value, error) {
-			return f.ArgMinMax(x, 1, dtypes.Uint8, false)
 		},
 		"select and scatter": func(f compute.Function, x compute.Value) (compute.Value, error) {
 			return f.SelectAndScatterMin(x, cornerOf(f, x, 2, 3), []int{2, 2}, []int{1, 1}, nil)
