@@ -77,14 +77,18 @@ func (n nest) sumOfProducts() *graph.Node {
 // matrixProduct reads the windows as a matrix, in whichever order keeps to that of the input.
 func (n nest) matrixProduct(input func([]loop) *graph.Node) *graph.Node {
 	kernel := func(loops []loop) *graph.Node { return visit(n.kernel, inKernel, loops) }
-	left, rows, right, columns := input, n.rows, kernel, n.filters
+	groups, left, rows, right, columns := n.groups, input, n.rows, kernel, n.filters
 	if len(n.rows) > 0 && len(n.taps) > 0 && n.rows[len(n.rows)-1].input <= n.taps[len(n.taps)-1].input {
 		left, rows, right, columns = right, columns, left, rows
+		// A product for each image keeps to the order of the output too.
+		for len(columns) > 0 && columns[0].output > rows[0].output && trips(columns[1:]) >= minRows {
+			groups, columns = outermostFirst(inOutput, slices.Concat(groups, columns[:1])...), columns[1:]
+		}
 	}
 	product := graph.Dot(
-		graph.Reshape(left(slices.Concat(n.groups, rows, n.taps)), trips(n.groups), trips(rows), trips(n.taps)), []int{2}, []int{0},
-		graph.Reshape(right(slices.Concat(n.groups, n.taps, columns)), trips(n.groups), trips(n.taps), trips(columns)), []int{1}, []int{0})
-	order := slices.Concat(n.groups, rows, columns)
+		graph.Reshape(left(slices.Concat(groups, rows, n.taps)), trips(groups), trips(rows), trips(n.taps)), []int{2}, []int{0},
+		graph.Reshape(right(slices.Concat(groups, n.taps, columns)), trips(groups), trips(n.taps), trips(columns)), []int{1}, []int{0})
+	order := slices.Concat(groups, rows, columns)
 	return visit(product, func(l loop) int { return trips(order[slices.Index(order, l)+1:]) }, n.outputs())
 }
 
