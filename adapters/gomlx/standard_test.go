@@ -287,3 +287,43 @@ func TestStandardOpsRefuse(t *testing.T) {
 		t.Run(fmt.Sprint(i), func(t *testing.T) { wantError(t, c.err, c.op, c.cause) })
 	}
 }
+
+// Each op of a matrix with a dynamic number of rows gives what it gives for a static one.
+func TestStandardOpsKeepDynamicAxes(t *testing.T) {
+	pairs, whole := []int{1, 2}, shapes.DynamicDim
+	b := newKiln()
+	for name, op := range map[string]opCase{
+		"gather": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			return f.Gather(x, integersOf(f, []int32{2, 9}, 2), 1, []int{0}, []int{1}, []int{1}, []int{whole, 1}, false)
+		},
+		"scatter": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			return f.ScatterSum(x, must(f.ArgMinMax(x, 1, dtypes.Int32, true)), x, 1, []int{1}, []int{0}, []int{0}, false, false)
+		},
+		"slice and update": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			slice := must(f.DynamicSlice(x, []compute.Value{integersOf(f, []int32{0, 2}, 2)}, []int{whole, 2}))
+			return f.DynamicUpdateSlice(x, slice, []compute.Value{integersOf(f, []int32{0, 1}, 2)})
+		},
+		"pool and its gradient": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			return f.SelectAndScatterMax(x, must(f.ReduceWindow(x, compute.ReduceOpSum, pairs, nil, nil, nil, nil)), pairs, nil, nil)
+		},
+		"pad, slice and sum": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			padded := must(f.Pad(x, must(f.ReduceMax(x)), compute.PadAxis{}, compute.PadAxis{Start: 1}))
+			return f.CumSum(must(f.Slice(padded, []int{0, 0}, []int{whole, 3}, nil)), 0, compute.CumSumOptions{Exclusive: true})
+		},
+		"bitcast and convolution": func(f compute.Function, x compute.Value) (compute.Value, error) {
+			bytes := must(f.ConvertDType(must(f.Bitcast(x, dtypes.Uint4)), dtypes.Int32))
+			axes := compute.ConvolveAxesConfig{InputBatch: 1, InputChannels: 2, InputSpatial: []int{0},
+				KernelOutputChannels: 1, KernelSpatial: []int{2}, OutputChannels: 1, OutputSpatial: []int{2}}
+			return f.ConvGeneral(bytes, must(f.Iota(shapes.Make(dtypes.Int32, 8, 2, 3), 2)), axes, []int{2}, [][2]int{{1, 1}}, nil, nil, 1, 1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := programOf(b, func(f compute.Function, x values) values {
+				return values{must(f.ConvertDType(must(op(f, x[0])), dtypes.Float32))}
+			}, shapes.MakeDynamic(dtypes.Float32, []int{whole, 4}, []string{"rows", ""}))
+			for _, rows := range []int{1, 5} {
+				wantEqual(t, resultsOf(b, e, normal(rows, 4)), []any{must(runCase(b, dtypes.Float32, normal(rows, 4), op))})
+			}
+		})
+	}
+}

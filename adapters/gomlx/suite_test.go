@@ -15,10 +15,12 @@ import (
 
 // GoMLX's suite skips whatever a backend does not advertise, so its passes are
 // counted and its skips are listed. GoMLX's Go backend passes 739 cases.
-const suitePasses = 0
+const suitePasses = 779
 
 // suiteSkips holds the reason for each case that is skipped.
-var suiteSkips = map[string]string{}
+var suiteSkips = map[string]string{
+	"Profiling": "GoMLX's profiler times each op, and a fused kernel has no time for each op",
+}
 
 // Only the output of a test binary tells how its cases ended, so the suite runs in a process of its own.
 func TestComputeSuite(t *testing.T) {
@@ -34,23 +36,25 @@ func TestComputeSuite(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v; output:\n%s", err, output)
 		}
-		cases := leafCases(string(output), t.Name()+"/")
+		cases := casesByOutcome(string(output), t.Name()+"/")
 		wantEqual(t, len(cases["PASS"]), suitePasses)
 		wantEqual(t, cases["SKIP"], slices.Sorted(maps.Keys(suiteSkips)))
 	})
 }
 
-// leafCases returns the sorted names of the cases under a prefix that have no cases of their own, by their outcome.
-func leafCases(output, prefix string) map[string][]string {
+// casesByOutcome returns the sorted names of the cases under a prefix. One that
+// has cases of its own does not count as a pass.
+func casesByOutcome(output, prefix string) map[string][]string {
 	outcomes := map[string]string{}
 	for _, match := range regexp.MustCompile(`--- (\w+): `+prefix+`(\S+)`).FindAllStringSubmatch(output, -1) {
 		outcomes[match[2]] = match[1]
 	}
-	names, leaves := slices.Sorted(maps.Keys(outcomes)), map[string][]string{}
+	names, cases := slices.Sorted(maps.Keys(outcomes)), map[string][]string{}
 	for _, name := range names {
-		if !slices.ContainsFunc(names, func(other string) bool { return strings.HasPrefix(other, name+"/") }) {
-			leaves[outcomes[name]] = append(leaves[outcomes[name]], name)
+		isParent := slices.ContainsFunc(names, func(other string) bool { return strings.HasPrefix(other, name+"/") })
+		if outcome := outcomes[name]; outcome != "PASS" || !isParent {
+			cases[outcome] = append(cases[outcome], name)
 		}
 	}
-	return leaves
+	return cases
 }

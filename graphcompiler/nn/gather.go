@@ -42,6 +42,9 @@ func Scatter(op graph.Op, x, starts, updates *graph.Node, axes []int) *graph.Nod
 	if updates.Shape.Rank() != len(batch)+x.Shape.Rank() || !slices.Equal(updates.Shape.Dims[:len(batch)], batch) {
 		return graph.Errorf("scatter", []*graph.Node{x, starts, updates}, "the updates must be %v slices of the operand", batch)
 	}
+	if x.Shape.Size() == 0 && x.Shape.DType == updates.Shape.DType { // no slice has to fit
+		return x
+	}
 	p, bad := place("scatter", x, layouts.Product(batch), columns, axes, updates.Shape.Dims[len(batch):])
 	if bad != nil {
 		return bad

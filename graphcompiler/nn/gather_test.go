@@ -122,14 +122,30 @@ func TestGathersNeedNoTable(t *testing.T) {
 			t.Errorf("an embedding lookup by %v takes %+v", index, stats)
 		}
 	}
-	g := graph.New()
-	const side = layouts.MaxElements >> 19
-	image, corners := g.Parameter("image", layouts.NewShape(layouts.Uint8, side, side)), g.Parameter("corners", layouts.NewShape(layouts.Int32, 3, 2))
-	patches := nn.Gather(image, corners, []int{0, 1}, []int{16, 16})
-	if stats := statsOf(t, patches); stats.ArenaBytes > 1024 {
-		t.Errorf("three patches take %+v", stats)
+}
+
+func TestEmptyOperands(t *testing.T) {
+	for _, count := range []int{0, 2} {
+		checkGrid(t, "scatter", func(x *node) *node {
+			starts := indices(x.Graph(), layouts.Int32, make([]int, count), count, 1)
+			return nn.Scatter(graph.OpAdd, x, starts, zeroGrid([]int{count, 1, 3}).constant(x.Graph()), []int{0})
+		}, zeroGrid([]int{0, 3}), zeroGrid([]int{0, 3}))
 	}
-	if numbers := patches.Args[1].Shape.DType; side*side > math.MaxInt32 && numbers != layouts.Int64 {
-		t.Errorf("the places in %v are numbered by %v", image.Shape, numbers)
+	checkGrid(t, "gather", func(x *node) *node {
+		return nn.Gather(x, indices(x.Graph(), layouts.Int32, nil, 0, 1), []int{0}, []int{1, 3})
+	}, zeroGrid([]int{0, 3}), zeroGrid([]int{0, 1, 3}))
+}
+
+// Only a few pages of the image are ever touched.
+func TestPlacesPast32Bits(t *testing.T) {
+	side := 47_000
+	if side > layouts.MaxElements/side {
+		t.Skip("this platform has no tensors so large")
 	}
+	image := make([]uint8, side*side)
+	copy(image[len(image)-side-2:], []uint8{1, 2})
+	copy(image[len(image)-2:], []uint8{3, 4})
+	check(t, "corner", func(x *node) *node {
+		return nn.Gather(x, indices(x.Graph(), layouts.Int32, []int{side, side}, 2), []int{0, 1}, []int{2, 2})
+	}, image, []int{side, side}, []uint8{1, 2, 3, 4})
 }

@@ -175,3 +175,13 @@ func TestLargeWindowsNeedLittleMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestConvolveKeepsAnInfinityToItsWindows(t *testing.T) {
+	order, large := []int{0, 1, 2}, float32(inf)
+	for filters := 1; filters <= 2; filters++ {
+		check(t, "convolve", func(x *node) *node {
+			ones := graph.Broadcast(graph.ScalarLike(x, 1), filters, 1, 2)
+			return nn.Convolve(x, ones, nn.Convolution{Input: order, Kernel: order, Output: order, Windows: []nn.Window{{Before: 1}}})
+		}, []float32{1, large, 2, 3}, []int{1, 1, 4}, slices.Repeat([]float32{1, large, large, 5}, filters))
+	}
+}
