@@ -8,6 +8,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/guard"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -142,7 +143,16 @@ func TestPlacesPast32Bits(t *testing.T) {
 	if side > layouts.MaxElements/side {
 		t.Skip("this platform has no tensors so large")
 	}
-	image := make([]uint8, side*side)
+	block, err := guard.New(side*side, guard.End)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := block.Free(); err != nil {
+			t.Error(err)
+		}
+	})
+	image := block.Bytes
 	copy(image[len(image)-side-2:], []uint8{1, 2})
 	copy(image[len(image)-2:], []uint8{3, 4})
 	check(t, "corner", func(x *node) *node {
