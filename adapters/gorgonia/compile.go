@@ -58,6 +58,7 @@ func compile(s *source, options settings) (_ *program, err error) {
 		}
 	}
 	c.addAlarms()
+	c.addLog()
 	p := c.program
 	p.inputs, p.outputs = make([]*backend.Buffer, len(p.fetchers)), make([]*backend.Buffer, len(c.outputs))
 	if p.executable, err = backend.Compile(c.graph, c.outputs, options.backend); err != nil {

@@ -3,8 +3,10 @@ package kiln
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 )
@@ -24,6 +26,7 @@ func (c *compiler) addGradient(weight *gorgonia.Node) {
 	if c.err != nil {
 		return
 	}
+	adopt(weight.Value())
 	f := c.forms[weight]
 	store := func(data []byte) error {
 		own := ownGradient(weight, bound)
@@ -48,6 +51,17 @@ func (c *compiler) addGradient(weight *gorgonia.Node) {
 		}
 		return nil
 	})
+}
+
+var adoption sync.Mutex // machines on several goroutines may share a weight
+
+// adopt gives a weight the engine that its gradient has, as the tape machine does.
+func adopt(weight gorgonia.Value) {
+	adoption.Lock()
+	defer adoption.Unlock()
+	if t, isTensor := weight.(*tensor.Dense); isTensor && t != nil && t.Engine() == (tensor.StdEng{}) {
+		tensor.WithEngine(gorgonia.StandardEngine{})(t)
+	}
 }
 
 // ownGradient returns the gradient in a weight's dual, which starts at zero.

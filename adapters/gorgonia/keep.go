@@ -60,7 +60,8 @@ func (s *source) results() nodeSet {
 // keepLosses adds the costs, their scalar terms, and all that lies between them
 // and the model's last matrix product. The predictions are somewhere in there,
 // and these tensors are small beside the work of making them. Of a model with
-// no product, such as a fitted line, it adds all that is being trained.
+// no product, such as a fitted line, it adds all that is being trained, with
+// its gradients, and the tensors that costs are reduced from.
 func (s *source) keepLosses(kept nodeSet) {
 	afterProduct, feedsProduct, inLoss := nodeSet{}, nodeSet{}, nodeSet{}
 	for _, n := range s.nodes {
@@ -76,8 +77,12 @@ func (s *source) keepLosses(kept nodeSet) {
 			continue
 		}
 		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] || !hasProduct && n.Deriv() != nil
+		if !hasProduct && n.Deriv() != nil {
+			kept[n.Deriv()] = true
+		}
 		for _, operand := range s.operands[n] {
 			inLoss[operand] = true
+			kept[operand] = kept[operand] || isCost && !hasProduct
 		}
 	}
 }

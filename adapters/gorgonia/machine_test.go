@@ -2,8 +2,8 @@ package kiln_test
 
 import (
 	"fmt"
-	"io"
 	"log"
+	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -164,19 +164,29 @@ func TestGraphsThatCannotRun(t *testing.T) {
 
 func TestOptionsThatAreRefused(t *testing.T) {
 	b := newBuilder(G.Float32)
-	y := must(G.Neg(b.signed(2)))
+	must(G.Neg(b.signed(2)))
 	for want, opt := range map[string]G.VMOpt{
-		"threads=1…":       kiln.WithOptions("thread=2"),
-		"portable":         kiln.WithOptions("isa=mmx"),
-		"WithLogger":       G.WithLogger(log.New(io.Discard, "", 0)),
-		"WithValueFmt":     G.WithValueFmt("%v"),
-		"WithWatchlist":    G.WithWatchlist(y),
-		"WithPointerWatch": G.WithPointerWatch(),
-		"WithEngine":       G.WithEngine(tensor.Float32Engine{}),
-		"ExecuteFwdOnly":   G.ExecuteFwdOnly(),
-		"option 1 of 2":    nil,
+		"threads=1…":     kiln.WithOptions("thread=2"),
+		"portable":       kiln.WithOptions("isa=mmx"),
+		"WithWatchlist":  G.WithWatchlist(1),
+		"WithEngine":     G.WithEngine(tensor.Float32Engine{}),
+		"ExecuteFwdOnly": G.ExecuteFwdOnly(),
+		"option 1 of 2":  nil,
 	} {
 		wantError(t, kiln.NewMachine(b.g, opt, kiln.WithOptions("threads=1")).RunAll(), want)
+	}
+}
+
+func TestLoggerPrintsWatchedNodes(t *testing.T) {
+	b := newBuilder(G.Float32)
+	square := must(G.Square(b.given([]float64{2, 3}, 2)))
+	must(G.Neg(square))
+	for _, watched := range [][]any{{square}, {G.NodeID(square.ID())}, nil} {
+		var text strings.Builder
+		run(t, kiln.NewMachine(b.g, G.WithLogger(log.New(&text, "", 0)), G.WithWatchlist(watched...), G.WithValueFmt("%.1f"), G.WithPointerWatch()))
+		if !strings.Contains(text.String(), "[4.0  9.0]") || strings.Contains(text.String(), "-9.0") != (watched == nil) {
+			t.Errorf("watching %v logs %q", watched, text.String())
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package kiln
 import (
 	"errors"
 	"fmt"
+	"log"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -30,6 +31,7 @@ type settings struct {
 	traced             gorgonia.Nodes // none means all
 	accumulated        gorgonia.Nodes // likewise
 	precompiled        *gorgonia.ExprGraph
+	watchlist          watchlist
 }
 
 // bindsDual reports whether BindDualValues covers n.
@@ -43,6 +45,7 @@ const (
 	flagWatchInf = 1 << 3
 	flagTrace    = 1 << 6
 	flagBindDual = 1 << 7
+	flagWatchAll = 1 << 8 // of its logFlags
 )
 
 // readOptions applies the options to a blank tape machine and sees what they did.
@@ -75,11 +78,13 @@ func readOptions(opts []gorgonia.VMOpt) (s settings, err error) {
 	if prog := tape.Prog(); prog != nil {
 		s.precompiled = prog.Graph()
 	}
-	switch {
-	case isSet(tape, "logger"), isSet(tape, "valueFmt"):
-		return s, errors.New("kiln: WithLogger and WithValueFmt are not supported: fused code has no instructions to log")
-	case isSet(tape, "logFlags"), isSet(tape, "watchRegs"), isSet(tape, "watchNodeIDs"), s.traced != nil && !s.trace:
-		return s, errors.New("kiln: WithPointerWatch is not supported, and WithWatchlist only with nodes and beside TraceExec")
+	s.watchlist = watchlist{field[*log.Logger](tape, "logger"), field[string](tape, "valueFmt"),
+		field[uint16](tape, "logFlags")&flagWatchAll != 0, s.traced, field[[]gorgonia.NodeID](tape, "watchNodeIDs")}
+	if isSet(tape, "watchRegs") {
+		return s, errors.New("kiln: WithWatchlist takes only nodes and their IDs: fused code has no registers to watch")
+	}
+	if !s.trace {
+		s.traced = nil
 	}
 	s.backend, err = backend.ParseOptions(text)
 	return s, err

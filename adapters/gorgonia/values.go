@@ -63,6 +63,9 @@ func formOf(n *gorgonia.Node) (*form, error) {
 	if isStatement(n) {
 		return nil, errors.New("a statement has no value")
 	}
+	if opName(n) == "tensordotOp" && len(n.Shape()) == 0 { // as the tape machine gives it
+		return newForm(n.Dtype(), 1)
+	}
 	return newForm(n.Dtype(), n.Shape()...)
 }
 
