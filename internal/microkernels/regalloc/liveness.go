@@ -71,9 +71,9 @@ func (a *allocator[I]) blocks() []*block {
 		}
 		if flow == Jump || flow == Branch {
 			b.successors = append(b.successors, blocks[labelled[label]])
-			for inside := labelled[label]; inside <= i; inside++ {
-				blocks[inside].depth++
-			}
+		}
+		for inside := labelled[label]; flow == Branch && inside <= i; inside++ {
+			blocks[inside].depth++
 		}
 	}
 	return blocks

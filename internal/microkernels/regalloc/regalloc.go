@@ -37,7 +37,7 @@ const (
 	Copy        // as Next; it only copies the register that it reads to the one that it writes
 	Label       // a target of jumps
 	Jump        // always to its label
-	Branch      // to its label, or to the next instruction; loops close with one
+	Branch      // to its label, or to the next instruction; only one of these closes a loop
 )
 
 // Machine describes a target's instructions, of type I.

@@ -88,7 +88,7 @@ func (m *machine) Flow(in *asm.Inst) (regalloc.Flow, int) {
 		return regalloc.Label, label
 	case "jmp":
 		return regalloc.Jump, label
-	case "jl", "jge":
+	case "jl", "jg", "jge":
 		return regalloc.Branch, label
 	case "mov", "kmovw", "vmovaps":
 		if in.Args[0].Kind == in.Args[1].Kind {

@@ -19,6 +19,7 @@ type selector struct {
 	values []asm.Operand
 	packed []bool // by Value: see keptPacked
 	code   []asm.Inst
+	cold   []asm.Inst // goes after the return
 	labels int64
 	err    error
 }
@@ -100,6 +101,7 @@ func (s *selector) function() {
 	s.hoisting(func() { s.block(s.fn.Body) })
 	s.emit("vzeroupper")
 	s.emit("ret")
+	s.code = append(s.code, s.cold...)
 }
 
 func (s *selector) block(b *ir.Block) {
@@ -107,6 +109,8 @@ func (s *selector) block(b *ir.Block) {
 		switch in := &s.fn.Instrs[v]; {
 		case in.Op == ir.For:
 			s.loop(in)
+		case in.Op == ir.If && s.fn.Instrs[in.Args[1]].Op == ir.Any:
+			s.rareChoice(in)
 		case in.Op == ir.If:
 			s.choice(in)
 		case in.Op.IsMemory():
@@ -170,20 +174,33 @@ func (s *selector) choice(in *ir.Instr) {
 	s.declare(in.Results)
 	s.emit("cmp", s.register(in.Args[0]), s.operand(in.Args[1]))
 	s.emit("jge", otherwise)
-	then := func() {
-		s.block(in.Blocks[0])
-		s.assign(in.Results, in.Blocks[0].Yield)
-	}
-	if s.fn.Instrs[in.Args[1]].Op == ir.Any {
-		s.hoisting(then) // a rare branch's constants take no registers from the loop around it
-	} else {
-		then()
-	}
+	s.block(in.Blocks[0])
+	s.assign(in.Results, in.Blocks[0].Yield)
 	s.emit("jmp", done)
 	s.emit("label", otherwise)
 	s.block(in.Blocks[1])
 	s.assign(in.Results, in.Blocks[1].Yield)
 	s.emit("label", done)
+}
+
+// rareChoice puts the first block out of line. It then lies in no loop, and so
+// takes no registers from the usual path.
+func (s *selector) rareChoice(in *ir.Instr) {
+	rare, done := s.label(), s.label()
+	s.declare(in.Results)
+	s.emit("cmp", s.register(in.Args[1]), s.operand(in.Args[0]))
+	s.emit("jg", rare)
+	s.block(in.Blocks[1])
+	s.assign(in.Results, in.Blocks[1].Yield)
+	s.emit("label", done)
+	start := len(s.code)
+	s.emit("label", rare)
+	s.hoisting(func() {
+		s.block(in.Blocks[0])
+		s.assign(in.Results, in.Blocks[0].Yield)
+	})
+	s.emit("jmp", done)
+	s.code, s.cold = s.code[:start], append(s.cold, s.code[start:]...)
 }
 
 // operand returns an index as an immediate if it can be one, and else as a register.

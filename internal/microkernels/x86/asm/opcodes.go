@@ -38,7 +38,7 @@ var table = []struct {
 	names, forms string
 	effect       Effect
 }{
-	{"label jmp jl=JLT jge", "l-", Reads},
+	{"label jmp jl=JLT jg=JGT jge", "l-", Reads},
 	{"ret vzeroupper", "-", Reads},
 	{"mov=MOVQ", "rr- rm- mr- rq-", Writes},
 	{"lea=LEAQ movsxd=MOVLQSX", "rm-", Writes},
