@@ -114,6 +114,25 @@ func TestPackedWeightsAreHeldOnceAndFreed(t *testing.T) {
 	}
 }
 
+func TestFoldedWeightsAreHeldOnce(t *testing.T) {
+	const side, bytes = 1024, 2 * 1024 * 1024 * 4
+	w := literal(0.5, side, side)
+	before := heapInUse()
+	var executables []*backend.Executable
+	for rows := 1; rows <= 5; rows++ {
+		g := graph.New()
+		both := graph.Concat(1, g.Constant(w), plus(g.Constant(w), 1))
+		executables = append(executables, compile(graph.MatMul(g.Parameter("x", f32(rows, side)), both)))
+	}
+	if held := heapInUse() - before; held < bytes || held > bytes*3/2 {
+		t.Errorf("five executables hold %d bytes for weights of %d", held, bytes)
+	}
+	if got := must(backend.Data[float32](must(executables[4].Run(filled(1, 5, side)))[0])); got[0] != side/2 || got[side] != side*3/2 {
+		t.Errorf("got %v and %v", got[0], got[side])
+	}
+	runtime.KeepAlive(w)
+}
+
 func TestKernelsAreCachedByStructure(t *testing.T) {
 	compile := func(scale float64, isa string) backend.Stats {
 		g := graph.New()

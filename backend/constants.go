@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"runtime"
 	"slices"
@@ -14,65 +16,107 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// evaluate compiles and runs a function that reads no parameter. Its kernels do not count in the stats.
+// A recipe is a hash of how a constant is computed from literals. Executables
+// that need the same one, such as those for other batch sizes, share the result.
+type recipe [sha256.Size]byte
+
+// Neither map keeps a literal alive: its entries go when it does.
+var (
+	recipes sync.Map // of each weak.Pointer[graph.Literal]
+	results sync.Map // a weak.Pointer[graph.Literal] for each recipe
+)
+
+// recipeOf returns the recipe that made a literal. One that came from outside
+// gets a random one, unless it is small enough to be told by its contents.
+func recipeOf(l *graph.Literal) recipe {
+	const small = 4096
+	if len(l.Bytes()) <= small {
+		return sha256.Sum256(l.Bytes())
+	}
+	var fresh recipe
+	_, _ = rand.Read(fresh[:])
+	return remember(l, fresh)
+}
+
+// remember gives a literal a recipe, unless it has one, and returns that.
+func remember(l *graph.Literal, r recipe) recipe {
+	pointer := weak.Make(l)
+	known, had := recipes.LoadOrStore(pointer, r)
+	if !had {
+		runtime.AddCleanup(l, func(r recipe) {
+			recipes.Delete(pointer)
+			results.CompareAndDelete(r, pointer)
+		}, r)
+	}
+	return known.(recipe)
+}
+
+func resultOf(r recipe) *graph.Literal {
+	pointer, _ := results.Load(r)
+	known, _ := pointer.(weak.Pointer[graph.Literal])
+	return known.Value()
+}
+
+// share returns the one literal for a recipe: l, unless another goroutine was quicker.
+func share(l *graph.Literal, r recipe) *graph.Literal {
+	for {
+		pointer, _ := results.LoadOrStore(r, weak.Make(l))
+		if first := pointer.(weak.Pointer[graph.Literal]).Value(); first != nil {
+			remember(first, r)
+			return first
+		}
+		results.CompareAndDelete(r, pointer)
+	}
+}
+
+// recipesOf returns the recipe of each node, by its ID. The options are in them, as they set the order of sums.
+func (c *compiler) recipesOf(f graph.Function) []recipe {
+	all, options := make([]recipe, len(f.Graph.Nodes())), fmt.Append(nil, c.target.Description(), c.threads, c.unfused)
+	for _, n := range f.Live() {
+		text := n.AppendSignature(slices.Clip(options))
+		if n.Literal != nil {
+			r := recipeOf(n.Literal)
+			text = append(text, r[:]...)
+		}
+		for _, arg := range n.Args {
+			text = append(text, all[arg.ID()][:]...)
+		}
+		all[n.ID()] = sha256.Sum256(text)
+	}
+	return all
+}
+
+// evaluate returns the outputs of a function that reads no parameter. Its kernels do not count in the stats.
 func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 	defer func(before Stats, start time.Time) {
 		c.stats = before
 		c.stats.ConstantTime += time.Since(start)
 	}(c.stats, time.Now())
-	p, err := c.compile(f, nil)
-	if err != nil {
-		return nil, err
-	}
-	r, literals := run{frame: newFrame(p, 0, len(f.Outputs))}, make([]*graph.Literal, len(f.Outputs))
+	wanted, literals, missing := c.recipesOf(f), make([]*graph.Literal, len(f.Outputs)), graph.Function{Graph: f.Graph}
+	var outputs [][]byte
 	for i, n := range f.Outputs {
-		r.outputs[i] = memory.New(n.Shape.Bytes())
-		if literals[i], err = graph.NewLiteral(n.Shape, r.outputs[i]); err != nil {
-			return nil, err
+		if literals[i] = resultOf(wanted[n.ID()]); literals[i] == nil {
+			missing.Outputs, outputs = append(missing.Outputs, n), append(outputs, memory.New(n.Shape.Bytes()))
 		}
 	}
-	return literals, r.finish()
-}
-
-type packKey struct {
-	source  weak.Pointer[graph.Literal]
-	packing string
-}
-
-// packedConstants maps a packKey to a *pack. It keeps nothing alive: an entry goes when
-// the last executable that uses it does.
-var packedConstants sync.Map
-
-type pack struct {
-	sync.Mutex
-	literal weak.Pointer[graph.Literal]
-}
-
-// packed returns a constant in its packed layout, made once for all executables.
-func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
-	key := packKey{weak.Make(v.Literal), fmt.Sprint(*v.Packing)}
-	for {
-		entry, _ := packedConstants.LoadOrStore(key, &pack{})
-		p := entry.(*pack)
-		p.Lock()
-		if p.literal == (weak.Pointer[graph.Literal]{}) {
-			defer p.Unlock()
-			results, err := c.evaluate(packing(graph.New().Constant(v.Literal), v.Packing))
-			if err != nil {
-				packedConstants.CompareAndDelete(key, p)
-				return nil, err
+	p, err := c.compile(missing, nil)
+	if err == nil {
+		err = p.runOnce(outputs, nil)
+	}
+	for i, n := range f.Outputs {
+		if err == nil && literals[i] == nil {
+			if literals[i], err = graph.NewLiteral(n.Shape, outputs[0]); err == nil {
+				literals[i], outputs = share(literals[i], wanted[n.ID()]), outputs[1:]
 			}
-			p.literal = weak.Make(results[0])
-			runtime.AddCleanup(results[0], func(p *pack) { packedConstants.CompareAndDelete(key, p) }, p)
-			return results[0], nil
 		}
-		literal := p.literal.Value()
-		p.Unlock()
-		if literal != nil {
-			return literal, nil
-		}
-		packedConstants.CompareAndDelete(key, p)
 	}
+	return literals, err
+}
+
+// packed returns a constant in its packed layout.
+func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
+	literals, err := c.evaluate(packing(graph.New().Constant(v.Literal), v.Packing))
+	return literals[0], err
 }
 
 // packing returns the function that packs a node.

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -139,13 +138,4 @@ func (r *run) donate(outputs, inputs []*Buffer, donated []bool) {
 			*donor = Buffer{}
 		}
 	}
-}
-
-func (r *run) finish() error {
-	block := memory.Get(r.memory())
-	defer block.Put()
-	if err := r.run(block.Bytes); err != nil {
-		return fmt.Errorf("kiln: %w", err)
-	}
-	return nil
 }

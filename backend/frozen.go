@@ -82,11 +82,10 @@ func (k *packer) packed(b *Buffer) ([]byte, error) {
 	if data := b.packs.find(k.layout); data != nil {
 		return data, nil
 	}
-	r := run{frame: newFrame(k.program, 1, 1)}
-	r.inputs[0], r.outputs[0] = b.data, memory.New(k.bytes)
-	if err := r.finish(); err != nil {
+	data := memory.New(k.bytes)
+	if err := k.program.runOnce([][]byte{data}, [][]byte{b.data}); err != nil {
 		return nil, err
 	}
-	b.packs.first.Store(&packedCopy{k.layout, r.outputs[0], b.packs.first.Load()})
-	return r.outputs[0], nil
+	b.packs.first.Store(&packedCopy{k.layout, data, b.packs.first.Load()})
+	return data, nil
 }

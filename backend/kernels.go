@@ -3,6 +3,7 @@ package backend
 import (
 	"crypto/sha256"
 	"fmt"
+	"runtime/debug"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
@@ -49,20 +50,26 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 	return kernels, err
 }
 
-func (k *kernel) compile(g *plan.Group, t target.Target) error {
+func (k *kernel) compile(g *plan.Group, t target.Target) (err error) {
+	defer func() { // no caller could recover on this goroutine
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("internal error: %v\n%s", fault, debug.Stack())
+		}
+		if err != nil {
+			err = fmt.Errorf("%w, in\n%v", err, g)
+		}
+	}()
 	fn, arguments := lower.Group(g, t.Description().Lanes(g.Widest()))
 	key := kernelKey{t.Description().Name, fn.Fingerprint()}
 	k.arguments = arguments
 	if k.Kernel, k.cached = kernelCache.Get(key); k.cached {
 		return nil
 	}
-	err := fn.Verify()
-	if err == nil {
-		k.Kernel, err = t.Compile(fn)
+	if err := fn.Verify(); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("%w, in\n%v", err, g)
+	if k.Kernel, err = t.Compile(fn); err == nil {
+		kernelCache.Add(key, k.Kernel)
 	}
-	kernelCache.Add(key, k.Kernel)
-	return nil
+	return err
 }

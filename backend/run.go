@@ -1,11 +1,13 @@
 package backend
 
 import (
+	"fmt"
 	"sort"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/team"
 )
 
@@ -49,6 +51,22 @@ func (f *frame) bytes(b *binding) []byte {
 		data = f.block[b.at:]
 	}
 	return data[b.first:b.end:b.end]
+}
+
+func (p *program) runOnce(outputs, inputs [][]byte) error {
+	f := newFrame(p, 0, 0)
+	f.outputs, f.inputs = outputs, inputs
+	return f.finish()
+}
+
+// finish is run with a block from the pool.
+func (f *frame) finish() error {
+	block := memory.Get(f.memory())
+	defer block.Put()
+	if err := f.run(block.Bytes); err != nil {
+		return fmt.Errorf("kiln: %w", err)
+	}
+	return nil
 }
 
 // run computes f.outputs from f.inputs, with a block of working memory.

@@ -8,6 +8,7 @@
 package graph
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,6 +80,18 @@ func (n *Node) Err() error {
 		return errors.New("a node is nil or belongs to no graph")
 	}
 	return nil
+}
+
+// AppendSignature appends bytes that tell what the node does to its operands.
+// They leave out its Literal and its Callee.
+func (n *Node) AppendSignature(text []byte) []byte {
+	text = append(text, byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes)))
+	for _, numbers := range [][]int{n.Shape.Dims, n.Axes, n.View.Strides, {n.View.Offset, n.Windows}} {
+		for _, number := range numbers {
+			text = binary.AppendVarint(text, int64(number))
+		}
+	}
+	return text
 }
 
 // Graph holds nodes. One goroutine at a time may add to it.

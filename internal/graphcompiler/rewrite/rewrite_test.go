@@ -18,7 +18,7 @@ func input(g *graph.Graph, dims ...int) *graph.Node {
 // rewritten returns the live nodes of one kind after all passes.
 func rewritten(t *testing.T, kind graph.Kind, evaluate Evaluator, outputs ...*graph.Node) []*graph.Node {
 	t.Helper()
-	p, err := Run(graph.Function{outputs[0].Graph(), outputs}, wide, evaluate)
+	p, err := Run(graph.Function{Graph: outputs[0].Graph(), Outputs: outputs}, wide, evaluate)
 	if err != nil {
 		t.Fatal(err)
 	}

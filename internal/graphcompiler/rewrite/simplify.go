@@ -31,10 +31,7 @@ func (s simplifier) share(n *graph.Node) *graph.Node {
 		return n
 	}
 	id := identity{literal: n.Literal, callee: n.Callee}
-	fields := []byte{byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes))}
-	for _, number := range slices.Concat(n.Shape.Dims, n.Axes, n.View.Strides, []int{n.View.Offset, n.Windows}) {
-		fields = binary.AppendVarint(fields, int64(number))
-	}
+	fields := n.AppendSignature(nil)
 	for _, arg := range n.Args {
 		fields = binary.AppendVarint(fields, int64(arg.ID()))
 	}

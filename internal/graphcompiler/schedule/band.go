@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
@@ -50,10 +51,7 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space))}, math.Inf(1)
 	for lane := range l.Space {
-		if l.Scans() && lane >= l.Kept && lane < len(l.Space)-1 { // it would take the points out of order
-			continue
-		}
-		if across, cost := s.laneCost(l, lane); cost <= best {
+		if across, cost := s.laneCost(l, lane); cost <= best && keepsOrder(l, lane) {
 			t.Lane, t.Across, best = lane, across, cost
 		}
 	}
@@ -80,6 +78,23 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 	}
 	t.Sizes[t.Lane] = vectors * s.lanes
 	return t, best
+}
+
+// keepsOrder reports whether a loop's steps may be several points long on an
+// axis. That takes points out of order, which a scan can tell, and so can a
+// scatter whose windows overwrite each other.
+func keepsOrder(l *plan.Loop, axis int) bool {
+	switch {
+	case axis == len(l.Space)-1:
+		return true
+	case l.Scatters():
+		s := l.Stores[0]
+		least, greatest := s.To.Span(l.Space)
+		steps := s.Number.From.Strides
+		inTurn := !slices.ContainsFunc(steps[axis+1:], func(step int) bool { return step != 0 })
+		return s.Combiner != graph.OpCopy || steps[axis] == 0 || inTurn && greatest-least < max(s.To.Step, -s.To.Step)
+	}
+	return !l.Scans() || axis < l.Kept
 }
 
 // strands returns how many vectors of a loop to interleave. A light loop needs
@@ -126,7 +141,7 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 			continue
 		}
 		a, cheapest := slices.Index(r.From.Strides, 1), 2*tile.Loads(s.lanes, stride, count)
-		if r.Kind == plan.Read && a >= 0 && !l.Scans() && (across < 0 || across == a) && 3*l.Space[a] >= s.lanes {
+		if r.Kind == plan.Read && a >= 0 && !l.Scans() && keepsOrder(l, a) && (across < 0 || across == a) && 3*l.Space[a] >= s.lanes {
 			if transposed := transposeCost * s.lanes / min(l.Space[a], s.lanes); transposed <= cheapest {
 				across, cheapest = a, transposed
 			}
