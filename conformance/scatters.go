@@ -30,6 +30,13 @@ func (s *suite) scatters() {
 			b.output(b.input(special, 9, 21).scatter(op, b.rowsOf(9, 12), b.input(special, 12, 21), graph.Rows(9, 21)))
 		})
 	}
+	// However the updates lie, the last one to reach an element wins.
+	s.add("scatter/in-order", eachSize, func(b *builder) {
+		overlapping := graph.Windows{Dims: []int{9, 4, 3}, Map: layouts.Strided{Strides: []int{4, 1, 4}}}
+		b.output(b.noise(44).scatter(graph.OpCopy, b.rowsOf(9, 39), b.noise(4, 3).broadcast(39, 4, 3), overlapping),
+			b.noise(4).scatter(graph.OpCopy, b.rowsOf(4, 64), b.noise(4).broadcast(16, 4).reshape(64), graph.Rows(4)),
+			b.noise(4).scatter(graph.OpCopy, b.rowsOf(4, 63), b.noise(7, 9).t().reshape(63), graph.Rows(4)))
+	})
 	s.fusedScatters()
 }
 
