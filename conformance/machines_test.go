@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/conformance"
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -22,6 +23,7 @@ import (
 var (
 	productSeed  = flag.Uint64("product-seed", 0, "the seed of the random products")
 	productCount = flag.Int("products", 90, "the number of random products for each machine")
+	graphCount   = flag.Int("graphs", 120, "the number of random graphs for all machines together")
 )
 
 // machine is a target with other caches than the host's. Tiny ones lead small
@@ -102,6 +104,19 @@ func TestProductsOnOtherMachines(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestRandomGraphsOnOtherMachines(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	for seed := range uint64(*graphCount) {
+		c, m := conformance.Random(2<<32+seed), machines[int(seed)%len(machines)]
+		if c.Cost() > m.budget/4 {
+			continue
+		}
+		if err := c.Check(conformance.Quick, m.Description().Name)[0]; err != nil {
+			t.Error(err)
+		}
 	}
 }
 

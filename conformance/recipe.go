@@ -14,6 +14,9 @@ func Random(seed uint64) Case {
 	r := rand.New(rand.NewPCG(seed, 1))
 	dtype := choose(r, layouts.Float32, choose(r, dotTypes...), choose(r, allTypes...), choose(r, allTypes...))
 	whole := &recipe{seed: seed, dtype: dtype, moves: moves, limit: choose(r, 500, 500, 5000, 5000, 60000)}
+	if r.IntN(2) == 0 { // with only a few kinds of move, they meet each other in many more ways
+		whole.moves = each(upTo(2+r.IntN(5)), func(int) move { return choose(r, moves...) })
+	}
 	return Case{Name: path("random", seed, dtype), DType: dtype, recipe: whole, build: func(b *builder) {
 		grown, _ := whole.record()
 		*b = *grown

@@ -33,13 +33,14 @@ var (
 )
 
 // One thread comes first, as a fault can only be caught on the calling goroutine.
+// Where no number is given, a run has all that there are.
 var variants = []variant{
 	{backend.Options{Threads: 1}, parameters},
 	{backend.Options{Threads: 1, Fusion: "off"}, parameters},
 	{backend.Options{Threads: 1}, firstConstant},
 	{backend.Options{Threads: 1, Frozen: "on"}, parameters},
-	{backend.Options{Threads: 2}, parameters},
-	{backend.Options{Threads: 2}, laterConstants},
+	{backend.Options{}, parameters},
+	{backend.Options{}, laterConstants},
 	{backend.Options{Threads: 2, Fusion: "off"}, laterConstants},
 	{backend.Options{Threads: 2}, constants},
 }

@@ -14,6 +14,8 @@ type total interface {
 // totals returns what starts an empty total.
 func totals(op string, t Type) func() total {
 	switch {
+	case op == "copy":
+		return func() total { return &exactTotal{combine: func(_, y Element) Element { return y }} }
 	case t.kind == floating && op == "add":
 		return func() total { return &sum{Type: t} }
 	case t.kind == floating && op == "mul":
@@ -31,7 +33,7 @@ func totals(op string, t Type) func() total {
 	return func() total { return &exactTotal{combine, start} }
 }
 
-// exactTotal is that of an op whose order does not matter.
+// exactTotal is that of an op that does not round.
 type exactTotal struct {
 	combine scalar
 	value   Element

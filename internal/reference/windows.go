@@ -30,23 +30,27 @@ func Gather(x, numbers *Tensor, w Windows) *Tensor {
 	})
 }
 
-// Scatter combines each slice of updates, in order, into the window of x that a
-// vector names, if there is one. The op "copy" overwrites.
+// Scatter combines each slice of updates into the window of x that a vector names,
+// if there is one. With the op "copy", the last one overwrites the others.
 func Scatter(op string, x, numbers, updates *Tensor, w Windows) *Tensor {
-	result, combine := &Tensor{x.Type, x.Dims, slices.Clone(x.Elements)}, scalarOp(op, x.Type)
+	if slices.Contains(numbers.Elements, unknown) {
+		return Generate(x.Type, x.Dims, func([]int) Element { return unknown })
+	}
+	arriving := map[int][]Element{}
 	for index := range indices(updates.Dims) {
-		number, update := numbers.Elements[index[0]], updates.At(index)
-		if number.Unknown {
-			return Generate(x.Type, x.Dims, func([]int) Element { return unknown })
+		if number := numbers.Elements[index[0]].Int; number < uint64(w.Dims[0]) {
+			at := w.position(int(number), index)
+			arriving[at] = append(arriving[at], updates.At(index))
 		}
-		if number.Int >= uint64(w.Dims[0]) {
-			continue
+	}
+	result, start := &Tensor{x.Type, x.Dims, slices.Clone(x.Elements)}, totals(op, x.Type.wide())
+	for at, terms := range arriving {
+		total := start()
+		total.take(x.Elements[at])
+		for _, term := range terms {
+			total.take(term)
 		}
-		target := &result.Elements[w.position(int(number.Int), index)]
-		if op != "copy" {
-			update = combine(*target, update)
-		}
-		*target = update
+		result.Elements[at] = x.Type.narrowed(total.result())
 	}
 	return result
 }
