@@ -123,3 +123,76 @@ func TestSetAssignsAfterTheRun(t *testing.T) {
 	expect(t, "y's tensor", memory, 4, 9)
 	expect(t, "unbound", unbound.Value(), 2, 3)
 }
+
+func TestRectifyOfNegativeInfinity(t *testing.T) {
+	b := newBuilder(G.Float32)
+	y := must(G.Rectify(b.given([]float64{math.Inf(-1), -1, 2}, 3)))
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "rectified", y.Value(), 0, 0, 2)
+}
+
+func TestSigmoidAndSoftplusAreNotCutOff(t *testing.T) {
+	b := newBuilder(G.Float64)
+	x := b.given([]float64{20}, 1)
+	sigmoid, softplus := must(G.Sigmoid(x)), must(G.Softplus(x))
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "sigmoid", sigmoid.Value(), 1/(1+math.Exp(-20)))
+	expect(t, "softplus", softplus.Value(), 20+math.Log1p(math.Exp(-20)))
+}
+
+func TestMaxPoolOfNaNAndOfPadding(t *testing.T) {
+	b := newBuilder(G.Float64)
+	y := must(G.MaxPool1D(b.given([]float64{math.NaN(), 1}, 1, 1, 1, 2), 2, 2, 2))
+	run(t, kiln.NewMachine(b.g))
+	if got := elements(t, y.Value()); !math.IsInf(got[0], -1) || !math.IsNaN(got[1]) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestSparsemaxOfColumns(t *testing.T) {
+	b := newBuilder(G.Float32)
+	y := must(G.Sparsemax(b.given([]float64{0, 1, 5, 0.5, 1, 0}, 2, 3), 0))
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "sparsemax", y.Value(), 0.25, 0.5, 1, 0.75, 0.5, 0)
+}
+
+func TestIndicesOnAMiddleAxis(t *testing.T) {
+	b := newBuilder(G.Float32)
+	y := must(G.ByIndices(b.given([]float64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, 2, 3, 2), b.integers(2, 0), 1))
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "slices", y.Value(), 4, 5, 0, 1, 10, 11, 6, 7)
+}
+
+func TestGroupNormOfLargeGroups(t *testing.T) {
+	b := newBuilder(G.Float64)
+	halves := func(low, high float64) []float64 {
+		return slices.Concat(slices.Repeat([]float64{low}, 512), slices.Repeat([]float64{high}, 512))
+	}
+	y := b.groupNorm(b.given(halves(1, 3), 1, 4, 16, 16), 1)
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "norm", y.Value(), halves(-1/math.Sqrt(1.001), 1/math.Sqrt(1.001))...)
+}
+
+func TestBatchNormOfOneSample(t *testing.T) {
+	b := newBuilder(G.Float32)
+	_, op := b.batchNorm(b.signed(1, 2))
+	run(t, kiln.NewMachine(b.g))
+	_, variance := op.Stats()
+	expect(t, "running variance", variance, 0.25, 0.25)
+}
+
+func TestReductionsOfAThirdAxis(t *testing.T) {
+	b := newBuilder(G.Float32)
+	x := b.given([]float64{1, 2, 3, 4, 5, 6}, 1, 2, 3, 1)
+	sum, greatest := must(G.Sum(x, 2)), must(G.Max(x, 2))
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "sum", sum.Value(), 6, 15)
+	expect(t, "max", greatest.Value(), 3, 6)
+}
+
+func TestAtHasAValue(t *testing.T) {
+	b := newBuilder(G.Float32)
+	y := must(G.At(b.given([]float64{1, 2, 3, 4, 5, 6}, 2, 3), 1, 0))
+	run(t, kiln.NewMachine(b.g))
+	expect(t, "element", y.Value(), 4)
+}

@@ -69,7 +69,7 @@ func custom(c call) *graph.Node {
 	// The first result only orders the calls.
 	operands, routine := c.operands[c.node], graph.Routine{Name: "kiln: " + describe(c.node), Tasks: 1}
 	routine.Results = []layouts.Shape{layouts.NewShape(layouts.Bool), c.shape}
-	h := hostCall{op: c.op, results: []*form{c.forms[c.node]}}
+	h := hostCall{op: c.op, isCTC: opName(c.node) == "ctcLossOp", results: []*form{c.forms[c.node]}}
 	for i, operand := range operands {
 		h.operands = append(h.operands, c.forms[operand])
 		if opName(operand) == "Iop" {
@@ -96,6 +96,7 @@ func custom(c call) *graph.Node {
 // hostCall is one node's call of Do.
 type hostCall struct {
 	op                gorgonia.Op
+	isCTC             bool
 	operands, results []*form
 	overwritten       []int // the operands that are results too, after Do's own
 }
@@ -110,6 +111,11 @@ func (h hostCall) run(results, args [][]byte) (err error) {
 	operands := make([]gorgonia.Value, len(h.operands))
 	for i, f := range h.operands {
 		operands[i] = f.value(slices.Clone(args[i]))
+	}
+	if h.isCTC {
+		if err := checkCTC(operands); err != nil {
+			return err
+		}
 	}
 	result, err := h.op.Do(slices.Clone(operands)...)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/graphcompiler/nn"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -19,14 +18,16 @@ type selection struct {
 func selectionOf(c call, indices *graph.Node) selection {
 	axis, dims := field[int](c.op, "axis"), c.args[0].Shape.Dims
 	s := selection{outer: layouts.Product(dims[:axis]), length: dims[axis], inner: layouts.Product(dims[axis+1:]), indices: flat(indices)}
+	// Gorgonia takes the first slice for an index past the last, and its tests hold it to that.
+	inside := graph.Apply(graph.OpLess, s.indices, graph.ScalarLike(s.indices, float64(s.length)))
+	s.indices = graph.Select(inside, s.indices, graph.ScalarLike(s.indices, 0))
 	s.windows = graph.Windows{Dims: []int{s.length, s.outer, s.inner}, Map: layouts.Strided{Strides: []int{s.inner, s.length * s.inner, 1}}}
 	return s
 }
 
 func byIndices(c call) *graph.Node {
 	s := selectionOf(c, c.args[1])
-	inside := nn.Clamp(s.indices, graph.ScalarLike(s.indices, 0), graph.ScalarLike(s.indices, float64(s.length-1)))
-	c.alarm(graph.Apply(graph.OpNotEqual, s.indices, inside), fmt.Errorf("kiln: %s: an index is outside 0 to %d", describe(c.node), s.length-1))
+	c.alarm(graph.Apply(graph.OpLess, s.indices, graph.ScalarLike(s.indices, 0)), fmt.Errorf("kiln: %s: an index is negative", describe(c.node)))
 	return graph.Transpose(graph.Gather(c.args[0], s.indices, s.windows), 1, 0, 2)
 }
 
