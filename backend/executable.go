@@ -82,15 +82,8 @@ func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
 		return err
 	}
 	defer e.runs.Put(r)
-	if len(outputs) != len(e.outputs) {
-		return fmt.Errorf("kiln: the graph has %d outputs, and the run has buffers for %d", len(e.outputs), len(outputs))
-	}
-	for i, b := range outputs {
-		if err := b.checkShape(e.outputs[i]); err != nil {
-			return fmt.Errorf("kiln: output %d: %w", i, err)
-		}
-		r.outputs[i] = b.data
-		b.packs.forget()
+	if err := e.accept(r, outputs); err != nil {
+		return err
 	}
 	if i := slices.Index(r.find(r.outputs, r.inputs)[:len(outputs)], true); i >= 0 {
 		return fmt.Errorf("kiln: output %d (%v) overlaps another buffer of the run", i, e.outputs[i])
@@ -102,6 +95,7 @@ func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
 type run struct {
 	*frame
 	overlaps
+	updates
 }
 
 // start checks the inputs, and returns a run that has them.

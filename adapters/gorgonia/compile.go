@@ -1,10 +1,12 @@
 package kiln
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -17,54 +19,79 @@ import (
 type compiler struct {
 	*source
 	settings settings
-	program  program
+	program  *program
+	frozen   nodeSet
 	err      error
 
 	graph      *graph.Graph
 	outputs    []*graph.Node
 	translated map[*gorgonia.Node]*graph.Node
 	forms      map[*gorgonia.Node]*form
+	inputs     map[*gorgonia.Node]*graph.Node // their parameters
+	inputOf    map[*graph.Node]int
 	outputOf   map[*gorgonia.Node]int
+	changes    []change
+	alarms     []*graph.Node
+	invoked    map[*graph.Callee]bool         // the routines that any program can share
+	runID      *graph.Node                    // their first operand
 	seeds      map[*gorgonia.Node]*graph.Node // a dropout shares its own with its gradient
 	statistics map[*gorgonia.BatchNormOp]moments
 	customs    gorgonia.Nodes
 	lastCall   *graph.Node // a result of the latest op that runs through Do
 }
 
-func compile(s *source, options settings) (_ *program, err error) {
-	defer catchFieldError(&err)
-	c := &compiler{
-		source: s, settings: options, graph: graph.New(),
+func newCompiler(s *source, options settings) *compiler {
+	return &compiler{
+		source: s, settings: options, program: &program{}, graph: graph.New(),
 		translated: map[*gorgonia.Node]*graph.Node{}, forms: map[*gorgonia.Node]*form{},
-		outputOf: map[*gorgonia.Node]int{}, seeds: map[*gorgonia.Node]*graph.Node{},
-		statistics: map[*gorgonia.BatchNormOp]moments{},
+		inputs: map[*gorgonia.Node]*graph.Node{}, inputOf: map[*graph.Node]int{}, outputOf: map[*gorgonia.Node]int{},
+		seeds: map[*gorgonia.Node]*graph.Node{}, statistics: map[*gorgonia.BatchNormOp]moments{},
+		invoked: map[*graph.Callee]bool{},
 	}
+}
+
+// compile returns the program that runs s, and then takes a step of the solver unless that is nil.
+func compile(s *source, options settings, trainer *solver) (_ *program, err error) {
+	defer catchFieldError(&err)
+	c, trained := newCompiler(s, options), nodeSet{}
+	if trainer != nil {
+		trained = setOf(trainer.weights)
+	}
+	c.frozen = s.frozen(options)
 	c.addCustomOps()
-	kept := s.kept(options)
+	kept := s.kept(options, trained)
 	for _, n := range s.nodes {
 		switch {
 		case opName(n) == "readOp":
 			c.addRead(n)
 		case opName(n) == "letOp":
 			c.addLet(n)
-		case n.IsVar() && s.has(n.Deriv()):
-			c.addGradient(n)
 		case kept[n] && isComputed(n):
-			output := c.output(n)
-			c.program.results = append(c.program.results, result{c.forms[n], output, binding(n)})
-		}
-		if c.err != nil {
-			return nil, c.err
+			c.addResult(n)
 		}
 	}
-	c.addAlarms()
-	c.addLog()
+	c.addGradients(trainer, trained)
+	if options.automatic {
+		c.addDuals(kept)
+	}
+	if c.err == nil {
+		c.addAlarms()
+		c.addLog()
+	}
+	return c.finish()
+}
+
+func (c *compiler) finish() (_ *program, err error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	c.addUpdates()
 	p := c.program
-	p.inputs, p.outputs = make([]*backend.Buffer, len(p.fetchers)), make([]*backend.Buffer, len(c.outputs))
-	if p.executable, err = backend.Compile(c.graph, c.outputs, options.backend); err != nil {
+	p.inputs, p.outputs = make([]*backend.Buffer, len(p.readers)), make([]*backend.Buffer, len(c.outputs))
+	if p.executable, err = c.executable(); err != nil {
 		return nil, err
 	}
-	return &p, nil
+	return p, nil
 }
 
 // fail blames n for an error, unless there has been one already.
@@ -110,17 +137,63 @@ func (c *compiler) translate(n *gorgonia.Node) *graph.Node {
 	return value
 }
 
+// input returns the parameter that holds the value bound to n.
+func (c *compiler) input(n *gorgonia.Node) *graph.Node {
+	c.inputs[n] = c.addInput(&reader{form: c.forms[n], name: describe(n), current: n.Value, frozen: c.frozen[n]})
+	return c.inputs[n]
+}
+
 // parameter adds an input, for which every run asks for a value.
 func (c *compiler) parameter(f *form, name string, current func() gorgonia.Value) *graph.Node {
-	r := &reader{form: f}
-	c.program.fetchers = append(c.program.fetchers, func() (*backend.Buffer, error) {
-		buffer, err := r.read(current())
-		if err != nil {
-			return nil, fmt.Errorf("kiln: %s: %w", name, err)
-		}
-		return buffer, nil
+	return c.addInput(&reader{form: f, name: name, current: current})
+}
+
+// ownTensor adds a parameter for a tensor that the program fills before each run.
+func (c *compiler) ownTensor(name string, t *tensor.Dense, fill func(*tensor.Dense)) *graph.Node {
+	f, err := newForm(t.Dtype(), t.Shape()...)
+	if err != nil {
+		return graph.Errorf(name, nil, "%w", err)
+	}
+	return c.parameter(f, name, func() gorgonia.Value {
+		fill(t)
+		return t
 	})
-	return c.graph.Parameter(name, r.shape)
+}
+
+func (c *compiler) addInput(r *reader) *graph.Node {
+	add := c.graph.Parameter
+	if r.frozen {
+		add = c.graph.FrozenParameter
+	}
+	parameter := add(r.name, r.shape)
+	c.inputOf[parameter], c.program.readers = len(c.program.readers), append(c.program.readers, r)
+	return parameter
+}
+
+// change is the value that a run leaves in a parameter's place.
+type change struct{ parameter, next *graph.Node }
+
+// update has each run that succeeds overwrite a parameter's value.
+func (c *compiler) update(parameter, next *graph.Node) {
+	c.changes = append(c.changes, change{parameter, next})
+}
+
+// addUpdates makes each change wait for all that can fail the run, since it is made in place.
+func (c *compiler) addUpdates() {
+	failures := c.alarms
+	if c.lastCall != nil {
+		failures = append(failures, graph.Apply(graph.OpNot, c.lastCall))
+	}
+	var failed *graph.Node
+	for _, failure := range failures {
+		failed = graph.Apply(graph.OpOr, cmp.Or(failed, failure), failure)
+	}
+	for _, u := range c.changes {
+		if failed != nil {
+			u.next = graph.Select(failed, u.parameter, u.next)
+		}
+		c.program.updates = append(c.program.updates, update{c.inputOf[u.parameter], c.addOutput(u.next)})
+	}
 }
 
 // output returns the position of the output that holds n's value.
@@ -139,6 +212,11 @@ func (c *compiler) addOutput(value *graph.Node) int {
 // deliver hands an output to store after each run.
 func (c *compiler) deliver(output int, store func(data []byte) error) {
 	c.program.deliveries = append(c.program.deliveries, delivery{output, store})
+}
+
+func (c *compiler) addResult(n *gorgonia.Node) {
+	output := c.output(n)
+	c.program.results = append(c.program.results, result{c.forms[n], output, binding(n)})
 }
 
 func (c *compiler) addRead(statement *gorgonia.Node) {
@@ -188,5 +266,6 @@ func (c *compiler) addAlarms() {
 
 // alarm makes a run fail with err if any element of found is true.
 func (c *compiler) alarm(found *graph.Node, err error) {
-	c.program.alarms = append(c.program.alarms, alarm{c.addOutput(graph.Reduce(graph.OpOr, flat(found), 0)), err})
+	raised := graph.Reduce(graph.OpOr, flat(found), 0)
+	c.alarms, c.program.alarms = append(c.alarms, raised), append(c.program.alarms, alarm{c.addOutput(raised), err})
 }

@@ -24,12 +24,7 @@ type Translator interface {
 
 // Uncompiled returns the nodes that run through their op's Do method, in the order
 // in which they do. It is known once RunAll has compiled the graph.
-func (m *Machine) Uncompiled() gorgonia.Nodes {
-	if m.program == nil {
-		return nil
-	}
-	return slices.Clone(m.program.uncompiled)
-}
+func (m *Machine) Uncompiled() gorgonia.Nodes { return slices.Clone(m.uncompiled) }
 
 func isCustom(n *gorgonia.Node) bool {
 	return translations[opName(n)] == nil && opName(n) != "Iop" && !isStatement(n)
@@ -85,7 +80,7 @@ func custom(c call) *graph.Node {
 	if c.lastCall != nil {
 		args = append(args, c.lastCall)
 	}
-	results := c.graph.Invoke(routine, args...)
+	results := c.invoke(routine, args...)
 	for i, position := range h.overwritten {
 		c.translated[operands[position]] = results[2+i]
 	}

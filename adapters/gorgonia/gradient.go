@@ -11,43 +11,60 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 )
 
-// dual is the pair of a value and its gradient that Gorgonia may bind to a node.
-// Grad returns its gradient if there is one, and the value of the node's Deriv otherwise.
-type dual interface{ SetDeriv(gorgonia.Value) error }
-
-// addGradient makes Grad right for a weight, and safe for a solver to overwrite.
-func (c *compiler) addGradient(weight *gorgonia.Node) {
-	deriv, bound := weight.Deriv(), binding(weight)
-	shape := c.value(weight).Shape
-	gradient := graph.Reshape(c.value(deriv), shape.Dims...)
-	if err := gradient.Err(); err != nil {
-		c.fail(weight, fmt.Errorf("its gradient has another shape: %w", err))
+// addGradients hands each weight's gradient to the weight, or to the solver if it is trained.
+func (c *compiler) addGradients(trainer *solver, trained nodeSet) {
+	weights := slices.DeleteFunc(slices.Clone(c.nodes), func(n *gorgonia.Node) bool { return !c.isWeight(n) })
+	var steps *steps
+	if trainer != nil {
+		steps = newSteps(c, trainer)
+		c.translateReaders(trained)
 	}
-	if c.err != nil {
-		return
-	}
-	adopt(weight.Value())
-	f := c.forms[weight]
-	store := func(data []byte) error {
-		own := ownGradient(weight, bound)
-		if stored := f.store(own, data); stored != own {
-			return (*bound).(dual).SetDeriv(stored)
+	for _, weight := range weights {
+		switch gradient := c.gradient(weight); {
+		case c.err != nil:
+			return
+		case trained[weight]:
+			steps.train(weight, gradient)
+		case c.settings.bindsDual(weight):
+			sum := c.accumulated(weight)
+			c.update(sum, graph.Add(sum, gradient))
+		default:
+			c.addLastGradient(weight)
 		}
-		return nil
 	}
-	if c.settings.bindsDual(weight) {
-		// The weight's own parameter comes first, so its value has been checked by now.
-		sum := c.parameter(f, "the gradient of "+describe(weight), func() gorgonia.Value { return ownGradient(weight, bound) })
-		c.deliver(c.addOutput(graph.Add(sum, gradient)), store)
-		return
+}
+
+// isWeight reports whether n is an input whose gradient a run computes.
+func (s *source) isWeight(n *gorgonia.Node) bool { return n.IsVar() && s.has(s.derivs[n]) }
+
+// gradient returns that of one run, in the weight's shape.
+func (c *compiler) gradient(weight *gorgonia.Node) *graph.Node {
+	adopt(weight.Value())
+	gradient := graph.Reshape(c.value(c.derivs[weight]), c.value(weight).Shape.Dims...)
+	if err := gradient.Err(); err != nil {
+		return c.fail(weight, fmt.Errorf("its gradient has another shape: %w", err))
 	}
-	// A dual is made only where deriv's value will not do, because a tape machine
-	// that ran the graph later would leave its gradient stale.
+	return gradient
+}
+
+// accumulated returns the parameter that holds the sum of a weight's gradients so far.
+func (c *compiler) accumulated(weight *gorgonia.Node) *graph.Node {
+	// The weight's own parameter comes first, so its value has been checked by now.
+	bound := binding(weight)
+	return c.parameter(c.forms[weight], "the gradient of "+describe(weight), func() gorgonia.Value { return ownGradient(bound) })
+}
+
+// addLastGradient makes Grad give the gradient of the last run, safe for a solver to overwrite.
+// A dual is made only where the value of the gradient's node will not do, because
+// a tape machine that ran the graph later would leave its gradient stale.
+func (c *compiler) addLastGradient(weight *gorgonia.Node) {
+	deriv, bound, f := c.derivs[weight], binding(weight), c.forms[weight]
 	shared := slices.ContainsFunc(deriv.DerivOf(), func(n *gorgonia.Node) bool { return n != weight && n.IsVar() })
-	needsOwn := shared || !isComputed(deriv) || !c.forms[deriv].shape.Equal(shape)
+	needsOwn := shared || !isComputed(deriv) || !c.forms[deriv].shape.Equal(f.shape)
 	c.deliver(c.output(deriv), func(data []byte) error {
-		if _, hasOwn := (*bound).(dual); hasOwn || needsOwn {
-			return store(data)
+		if dualOf(*bound) != nil || needsOwn {
+			own := f.store(ownGradient(bound), data)
+			dualOf(*bound).gradient = own
 		}
 		return nil
 	})
@@ -65,15 +82,15 @@ func adopt(weight gorgonia.Value) {
 }
 
 // ownGradient returns the gradient in a weight's dual, which starts at zero.
-func ownGradient(weight *gorgonia.Node, bound *gorgonia.Value) gorgonia.Value {
-	if _, isDual := (*bound).(dual); isDual {
-		if gradient, err := weight.Grad(); err == nil && gradient != nil {
-			return gradient
-		}
+func ownGradient(bound *gorgonia.Value) gorgonia.Value {
+	if dualOf(*bound) == nil {
+		*bound = newDual(*bound, nil)
 	}
-	gradient := zerosLike(weight.Value())
-	gorgonia.WithGrad(gradient)(weight)
-	return gradient
+	d := dualOf(*bound)
+	if d.gradient == nil {
+		d.gradient = zerosLike(d.value)
+	}
+	return d.gradient
 }
 
 // zerosLike returns a tensor for a tensor and a scalar for a scalar, as the solvers need.

@@ -4,6 +4,7 @@ package kiln
 // chooses the ones that do: those that programs look at after a run.
 
 import (
+	"maps"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -11,8 +12,17 @@ import (
 
 type nodeSet = map[*gorgonia.Node]bool
 
-// kept returns the nodes that have a value after a run.
-func (s *source) kept(options settings) nodeSet {
+func setOf(nodes gorgonia.Nodes) nodeSet {
+	set := make(nodeSet, len(nodes))
+	for _, n := range nodes {
+		set[n] = true
+	}
+	return set
+}
+
+// kept returns the nodes that have a value after a run, in which a solver uses up
+// the gradients of the trained weights.
+func (s *source) kept(options settings, trained nodeSet) nodeSet {
 	kept := s.results()
 	for _, n := range s.nodes {
 		switch {
@@ -26,9 +36,13 @@ func (s *source) kept(options settings) nodeSet {
 		kept[n] = true
 	}
 	s.keepLosses(kept)
+	if options.automatic { // the nodes of these gradients are not the user's
+		maps.DeleteFunc(kept, func(n *gorgonia.Node, _ bool) bool { return s.hidden[n] })
+		return kept
+	}
 	for _, n := range s.nodes {
-		if n.Deriv() != nil && (n.IsVar() || kept[n] && options.bindsDual(n)) {
-			kept[n.Deriv()] = true
+		if s.derivs[n] != nil && !trained[n] && (n.IsVar() || kept[n] && options.bindsDual(n)) {
+			kept[s.derivs[n]] = true
 		}
 	}
 	return kept
@@ -41,7 +55,7 @@ func (s *source) results() nodeSet {
 	used, belowCost := nodeSet{}, nodeSet{}
 	costs := 0
 	for _, n := range slices.Backward(s.nodes) {
-		differentiated := n.Deriv() != nil
+		differentiated := s.derivs[n] != nil
 		if differentiated && !belowCost[n] {
 			costs++
 		}
@@ -72,13 +86,13 @@ func (s *source) keepLosses(kept nodeSet) {
 	}
 	hasProduct := slices.ContainsFunc(s.nodes, isProduct)
 	for _, n := range slices.Backward(s.nodes) {
-		isCost := n.IsScalar() && (kept[n] || n.Deriv() != nil)
+		isCost := n.IsScalar() && (kept[n] || s.derivs[n] != nil)
 		if !isCost && (!inLoss[n] || feedsProduct[n]) || opName(n) == "sizeOp" {
 			continue
 		}
-		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] || !hasProduct && n.Deriv() != nil
-		if !hasProduct && n.Deriv() != nil {
-			kept[n.Deriv()] = true
+		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] || !hasProduct && s.derivs[n] != nil
+		if !hasProduct && s.derivs[n] != nil {
+			kept[s.derivs[n]] = true
 		}
 		for _, operand := range s.operands[n] {
 			inLoss[operand] = true

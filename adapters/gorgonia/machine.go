@@ -19,28 +19,32 @@ import (
 type Machine struct {
 	settings settings
 	source   *source
-	program  *program // nil until a run compiles it
-	err      error    // why the machine can never run
+	err      error // why the machine can never run
 	finished bool
+
+	// Each is nil until a run compiles it.
+	plain, training, stepping *program
+	trainer, stepper          *solver // that the last two are for
+	uncompiled                gorgonia.Nodes
 }
 
 var _ gorgonia.VM = (*Machine)(nil)
 
 // NewMachine returns a machine for the nodes that g holds now. It takes
-// Gorgonia's options and WithOptions. The first RunAll compiles the graph, and
-// reports whatever is wrong with it or with the options.
+// Gorgonia's options, WithOptions and Frozen. The first RunAll compiles the graph,
+// and reports whatever is wrong with it or with the options.
 func NewMachine(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) *Machine {
 	m := &Machine{}
-	m.err = m.configure(g, opts)
+	m.err = m.configure(g, opts, false)
 	return m
 }
 
-func (m *Machine) configure(g *gorgonia.ExprGraph, opts []gorgonia.VMOpt) (err error) {
+func (m *Machine) configure(g *gorgonia.ExprGraph, opts []gorgonia.VMOpt, forLisp bool) (err error) {
 	defer catchFieldError(&err)
 	if g == nil {
 		return errors.New("kiln: the graph is nil")
 	}
-	if m.settings, err = readOptions(opts); err != nil {
+	if m.settings, err = readOptions(opts, forLisp); err != nil {
 		return err
 	}
 	if m.settings.precompiled != nil {
@@ -50,23 +54,39 @@ func (m *Machine) configure(g *gorgonia.ExprGraph, opts []gorgonia.VMOpt) (err e
 		return errors.New("kiln: the graph is empty")
 	}
 	m.source = newSource(g)
+	if err := m.settings.chooseFrozen(m.source); err != nil {
+		return err
+	}
+	if m.settings.automatic {
+		if err := m.source.differentiate(m.settings); err != nil {
+			return err
+		}
+	}
 	return m.source.setTraining(!m.settings.eval)
 }
 
 // RunAll runs the graph. As on the tape machine, another call does nothing
 // until Reset. After an error, no input or accumulated gradient has changed,
 // and no other node has a value.
-func (m *Machine) RunAll() (err error) {
+func (m *Machine) RunAll() error {
 	if m.err != nil || m.finished {
 		return m.err
 	}
+	return m.run(&m.plain, nil)
+}
+
+// run runs the graph with one of the machine's programs, which it compiles if need be.
+func (m *Machine) run(p **program, trainer *solver) (err error) {
+	m.finished = false
+	m.source.takeSeeds()
 	m.source.unbindResults()
-	if m.program == nil || m.program.outdated() {
-		if m.program, err = compile(m.source, m.settings); err != nil {
+	if (*p).outdated() {
+		if *p, err = compile(m.source, m.settings, trainer); err != nil {
 			return err
 		}
+		m.uncompiled = (*p).uncompiled
 	}
-	err = m.program.run()
+	err = (*p).run()
 	m.finished = err == nil
 	return err
 }
@@ -74,9 +94,9 @@ func (m *Machine) RunAll() (err error) {
 // Reset makes the machine ready for another run. Values stay bound until then.
 func (m *Machine) Reset() { m.finished = false }
 
-// Close lets go of the compiled code and its working memory.
+// Close lets go of the machine's working memory. Its code stays in a bounded cache.
 func (m *Machine) Close() error {
-	m.program = nil
+	m.plain, m.training, m.stepping = nil, nil, nil
 	return nil
 }
 

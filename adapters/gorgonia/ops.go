@@ -92,7 +92,7 @@ func (c call) aligned() []*graph.Node {
 
 func flat(x *graph.Node) *graph.Node { return graph.Reshape(x, x.Shape.Size()) }
 
-func input(c call) *graph.Node { return c.parameter(c.forms[c.node], describe(c.node), c.node.Value) }
+func input(c call) *graph.Node { return c.input(c.node) }
 
 func operand(c call) *graph.Node { return c.args[0] }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -15,23 +16,34 @@ import (
 // NewMachine. backend.ParseOptions defines them.
 func WithOptions(text string) gorgonia.VMOpt { return gorgonia.WithEngine(optionsCarrier{text: text}) }
 
-// optionsCarrier lets WithOptions leave its text on a tape machine, which is
+// Frozen promises that the values of these inputs and tensor constants are never
+// changed in place, so that they are packed once for all runs and machines. To
+// change one, bind another tensor to it. No other node is then frozen, whatever
+// the option "frozen" says.
+func Frozen(weights ...*gorgonia.Node) gorgonia.VMOpt {
+	return gorgonia.WithEngine(optionsCarrier{frozen: setOf(weights)})
+}
+
+// optionsCarrier lets kiln's options leave their mark on a tape machine, which is
 // the only thing that all options can be applied to.
 type optionsCarrier struct {
 	gorgonia.StandardEngine
-	text string
+	text   string
+	frozen nodeSet
 }
 
 // settings are what a list of options asks for.
 type settings struct {
-	backend            backend.Options
-	eval               bool
-	watchNaN, watchInf bool
-	trace, accumulate  bool
-	traced             gorgonia.Nodes // none means all
-	accumulated        gorgonia.Nodes // likewise
-	precompiled        *gorgonia.ExprGraph
-	watchlist          watchlist
+	backend                backend.Options
+	frozen                 nodeSet // the nodes that the user has promised not to change
+	automatic, manualSeeds bool    // differentiate as the lisp machine does; from the roots' own gradients
+	eval                   bool
+	watchNaN, watchInf     bool
+	trace, accumulate      bool
+	traced                 gorgonia.Nodes // none means all
+	accumulated            gorgonia.Nodes // likewise
+	precompiled            *gorgonia.ExprGraph
+	watchlist              watchlist
 }
 
 // bindsDual reports whether BindDualValues covers n.
@@ -41,6 +53,8 @@ func (s settings) bindsDual(n *gorgonia.Node) bool {
 
 // The bits of a tape machine's runFlags.
 const (
+	flagBackward = 1 << 1 // of a lisp machine
+	flagManual   = 1 << 7 // likewise
 	flagWatchNaN = 1 << 2
 	flagWatchInf = 1 << 3
 	flagTrace    = 1 << 6
@@ -48,17 +62,27 @@ const (
 	flagWatchAll = 1 << 8 // of its logFlags
 )
 
-// readOptions applies the options to a blank tape machine and sees what they did.
-func readOptions(opts []gorgonia.VMOpt) (s settings, err error) {
-	tape := blank(gorgonia.NewTapeMachine)
+// readOptions applies the options to a blank tape machine, and to a blank lisp
+// machine if that is what is replaced, and sees what they did.
+func readOptions(opts []gorgonia.VMOpt, forLisp bool) (s settings, err error) {
+	tape, lisp := blank(gorgonia.NewTapeMachine), blank(gorgonia.NewLispMachine)
+	lispFlags := address[uint16](lisp, "runFlags")
+	*lispFlags = flagBackward
 	var text string
+	var frozen nodeSet
 	for i, opt := range opts {
-		if err := apply(opt, tape); err != nil {
-			return s, fmt.Errorf("kiln: option %d of %d is not one for a tape machine: %w", i+1, len(opts), err)
+		suitsLisp := forLisp && apply(opt, lisp) == nil
+		if err := apply(opt, tape); err != nil && !suitsLisp {
+			return s, fmt.Errorf("kiln: option %d of %d is not one for this kind of machine: %w", i+1, len(opts), err)
 		}
 		switch engine := tape.Engine.(type) {
 		case optionsCarrier:
 			text += engine.text + ","
+			if engine.frozen != nil {
+				previous := frozen
+				frozen = maps.Clone(engine.frozen)
+				maps.Copy(frozen, previous)
+			}
 		case nil, gorgonia.StandardEngine, tensor.StdEng:
 		default:
 			return s, fmt.Errorf("kiln: WithEngine(%T) is not supported: kiln does the computing itself", engine)
@@ -67,6 +91,9 @@ func readOptions(opts []gorgonia.VMOpt) (s settings, err error) {
 	}
 	flags := field[uint16](tape, "runFlags")
 	s = settings{
+		frozen:      frozen,
+		automatic:   forLisp && *lispFlags&flagBackward != 0,
+		manualSeeds: *lispFlags&flagManual != 0,
 		eval:        field[bool](tape, "evalMode"),
 		watchNaN:    flags&flagWatchNaN != 0,
 		watchInf:    flags&flagWatchInf != 0,
@@ -86,17 +113,22 @@ func readOptions(opts []gorgonia.VMOpt) (s settings, err error) {
 	if !s.trace {
 		s.traced = nil
 	}
-	s.backend, err = backend.ParseOptions(text)
+	s.accumulate = s.accumulate || s.automatic
+	if s.backend, err = backend.ParseOptions(text); err == nil {
+		s.backend, err = s.backend.Resolve()
+	}
 	return s, err
 }
 
 // apply turns the panic of an option that is meant for another machine into an error.
-func apply(opt gorgonia.VMOpt, tape gorgonia.VM) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	opt(tape)
+func apply(opt gorgonia.VMOpt, machine gorgonia.VM) (err error) {
+	defer catchPanic(&err)
+	opt(machine)
 	return nil
+}
+
+func catchPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%v", cause)
+	}
 }

@@ -12,14 +12,17 @@ import (
 type program struct {
 	executable *backend.Executable
 
-	fetchers []func() (*backend.Buffer, error) // one for each input
-	inputs   []*backend.Buffer
-	outputs  []*backend.Buffer
+	readers []*reader // one for each input
+	inputs  []*backend.Buffer
+	outputs []*backend.Buffer
 
 	changes    []func() bool // each reports whether something that was compiled in has changed
 	alarms     []alarm
+	updates    []update
 	deliveries []delivery
 	results    []result
+	effects    []func() // come last
+	routines
 	uncompiled gorgonia.Nodes
 }
 
@@ -28,6 +31,9 @@ type alarm struct {
 	output int
 	err    error
 }
+
+// update is an output that is written over an input.
+type update struct{ input, output int }
 
 // delivery copies an output into a value that outlives the run.
 type delivery struct {
@@ -42,24 +48,25 @@ type result struct {
 	binding *gorgonia.Value
 }
 
+// largeResult is the size in bytes from which a result gets a new buffer for each
+// run. A smaller one is quicker to copy.
+const largeResult = 16 << 10
+
+// outdated reports whether p is nil, or has to be compiled again.
 func (p *program) outdated() bool {
-	return slices.ContainsFunc(p.changes, func(changed func() bool) bool { return changed() })
+	return p == nil || slices.ContainsFunc(p.changes, func(changed func() bool) bool { return changed() })
 }
 
 func (p *program) run() (err error) {
-	for i, fetch := range p.fetchers {
-		if p.inputs[i], err = fetch(); err != nil {
+	for i, r := range p.readers {
+		if p.inputs[i], err = r.read(); err != nil {
 			return err
 		}
 	}
-	for i, shape := range p.executable.Outputs() {
-		if p.outputs[i] == nil {
-			if p.outputs[i], err = backend.NewBuffer(shape); err != nil {
-				return err
-			}
-		}
+	for _, u := range p.updates {
+		p.outputs[u.output] = p.inputs[u.input]
 	}
-	if err := p.executable.RunInto(p.outputs, p.inputs); err != nil {
+	if err := p.execute(); err != nil {
 		return err
 	}
 	for _, a := range p.alarms {
@@ -67,16 +74,38 @@ func (p *program) run() (err error) {
 			return a.err
 		}
 	}
+	return p.publish()
+}
+
+func (p *program) execute() error {
+	if p.routines.list != nil {
+		running.Store(p.id, p.routines.list)
+		defer running.Delete(p.id)
+	}
+	return p.executable.RunUpdating(p.outputs, p.inputs)
+}
+
+// publish hands the outputs to Gorgonia.
+func (p *program) publish() error {
+	for _, u := range p.updates {
+		p.readers[u.input].writeBack()
+	}
 	for _, d := range p.deliveries {
 		if err := d.store(p.outputs[d.output].Bytes()); err != nil {
 			return err
 		}
 	}
-	for _, r := range p.results {
-		*r.binding = r.value(p.outputs[r.output].Bytes())
-		if r.shape.Rank() > 0 { // the tensor is the user's to keep
+	for _, r := range p.results { // each is the user's to keep
+		data := p.outputs[r.output].Bytes()
+		if len(data) >= largeResult {
 			p.outputs[r.output] = nil
+		} else if r.shape.Rank() > 0 {
+			data = slices.Clone(data)
 		}
+		*r.binding = r.value(data)
+	}
+	for _, effect := range p.effects {
+		effect()
 	}
 	return nil
 }

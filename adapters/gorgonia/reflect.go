@@ -6,6 +6,7 @@ package kiln
 import (
 	"fmt"
 	"reflect"
+	"sync"
 	"unsafe"
 
 	"gorgonia.org/gorgonia"
@@ -47,6 +48,42 @@ func opName(n *gorgonia.Node) string {
 
 // blank returns a zero value of the unexported type that a constructor makes.
 func blank[T any](func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) *T) *T { return new(T) }
+
+// dual is laid out as Gorgonia's pair of a value and its gradient. A node's Grad
+// is that of its dual if it has one, and the value of its Deriv otherwise. The
+// solvers keep their moments in such pairs too.
+type dual struct{ value, gradient gorgonia.Value }
+
+// dualType is that of a pointer to Gorgonia's pair.
+var dualType = sync.OnceValue(func() reflect.Type {
+	solver, value := &gorgonia.AdamSolver{}, reflect.TypeFor[gorgonia.Value]()
+	t := lookup(solver, "cache").Type().Elem()
+	if pair := t.Elem(); pair.NumField() != 2 || pair.Field(0).Type != value || pair.Field(1).Type != value {
+		panic(unexpected(solver, "cache", "does not hold pairs of values"))
+	}
+	return t
+})
+
+// dualOf returns the pair that v is, or nil.
+func dualOf(v gorgonia.Value) *dual {
+	if reflect.TypeOf(v) != dualType() {
+		return nil
+	}
+	return (*dual)(reflect.ValueOf(v).UnsafePointer())
+}
+
+func newDual(value, gradient gorgonia.Value) gorgonia.Value {
+	return reflect.NewAt(dualType().Elem(), unsafe.Pointer(&dual{value, gradient})).Interface().(gorgonia.Value)
+}
+
+// momentsOf returns where a stock solver keeps a pair for each weight.
+func momentsOf(solver gorgonia.Solver) *[]*dual {
+	f := lookup(solver, "cache")
+	if f.Type() != reflect.SliceOf(dualType()) {
+		panic(unexpected(solver, "cache", "does not hold pairs of values"))
+	}
+	return (*[]*dual)(unsafe.Pointer(f.UnsafeAddr()))
+}
 
 // field returns a field of a struct, or of the struct that owner points to. T
 // may be the underlying type of an unexported one.

@@ -10,8 +10,13 @@ import (
 type source struct {
 	nodes    gorgonia.Nodes // each after its operands
 	operands map[*gorgonia.Node]gorgonia.Nodes
-	roots    gorgonia.Nodes    // those that a subgraph was cut out for
-	bindings []*gorgonia.Value // of the nodes that a run computes
+	roots    gorgonia.Nodes                    // those that a subgraph was cut out for
+	bindings []*gorgonia.Value                 // of the nodes that a run computes
+	derivs   map[*gorgonia.Node]*gorgonia.Node // each node's gradient, which may lie outside
+
+	// What NewLispMachine adds.
+	hidden    nodeSet
+	rootSeeds []seed
 }
 
 func newSource(g *gorgonia.ExprGraph) *source {
@@ -20,14 +25,21 @@ func newSource(g *gorgonia.ExprGraph) *source {
 	for _, n := range g.AllNodes() {
 		s.add(n)
 	}
+	s.derivs = map[*gorgonia.Node]*gorgonia.Node{}
+	for _, n := range s.nodes {
+		if n.Deriv() != nil {
+			s.derivs[n] = n.Deriv()
+		}
+	}
 	return s
 }
 
+// add adds n and all that it depends on.
 func (s *source) add(n *gorgonia.Node) {
 	if s.has(n) {
 		return
 	}
-	s.operands[n] = field[gorgonia.Nodes](n, "children")
+	s.operands[n] = *children(n)
 	for _, operand := range s.operands[n] {
 		s.add(operand)
 	}
@@ -64,16 +76,20 @@ func (s *source) setTraining(training bool) error {
 // binding returns where n keeps its value, or the pair of its value and gradient.
 func binding(n *gorgonia.Node) *gorgonia.Value { return address[gorgonia.Value](n, "boundTo") }
 
+func children(n *gorgonia.Node) *gorgonia.Nodes { return address[gorgonia.Nodes](n, "children") }
+
 func isStatement(n *gorgonia.Node) bool { return opName(n) == "readOp" || opName(n) == "letOp" }
 
 func isComputed(n *gorgonia.Node) bool {
 	return !n.IsVar() && !isStatement(n) && opName(n) != "constantScalar" && opName(n) != "constantTensor"
 }
 
+const gradientGroup = "gradients"
+
 // madeByGrad reports whether n is the gradient for an operand of some other node.
 func madeByGrad(n *gorgonia.Node) bool {
 	group := field[string](n, "group")
-	return group == "gradients" || group == "undifferentiated nodes"
+	return group == gradientGroup || group == "undifferentiated nodes"
 }
 
 // describe names a node for an error.

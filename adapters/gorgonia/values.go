@@ -197,30 +197,3 @@ func copyStrided(to []byte, toStrides []int, from []byte, fromStrides, dims []in
 		}
 	}
 }
-
-// reader presents the successive values of one parameter as buffers. It copies
-// only those that are not in row-major order.
-type reader struct {
-	*form
-	wrapped, gathered *backend.Buffer
-}
-
-func (r *reader) read(v gorgonia.Value) (*backend.Buffer, error) {
-	from, err := r.locate(v)
-	if err != nil {
-		return nil, err
-	}
-	if from.strides == nil {
-		if r.wrapped == nil || &r.wrapped.Bytes()[0] != &from.data[0] {
-			r.wrapped, err = r.wrap(from.data, r.shape.Dims)
-		}
-		return r.wrapped, err
-	}
-	if r.gathered == nil {
-		if r.gathered, err = backend.NewBuffer(r.shape); err != nil {
-			return nil, err
-		}
-	}
-	r.copy(place{data: r.gathered.Bytes()}, from)
-	return r.gathered, nil
-}

@@ -4,6 +4,7 @@ package memory
 
 import (
 	"math/bits"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -18,17 +19,26 @@ const hugePage = 2 << 20
 func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 
 // New returns size zeroed bytes.
-func New(size int) []byte {
+func New(size int) []byte { return allocate(size, func(size int) []byte { return make([]byte, size) }) }
+
+// dirty returns bytes that have not been zeroed. A Builder is Go's only source of them.
+func dirty(size int) []byte {
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(b.String()), size)
+}
+
+func allocate(size int, source func(size int) []byte) []byte {
 	if size < hugePage {
-		return aligned(size, Alignment)
+		return aligned(source(size+Alignment), size, Alignment)
 	}
-	data := aligned(size, hugePage)
+	data := aligned(source(size+hugePage), size, hugePage)
 	useHugePages(data[:size&^(hugePage-1)])
 	return data
 }
 
-func aligned(size, alignment int) []byte {
-	data := make([]byte, size+alignment)
+func aligned(data []byte, size, alignment int) []byte {
 	skip := int(-uintptr(unsafe.Pointer(&data[0])) & uintptr(alignment-1))
 	return data[skip : skip+size : skip+size]
 }
@@ -51,7 +61,7 @@ func Get(size int) *Block {
 	class := shift<<classBits + last>>shift
 	block, _ := pools[class].Get().(*Block)
 	if block == nil {
-		block = &Block{New((last>>shift + 1) << shift), class}
+		block = &Block{allocate((last>>shift+1)<<shift, dirty), class}
 	}
 	block.Bytes = block.Bytes[:size]
 	if poisoners.Load() > 0 {
