@@ -1,5 +1,5 @@
-// Command hostsuites runs the tests of GoMLX and onnx-gomlx on kiln, from the module
-// cache, and holds them to pinned counts. docs/host-suites.md gives the method.
+// Command hostsuites runs the tests of GoMLX, onnx-gomlx and Gorgonia on kiln, from the
+// module cache, and holds them to pinned counts. docs/host-suites.md gives the method.
 package main
 
 import (
@@ -28,7 +28,8 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("hostsuites", flag.ExitOnError)
 	flags.Usage = func() {
 		fmt.Fprint(flags.Output(), "Usage: go run ./cmd/hostsuites [flags] [package...]\n\n"+
-			"A package is written without "+hostPrefix+", as in gomlx/core/graph or gomlx/ml/...\n\nFlags:\n")
+			"A package is written without "+hostPrefix+", as in gomlx/core/graph or gomlx/ml/...\n"+
+			"Gorgonia's are written in full: "+gorgonia+"\n\nFlags:\n")
 		flags.PrintDefaults()
 	}
 	pattern := flags.String("run", "", "run only the packages' tests that match, as go test does")
@@ -42,7 +43,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	chosen := suites
 	if flags.NArg() > 0 {
-		chosen = []suite{{name: strings.Join(flags.Args(), " "), packages: flags.Args(), run: *pattern, skip: skipped, backend: "kiln"}}
+		s := suite{skip: skipped, backend: "kiln"}
+		if strings.HasPrefix(flags.Arg(0), gorgonia) {
+			s = gorgoniaSuite
+		}
+		s.name, s.packages, s.run, s.passes = strings.Join(flags.Args(), " "), flags.Args(), *pattern, 0
+		chosen = []suite{s}
 	} else if *pattern != "" {
 		return errors.New("-run needs packages")
 	}
@@ -55,7 +61,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	for _, s := range chosen {
 		if *baseline {
 			if s.backend == "" {
-				continue // it would take XLA
+				continue // it would take XLA, or is Gorgonia's
 			}
 			s.backend = "go"
 		}

@@ -9,6 +9,8 @@ type suite struct {
 	run, skip string   // patterns of tests
 	flags     []string // for the tests
 	backend   string   // the value of GOMLX_BACKEND
+	env       []string
+	mark      string // if set, the tests that print it count in place of the cases
 	passes    int
 }
 
@@ -17,6 +19,7 @@ var suites = []suite{
 	{name: "GoMLX across backends", packages: []string{"gomlx/core/graph", "gomlx/ml/model"}, run: anyOf(acrossBackends...), passes: 38},
 	{name: "GoMLX's dot types", packages: []string{"gomlx/core/graph"}, run: "TestDotGeneralDTypes", flags: []string{"-dot_general_dtypes"}, backend: "kiln", passes: 1},
 	{name: "onnx-gomlx", packages: []string{"onnx-gomlx/internal/onnxgomlx/..."}, skip: skipped, backend: "kiln", passes: 420},
+	gorgoniaSuite,
 }
 
 var skipped = anyOf(append(leftOut, acrossBackends...)...)
@@ -61,6 +64,8 @@ var maySkip = []string{
 	// They only measure, and only when a flag asks.
 	"TestFusionThroughput",
 	"TestFusionMemoryProbe",
+	// Gorgonia skips it on every machine.
+	"TestSumOpGrad",
 }
 
 // anyOf returns the pattern that go test matches with just these tests.

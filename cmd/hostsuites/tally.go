@@ -28,7 +28,7 @@ type outcome struct {
 
 // tally holds the cases: the tests that have no subtests, and whatever else failed
 // by itself, such as a package that did not build.
-type tally struct{ cases []*outcome }
+type tally struct{ cases, all []*outcome }
 
 // readTally reads the output of go test -json.
 func readTally(events io.Reader) (*tally, error) {
@@ -67,7 +67,21 @@ func readTally(events io.Reader) (*tally, error) {
 			o.result = fail
 		}
 	}
-	return &tally{slices.DeleteFunc(all, func(o *outcome) bool { return !o.isCase() })}, nil
+	return &tally{slices.DeleteFunc(slices.Clone(all), func(o *outcome) bool { return !o.isCase() }), all}, nil
+}
+
+// countMarked replaces the cases that pass by the whole tests that pass and print a mark.
+func (t *tally) countMarked(mark string) {
+	t.cases = slices.DeleteFunc(t.cases, func(o *outcome) bool { return o.result == pass })
+	for _, o := range t.all {
+		if o.test != "" && !strings.Contains(o.test, "/") && o.result == pass && o.prints(mark) {
+			t.cases = append(t.cases, o)
+		}
+	}
+}
+
+func (o *outcome) prints(text string) bool {
+	return strings.Contains(o.output.String(), text) || slices.ContainsFunc(o.children, func(child *outcome) bool { return child.prints(text) })
 }
 
 func (o *outcome) isCase() bool {

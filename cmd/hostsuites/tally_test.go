@@ -67,3 +67,12 @@ func TestCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestMarkedTests(t *testing.T) {
+	result := tallyOf(t, "run p A", "pass p A/x", "pass p A/y", "pass p A", "pass p B", "fail p C")
+	result.all[1].output.WriteString("a mark")
+	result.countMarked("mark")
+	if len(result.cases) != 2 || result.cases[0].test != "C" || result.cases[1].test != "A" {
+		t.Errorf("got %d cases, want C and A", len(result.cases))
+	}
+}

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 const (
@@ -32,7 +34,12 @@ func newWorkspace(ctx context.Context, baseline bool) (*workspace, error) {
 	if baseline {
 		return w, nil
 	}
-	if err := w.replaceGoBackend(ctx); err != nil {
+	if w.temporary, err = os.MkdirTemp("", "kiln-suites-"); err != nil {
+		return nil, err
+	}
+	// With -trimpath, the build cache does not mind that the copies move from run to run.
+	w.flags = []string{"-modfile", w.modFile(), "-trimpath"}
+	if err := errors.Join(os.CopyFS(w.temporary, os.DirFS(w.module)), w.replaceGoBackend(ctx), w.replaceTapeMachine(ctx)); err != nil {
 		w.remove()
 		return nil, err
 	}
@@ -41,34 +48,37 @@ func newWorkspace(ctx context.Context, baseline bool) (*workspace, error) {
 
 func (w *workspace) remove() { os.RemoveAll(w.temporary) }
 
+func (w *workspace) modFile() string { return filepath.Join(w.temporary, "go.mod") }
+
 // replaceGoBackend makes the tests use a copy of compute that has no Go backend, but
 // kiln under its import path. So whatever backend a test asks for, only kiln can run it.
-func (w *workspace) replaceGoBackend(ctx context.Context) (err error) {
-	if _, err := w.output(ctx, "mod", "download", compute); err != nil {
-		return err
-	}
-	original, err := w.folderOf(ctx, compute)
+func (w *workspace) replaceGoBackend(ctx context.Context) error {
+	patched, err := w.replaceByCopy(ctx, compute)
 	if err != nil {
 		return err
 	}
-	if w.temporary, err = os.MkdirTemp("", "kiln-suites-"); err != nil {
-		return err
-	}
-	patched, modFile := filepath.Join(w.temporary, "compute"), filepath.Join(w.temporary, "go.mod")
-	err = errors.Join(
-		os.CopyFS(w.temporary, os.DirFS(w.module)),
-		os.CopyFS(patched, os.DirFS(original)),
+	return errors.Join(
 		os.RemoveAll(filepath.Join(patched, "internal", "gobackend")),
 		os.RemoveAll(filepath.Join(patched, "gobackend")),
 		os.Rename(filepath.Join(w.temporary, "gobackend"), filepath.Join(patched, "gobackend")),
 	)
-	if err != nil {
-		return err
+}
+
+// replaceByCopy returns the folder of a copy of a module, which the tests use in its place.
+func (w *workspace) replaceByCopy(ctx context.Context, module string) (string, error) {
+	if _, err := w.output(ctx, "mod", "download", module); err != nil {
+		return "", err
 	}
-	// With -trimpath, the build cache does not mind that the copy moves from run to run.
-	w.flags = []string{"-modfile", modFile, "-trimpath"}
-	_, err = w.output(ctx, "mod", "edit", "-replace", compute+"="+patched, modFile)
-	return err
+	original, err := w.folderOf(ctx, module)
+	if err != nil {
+		return "", err
+	}
+	copied := filepath.Join(w.temporary, path.Base(module))
+	if err := os.CopyFS(copied, os.DirFS(original)); err != nil {
+		return "", err
+	}
+	_, err = w.output(ctx, "mod", "edit", "-replace", module+"="+copied, w.modFile())
+	return copied, err
 }
 
 func (w *workspace) folderOf(ctx context.Context, module string) (string, error) {
@@ -89,12 +99,18 @@ func (w *workspace) output(ctx context.Context, args ...string) ([]byte, error) 
 func (w *workspace) test(ctx context.Context, s suite) (*tally, error) {
 	args := slices.Concat([]string{"test", "-json", "-count=1", "-vet=off", "-tags=nocuda", "-run", s.run, "-skip", s.skip}, w.flags)
 	for _, p := range s.packages {
-		args = append(args, hostPrefix+p)
+		if !strings.HasPrefix(p, gorgonia) {
+			p = hostPrefix + p
+		}
+		args = append(args, p)
 	}
 	withBackend := *w
-	withBackend.env = append(slices.Clone(w.env), "GOMLX_BACKEND="+s.backend)
+	withBackend.env = slices.Concat(w.env, s.env, []string{"GOMLX_BACKEND=" + s.backend})
 	events, exit := withBackend.output(ctx, append(args, s.flags...)...)
 	t, err := readTally(bytes.NewReader(events))
+	if err == nil && s.mark != "" {
+		t.countMarked(s.mark)
+	}
 	if err == nil && t.count(fail) == 0 {
 		err = exit
 	}
