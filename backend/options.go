@@ -24,8 +24,9 @@ type Options struct {
 	// Threads is the most goroutines that work on one run. GOMAXPROCS is both its
 	// default and its cap.
 	Threads int
-	// ISA caps the instruction set: "portable", "avx2" or "avx512". kiln uses the
-	// best one that the CPU has, up to this.
+	// ISA caps the instruction set: "portable", "avx2", "avxvnni", "avx512",
+	// "avx512vnni" or "avx512bf16". kiln uses the best one that the CPU has,
+	// up to this.
 	ISA string
 	// Fusion is "on", the default, or "off", which gives every op a kernel of its
 	// own. That is slow, and serves to check or to measure what fusion does.

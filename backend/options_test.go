@@ -26,11 +26,11 @@ func TestParseOptions(t *testing.T) {
 
 func TestBadOptionsListTheValidOnes(t *testing.T) {
 	for text, words := range map[string][]string{
-		"thread=2":    {`"thread"`, "threads=", "isa=portable|avx2|avx512"},
+		"thread=2":    {`"thread"`, "threads=", "isa=portable|avx2|avxvnni|avx512|avx512vnni|avx512bf16"},
 		"threads":     {"threads", "1 to 1024"},
 		"threads=0":   {`"0"`, "1 to 1024"},
 		"threads=two": {`"two"`, "1 to 1024"},
-		"isa=sse":     {`"sse"`, "portable, avx2, avx512"},
+		"isa=sse":     {`"sse"`, "portable, avx2, avxvnni, avx512"},
 	} {
 		_, err := backend.ParseOptions(text)
 		wantError(t, err, words...)

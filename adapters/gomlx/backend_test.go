@@ -32,7 +32,7 @@ var goBackend = must(compute.NewWithConfig("go"))
 // onEveryISA runs a test on each instruction set that this machine has.
 func onEveryISA(t *testing.T, test func(*testing.T, compute.Backend)) {
 	isas := map[string]bool{}
-	for _, limit := range []string{"portable", "avx2", "avx512"} {
+	for _, limit := range []string{"portable", "avx2", "avx512bf16"} {
 		isas[must(backend.Options{ISA: limit}.Resolve()).ISA] = true
 	}
 	for _, isa := range slices.Sorted(maps.Keys(isas)) {

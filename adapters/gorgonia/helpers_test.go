@@ -68,7 +68,7 @@ func (b *builder) constant(x float64) *G.Node { return G.NewConstant(b.value([]f
 // onEveryTarget runs test for both float types on each instruction set that this machine has.
 func onEveryTarget(t *testing.T, test func(t *testing.T, dtype tensor.Dtype, isa G.VMOpt)) {
 	seen := map[string]bool{}
-	for _, limit := range []string{"portable", "avx2", "avx512"} {
+	for _, limit := range []string{"portable", "avx2", "avx512bf16"} {
 		options, err := backend.Options{ISA: limit}.Resolve()
 		ok(t, err)
 		if seen[options.ISA] {

@@ -30,7 +30,7 @@ func check[In, Out layouts.Element](t *testing.T, name string, f composite, inpu
 	}
 	g := graph.New()
 	result := f(g.Parameter("x", buffer.Shape()))
-	for _, isa := range []string{"portable", "avx2", "avx512"} {
+	for _, isa := range []string{"portable", "avx2", "avx512bf16"} {
 		executable, err := backend.Compile(g, []*node{result}, backend.Options{ISA: isa})
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)

@@ -134,6 +134,11 @@ func pools(r *rand.Rand) [][]byte {
 	return all
 }
 
+var extensions = map[string]x86.Target{
+	"{vex}vpdpbusd": x86.AVXVNNI, "{vex}vpdpwssd": x86.AVXVNNI,
+	"vpdpbusd": x86.AVX512VNNI, "vpdpwssd": x86.AVX512VNNI, "vdpbf16ps": x86.AVX512BF16,
+}
+
 func TestEveryFormAgreesWithTheCPU(t *testing.T) {
 	for widest, real := range map[asm.Kind]x86.Target{asm.YMM: x86.AVX2, asm.ZMM: x86.AVX512} {
 		t.Run(real.Description().Name, func(t *testing.T) {
@@ -144,6 +149,9 @@ func TestEveryFormAgreesWithTheCPU(t *testing.T) {
 			r := rand.New(rand.NewPCG(3, 4))
 			data := pools(r)
 			for _, op := range asm.Opcodes() {
+				if needs, ok := extensions[op.Name]; ok && !needs.Runs() {
+					continue
+				}
 				count := 6
 				if op.Name[0] != 'v' || strings.Contains(op.Forms[0], "b") {
 					count = 48 // for their many immediates

@@ -72,6 +72,30 @@ func breakTie(sum, x, y float64) float64 {
 	return sum
 }
 
+// dotBFloat16 is two fused multiply-adds, the odd elements' first, in which every
+// subnormal is zero.
+func dotBFloat16(o *operands, lane int) float32 {
+	flushed := func(x float32) float64 {
+		if x > -0x1p-126 && x < 0x1p-126 {
+			x *= 0
+		}
+		return float64(x)
+	}
+	element := func(source, i int) float64 {
+		return flushed(math.Float32frombits(uint32(at[uint16](o, source, i)) << 16))
+	}
+	sum := flushed(lanes[float32](o.old)[lane])
+	for _, i := range [...]int{2*lane + 1, 2 * lane} {
+		x, y := element(0, i), element(1, i)
+		if next := x*y + sum; next == next {
+			sum = flushed(float32(breakTie(next, x*y, sum)))
+		} else {
+			sum = nan(x, y, sum)
+		}
+	}
+	return float32(sum)
+}
+
 // roundingMode reads an immediate. Bit 2 chooses MXCSR's mode, which Go leaves at nearest.
 func roundingMode(imm int) func(float64) float64 {
 	if imm&4 != 0 {

@@ -44,7 +44,8 @@ var vectorOps = map[string]vectorOp{
 		}
 		return 0
 	}),
-	"vpermps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 1, int(at[uint32](o, 0, i)%uint32(o.count))) }),
+	"vpermps":   shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 1, int(at[uint32](o, 0, i)%uint32(o.count))) }),
+	"vpermilps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 0, i&^3+int(at[uint32](o, 1, i)%4)) }),
 	"vshuff32x4": shuffle(func(o *operands, i int) uint32 {
 		blocks := o.count / 4 // 2 or 4, chosen by 1 or 2 bits each
 		return at[uint32](o, 2*i/o.count, o.imm>>(i/4*blocks/2)%blocks*4+i%4)
@@ -61,6 +62,10 @@ var vectorOps = map[string]vectorOp{
 	"vrndscaleps": rounding[float32](true), "vrndscalepd": rounding[float64](true),
 	"vfmadd213ps": fused[float32](2, 1, 3), "vfmadd213pd": fused[float64](2, 1, 3),
 	"vfmadd231ps": fused[float32](2, 3, 1), "vfmadd231pd": fused[float64](2, 3, 1),
+
+	"vpmaddwd": byLane(products[int16, int16]), "vdpbf16ps": byLane(dotBFloat16),
+	"vpdpwssd": dot[int16, int16](), "{vex}vpdpwssd": dot[int16, int16](),
+	"vpdpbusd": dot[uint8, int8](), "{vex}vpdpbusd": dot[uint8, int8](),
 
 	"vandps": binaryOp(and[uint32]), "vorps": binaryOp(or[uint32]), "vxorps": binaryOp(xor[uint32]),
 	"vpaddd": binaryOp(add[int32]), "vpaddq": binaryOp(add[int64]),
@@ -128,6 +133,19 @@ func smaller[T number](x, y T) T {
 		return x
 	}
 	return y
+}
+
+// products sums those of the narrow elements in a 32-bit lane.
+func products[X, Y integer](o *operands, lane int) (sum int32) {
+	n := 4 / sizeOf[X]()
+	for i := lane * n; i < (lane+1)*n; i++ {
+		sum += int32(at[X](o, 0, i)) * int32(at[Y](o, 1, i))
+	}
+	return sum
+}
+
+func dot[X, Y integer]() vectorOp {
+	return byLane(func(o *operands, i int) int32 { return lanes[int32](o.old)[i] + products[X, Y](o, i) })
 }
 
 func broadcast[T integer]() vectorOp {

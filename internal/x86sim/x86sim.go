@@ -19,10 +19,12 @@ import (
 // Target generates a real target's code and simulates it.
 type Target struct{ real x86.Target }
 
-// The targets, named "sim-avx2" and "sim-avx512".
+// The targets, whose names start with "sim-".
 var (
-	AVX2   = Target{x86.AVX2}
-	AVX512 = Target{x86.AVX512}
+	AVX2       = Target{x86.AVX2}
+	AVXVNNI    = Target{x86.AVXVNNI}
+	AVX512     = Target{x86.AVX512}
+	AVX512BF16 = Target{x86.AVX512BF16}
 )
 
 // Description is the real target's, under another name.

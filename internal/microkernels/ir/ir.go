@@ -61,6 +61,7 @@ const (
 
 	Div       // floats
 	MulAdd    // floats: a·b + c, rounded once
+	DotWords  // c plus the products of the values in U32s a and b, which Instr.Words describes
 	Sqrt      //
 	Floor     //
 	Ceil      //
@@ -79,6 +80,7 @@ const (
 	FromHalf  // the F32 that the low 16 bits of a U32 stand for, as an IEEE half
 	ToHalf    // the reverse, rounding to nearest even
 	Permute   // lane i takes lane Patterns[Imm][i] of a and b laid end to end
+	Lookup    // lane i takes lane c[i] mod 2·Lanes of a and b laid end to end; all have 32-bit lanes
 	Splat     // every lane of an integer vector takes index a
 	Any       // an index that is positive if any lane of mask a holds, and otherwise 0
 
@@ -107,6 +109,11 @@ type Instr struct {
 	Args   [3]Value
 	Imm    int64
 	*Control
+}
+
+// Words returns what the operands of a DotWords hold.
+func (in *Instr) Words() layouts.Words {
+	return layouts.Words{Left: layouts.DType(in.Imm), Right: layouts.DType(in.Imm >> 8)}
 }
 
 // Control is the part of an instruction that only For and If have. A For's block

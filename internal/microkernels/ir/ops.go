@@ -117,6 +117,12 @@ func (b *Builder) MulAdd(x, y, z Value) Value {
 	return b.pure(Instr{Op: MulAdd, Type: b.Type(x), Args: [3]Value{x, y, z}})
 }
 
+// DotWords builds DotWords, the dot atom of the narrow types. Integer sums wrap. Float
+// ones round as the target likes, and may take subnormals as zero.
+func (b *Builder) DotWords(words layouts.Words, x, y, sum Value) Value {
+	return b.pure(Instr{Op: DotWords, Type: b.Type(sum), Args: [3]Value{x, y, sum}, Imm: int64(words.Left) | int64(words.Right)<<8})
+}
+
 // Not inverts a mask, or every bit of a vector.
 func (b *Builder) Not(x Value) Value { return b.Xor(x, b.Bits(b.Type(x), ^uint64(0))) }
 
@@ -173,6 +179,18 @@ func (b *Builder) Permute(x, y Value, source func(lane int) int) Value {
 		b.patterns[string(pattern)], b.fn.Patterns = number, append(b.fn.Patterns, pattern)
 	}
 	return b.pure(Instr{Op: Permute, Type: b.Type(x), Args: [3]Value{operands[0], operands[1]}, Imm: int64(number)})
+}
+
+// Lookup returns the vector whose lane i is entry index[i] of a table, which is
+// vectors laid end to end. The index is in range, and all lanes have 32 bits.
+func (b *Builder) Lookup(table []Value, index Value) Value {
+	index = b.Bitcast(I32, index)
+	last := (len(table) - 1) &^ 1 // the start of the last pair
+	found := b.pure(Instr{Op: Lookup, Type: b.Type(table[0]), Args: [3]Value{table[last], table[len(table)-1], index}})
+	if last == 0 {
+		return found
+	}
+	return b.Select(b.Less(index, b.Number(I32, float64(last*b.Lanes()))), b.Lookup(table[:last], index), found)
 }
 
 // Swap returns the vector whose lane i is x's lane i^distance.

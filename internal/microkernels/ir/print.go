@@ -83,6 +83,8 @@ func (p *printer) instr(v Value, indent string) {
 		p.block(in.Blocks[1], indent)
 	case in.Op.IsMemory():
 		p.access(in)
+	case in.Op == DotWords:
+		fmt.Fprintf(p, "%v %s", in.Words(), list(in.Args[:], p.operand))
 	case in.Op == Permute:
 		fmt.Fprintf(p, "%s, %d", list(in.Args[:], p.operand), p.Patterns[in.Imm])
 	default:

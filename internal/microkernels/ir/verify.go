@@ -28,6 +28,7 @@ var signatures = [...]struct {
 	PickLess:    {"pickless", 2, layouts.Number, true},
 	Div:         {"div", 2, layouts.Float, false},
 	MulAdd:      {"muladd", 3, layouts.Float, false},
+	DotWords:    {"dotwords", 3, layouts.Number, false},
 	Sqrt:        {"sqrt", 1, layouts.Float, false},
 	Floor:       {"floor", 1, layouts.Float, false},
 	Ceil:        {"ceil", 1, layouts.Float, false},
@@ -46,6 +47,7 @@ var signatures = [...]struct {
 	FromHalf:    {"fromhalf", 1, layouts.Float, false},
 	ToHalf:      {"tohalf", 1, layouts.Unsigned, false},
 	Permute:     {"permute", 2, layouts.Number, false},
+	Lookup:      {"lookup", 3, layouts.Number, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Any:         {"any", 1, 0, true},
 	Load:        {name: "load"},
@@ -242,6 +244,14 @@ func (c *checker) pure(in *Instr, args []Value) error {
 		}
 	case FromHalf, ToHalf:
 		if want[0] = map[Type]Type{F32: U32, U32: F32}[t]; want[0] == Void {
+			return fmt.Errorf("not defined for %v", t)
+		}
+	case DotWords:
+		if want[0], want[1] = U32, U32; !in.Words().Valid() || Type(in.Words().Sum()) != t {
+			return fmt.Errorf("not defined for %v into %v", in.Words(), t)
+		}
+	case Lookup:
+		if want[2] = I32; t.Size() != 4 {
 			return fmt.Errorf("not defined for %v", t)
 		}
 	case Permute:

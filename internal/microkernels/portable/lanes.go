@@ -3,6 +3,7 @@ package portable
 import (
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/kiln/kiln/layouts"
 )
@@ -141,6 +142,30 @@ func choose[T any](out []T, mask []bool, a, b []T) {
 		if mask[i] {
 			out[i] = a[i]
 		}
+	}
+}
+
+func lookup(out, a, b, index []uint32) {
+	for i := range out {
+		at := int(index[i] % uint32(2*len(a)))
+		out[i] = [2][]uint32{a, b}[at/len(a)][at%len(a)]
+	}
+}
+
+func dotIntegers[Left, Right integer](out, a, b, c []uint32) {
+	width := 8 * int(unsafe.Sizeof(Left(0)))
+	for i := range out {
+		out[i] = c[i]
+		for shift := 0; shift < 32; shift += width {
+			out[i] += uint32(Left(a[i]>>shift)) * uint32(Right(b[i]>>shift))
+		}
+	}
+}
+
+func dotBFloat16(out, a, b, c []uint32) {
+	product := func(x, y uint32) float32 { return math.Float32frombits(x<<16) * math.Float32frombits(y<<16) }
+	for i := range out {
+		out[i] = math.Float32bits(math.Float32frombits(c[i]) + product(a[i]>>16, b[i]>>16) + product(a[i], b[i]))
 	}
 }
 

@@ -18,6 +18,9 @@ type (
 
 // step returns the code of an operation, or nil if the IR does not define it.
 func (o *operation) step() step {
+	if o.Op == ir.DotWords {
+		return dotStep(o)
+	}
 	switch o.element {
 	case ir.Mask:
 		return integerStep[uint8](o)
@@ -128,6 +131,8 @@ func numberStep[T number, Bits integer](o *operation) step {
 				}
 			}
 		})
+	case ir.Lookup:
+		return ternary(o, lookup)
 	case ir.Load, ir.LoadSplat, ir.Store:
 		switch o.memory.DType {
 		case layouts.Int8:
@@ -140,6 +145,18 @@ func numberStep[T number, Bits integer](o *operation) step {
 			return narrowStep[uint16](o)
 		}
 		return memoryStep(o, assign[Bits], assign[Bits])
+	}
+	return nil
+}
+
+func dotStep(o *operation) step {
+	switch o.Words() {
+	case layouts.BFloat16Pairs:
+		return ternary(o, dotBFloat16)
+	case layouts.Int16Pairs:
+		return ternary(o, dotIntegers[int16, int16])
+	case layouts.ByteQuads:
+		return ternary(o, dotIntegers[uint8, int8])
 	}
 	return nil
 }

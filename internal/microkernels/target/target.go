@@ -2,11 +2,13 @@
 package target
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/layouts"
 )
 
 // Description is what a schedule needs to know of a target.
@@ -15,12 +17,20 @@ type Description struct {
 	VectorBytes int
 	Registers   int // vector registers
 	L1, L2      int // bytes of data cache for each core
+	// Atoms lists the words that ir.DotWords takes, and then zeros.
+	Atoms [3]layouts.Words
 }
+
+// Multiplies reports whether the target has a dot atom for a kind of word.
+func (d Description) Multiplies(words layouts.Words) bool { return slices.Contains(d.Atoms[:], words) }
 
 // Describe returns a description with this machine's cache sizes. Small ones
 // stand in if the CPU does not tell them.
-func Describe(name string, vectorBytes, registers int) Description {
-	return Description{name, vectorBytes, registers, max(cpuid.CPU.Cache.L1D, 32<<10), max(cpuid.CPU.Cache.L2, 256<<10)}
+func Describe(name string, vectorBytes, registers int, atoms ...layouts.Words) Description {
+	d := Description{Name: name, VectorBytes: vectorBytes, Registers: registers,
+		L1: max(cpuid.CPU.Cache.L1D, 32<<10), L2: max(cpuid.CPU.Cache.L2, 256<<10)}
+	copy(d.Atoms[:], atoms)
+	return d
 }
 
 // Lanes returns the lanes of a kernel whose widest element has this many bytes.

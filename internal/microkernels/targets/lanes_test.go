@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -20,7 +22,7 @@ import (
 // onShapes runs a subtest for both lane counts of every target. The simulated
 // ones fault on a single byte outside a buffer.
 func onShapes(t *testing.T, test func(t *testing.T, on target.Target, widest int)) {
-	for _, on := range append(targets.Available()[1:], x86sim.AVX2, x86sim.AVX512) {
+	for _, on := range append(targets.Variants()[1:], x86sim.AVX2, x86sim.AVXVNNI, x86sim.AVX512BF16) {
 		for _, widest := range []int{4, 8} {
 			t.Run(fmt.Sprint(on.Description().Name, "/", widest), func(t *testing.T) { test(t, on, widest) })
 		}
@@ -134,6 +136,60 @@ func TestInterleavedBranchesOnAnyLane(t *testing.T) {
 			}
 			if got := layouts.Elements[int32](run(t, on, b.Finish())[0])[1]; got != want {
 				t.Errorf("with lane %d of %d: got %d, want %d", lane, lanes, got, want)
+			}
+		}
+	})
+}
+
+func TestLookup(t *testing.T) {
+	onShapes(t, func(t *testing.T, on target.Target, widest int) {
+		lanes := on.Description().Lanes(widest)
+		for entries := lanes; entries <= 32; entries += lanes {
+			b := ir.NewBuilder(lanes)
+			in, out := b.Argument(layouts.Uint32, entries), b.Argument(layouts.Uint32, entries)
+			var table []ir.Value
+			for at := 0; at < entries; at += lanes {
+				table = append(table, b.Load(in, b.Int(at), lanes))
+			}
+			for at := 0; at < entries; at += lanes {
+				b.Store(out, b.Int(at), b.Lookup(table, b.Add(b.Ramp(ir.I32, -1), b.Number(ir.I32, float64(entries-1-at)))), lanes)
+			}
+			fn := b.Finish()
+			agreesWithPortable(t, on, fn)
+			buffers := run(t, on, fn)
+			got, want := layouts.Elements[uint32](buffers[1]), layouts.Elements[uint32](buffers[0])
+			if slices.Reverse(want); !slices.Equal(got, want) {
+				t.Errorf("%d entries: got %x, want %x", entries, got, want)
+			}
+		}
+	})
+}
+
+func TestDotWords(t *testing.T) {
+	onShapes(t, func(t *testing.T, on target.Target, widest int) {
+		for _, c := range []struct {
+			words     layouts.Words
+			x, y      uint64
+			sum, want float64
+		}{
+			{layouts.ByteQuads, 0xffffffff, 0x80808080, 1, 1 - 4*255*128},
+			{layouts.ByteQuads, 0x01ff0203, 0x7f7fff00, math.MaxInt32, math.MinInt32 + 256*127 - 3},
+			{layouts.Int16Pairs, 0x80008000, 0x80008000, 5, math.MinInt32 + 5},
+			{layouts.Int16Pairs, 0x7fff0002, 0xffff0003, 0, 6 - 32767},
+			{layouts.BFloat16Pairs, 0x3fc04000, 0xc0803f00, 0.25, 1.5*-4 + 2*0.5 + 0.25},
+			{layouts.BFloat16Pairs, 0x00007f80, 0x0000bf80, 1, math.Inf(-1)},
+		} {
+			if !on.Description().Multiplies(c.words) {
+				continue
+			}
+			lanes, sum := on.Description().Lanes(widest), c.words.Sum()
+			b := ir.NewBuilder(lanes)
+			dot := b.DotWords(c.words, b.Bits(ir.U32, c.x), b.Bits(ir.U32, c.y), b.Number(ir.Type(sum), c.sum))
+			b.Store(b.Argument(sum, lanes), b.Int(0), dot, lanes)
+			fn := b.Finish()
+			agreesWithPortable(t, on, fn)
+			if got := layouts.Elements[uint32](run(t, on, fn)[0])[lanes-1]; uint64(got) != sum.Bits(c.want) {
+				t.Errorf("%v of %#x and %#x: got %#x, want %v", c.words, c.x, c.y, got, c.want)
 			}
 		}
 	})

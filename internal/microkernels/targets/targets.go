@@ -15,7 +15,13 @@ type entry struct {
 }
 
 // builtin is in order from the slowest to the fastest.
-var builtin = []entry{{portable.Target{}, true}, {x86.AVX2, x86.AVX2.Runs()}, {x86.AVX512, x86.AVX512.Runs()}}
+var builtin = func() []entry {
+	entries := []entry{{portable.Target{}, true}}
+	for _, t := range x86.Targets {
+		entries = append(entries, entry{t, t.Runs()})
+	}
+	return entries
+}()
 
 var registered []entry
 
@@ -32,8 +38,18 @@ func Names() []string {
 	return names
 }
 
-// Available returns the built-in targets that this machine can run.
+// Available returns the fastest of the Variants for each width of vector. The
+// others differ from those only in dots of narrow types.
 func Available() []target.Target {
+	all := Variants()
+	slices.Reverse(all)
+	all = slices.CompactFunc(all, func(x, y target.Target) bool { return x.Description().VectorBytes == y.Description().VectorBytes })
+	slices.Reverse(all)
+	return all
+}
+
+// Variants returns the built-in targets that this machine can run.
+func Variants() []target.Target {
 	var available []target.Target
 	for _, e := range builtin {
 		if e.runs {

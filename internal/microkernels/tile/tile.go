@@ -3,7 +3,10 @@
 // in steps of a tile, and moves between lanes. It serves every type and target.
 package tile
 
-import "github.com/kiln/kiln/internal/microkernels/ir"
+import (
+	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/layouts"
+)
 
 // Range is a part of an axis. If its length is only known at run time, First is
 // a multiple of any step that walks it, and so is End, unless it is Extent.
@@ -57,6 +60,7 @@ func (r Range) Walk(b *ir.Builder, step int, body func(at ir.Value, size int)) {
 type Product struct {
 	Rows, Vectors int
 	Unroll        int
+	Words         layouts.Words // what the operands hold, if they are not plain numbers
 	// Left returns, in every lane, the left operand's element at a row and depth.
 	Left func(row int, k ir.Value) ir.Value
 	// Right returns one vector of the right operand at a depth.
@@ -84,7 +88,11 @@ func (p Product) Accumulate(b *ir.Builder, depths Range, sums []ir.Value) []ir.V
 					right[vector] = p.Right(vector, k)
 				}
 				sum := &next[row*p.Vectors+vector]
-				*sum = b.MulAdd(left[row], right[vector], *sum)
+				if p.Words.Valid() {
+					*sum = b.DotWords(p.Words, left[row], right[vector], *sum)
+				} else {
+					*sum = b.MulAdd(left[row], right[vector], *sum)
+				}
 			}
 		}
 		return next

@@ -25,7 +25,7 @@ type recorder struct {
 	programs [][]asm.Inst
 }
 
-var recorders = []*recorder{{Target: x86.AVX2}, {Target: x86.AVX512}}
+var recorders = []*recorder{{Target: x86.AVX2}, {Target: x86.AVX512BF16}}
 
 func init() {
 	for _, r := range recorders {
@@ -76,7 +76,7 @@ func TestKernelsAgreeWithGNUAs(t *testing.T) {
 					t.Errorf("none of the %d kernels has %s", len(r.programs), name)
 				}
 			}
-			asmtest.Compare(t, r.programs, r.Target == x86.AVX512)
+			asmtest.Compare(t, r.programs, r.Target != x86.AVX2)
 		})
 	}
 }

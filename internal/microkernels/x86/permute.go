@@ -1,6 +1,10 @@
 package x86
 
-import "github.com/kiln/kiln/internal/microkernels/x86/asm"
+import (
+	"math/bits"
+
+	"github.com/kiln/kiln/internal/microkernels/x86/asm"
+)
 
 // words says where each 32-bit word of a result comes from, in two vectors laid
 // end to end. Four words make a block, which shuffles by an immediate stay within
@@ -26,10 +30,10 @@ func (w words) is(source func(i int) int) bool {
 }
 
 // immediate packs so many fields of a width, the first lowest.
-func immediate(count, bits int, field func(i int) int) asm.Operand {
+func immediate(count, width int, field func(i int) int) asm.Operand {
 	var packed int64
 	for i := range count {
-		packed |= int64(field(i)) << (i * bits)
+		packed |= int64(field(i)) << (i * width)
 	}
 	return asm.Immediate(packed)
 }
@@ -50,14 +54,27 @@ func (s *selector) permute(x, y asm.Operand, w words) asm.Operand {
 		return s.compute("vshuff32x4", kind, operand(0), operand(8), immediate(4, 2, func(i int) int { return w[4*i] % n / 4 }))
 	case wholeBlocks && !s.avx512:
 		return s.compute("vperm2f128", kind, x, y, immediate(2, 4, func(i int) int { return w[4*i] / 4 }))
-	case x == y:
-		return s.compute("vpermps", kind, table(), x)
-	case s.avx512:
-		result := s.copyOf(x)
-		s.emit("vpermt2ps", result, table(), y)
-		return result
+	case x == y || s.avx512:
+		return s.lookup(x, y, table())
 	}
 	return s.compute("vblendps", kind, s.permute(x, x, w.from(0)), s.permute(y, y, w.from(1)), immediate(n, 1, func(i int) int { return w[i] / n }))
+}
+
+// lookup picks words from x and y laid end to end, by the low bits of an index.
+func (s *selector) lookup(x, y, index asm.Operand) asm.Operand {
+	switch kind := x.Kind; {
+	case x == y && kind == asm.XMM:
+		return s.compute("vpermilps", kind, x, index)
+	case x == y:
+		return s.compute("vpermps", kind, index, x)
+	case s.avx512:
+		result := s.copyOf(x)
+		s.emit("vpermt2ps", result, index, y)
+		return result
+	default:
+		toSign := s.splat(kind, 4, int64(bits.LeadingZeros32(uint32(kind.Bytes()/4))))
+		return s.compute("vblendvps", kind, s.lookup(x, x, index), s.lookup(y, y, index), s.compute("vpsllvd", kind, index, toSign))
+	}
 }
 
 // from returns a pattern on one operand that puts its words where w wants them.

@@ -69,6 +69,10 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 	switch in.Op {
 	case ir.MulAdd:
 		return s.mulAdd(in, x, y, z)
+	case ir.DotWords:
+		return s.dotWords(in, x, y, z)
+	case ir.Lookup:
+		return s.lookup(x, y, z)
 	case ir.Floor, ir.Ceil, ir.Round:
 		round := roundAVX2
 		if s.avx512 {
@@ -153,6 +157,24 @@ func (s *selector) mulAdd(in *ir.Instr, x, y, z asm.Operand) asm.Operand {
 	}
 	sum := s.copyOf(x)
 	s.emit(scaleAndAdd[in.Type], sum, y, z)
+	return sum
+}
+
+var dotAtoms = map[layouts.Words]string{layouts.BFloat16Pairs: "vdpbf16ps", layouts.Int16Pairs: "vpdpwssd", layouts.ByteQuads: "vpdpbusd"}
+
+func (s *selector) dotWords(in *ir.Instr, x, y, z asm.Operand) asm.Operand {
+	if !s.Description().Multiplies(in.Words()) {
+		return s.unsupported(in)
+	}
+	y = s.folded(in.Args[1], y)
+	if !s.vnni {
+		return s.compute("vpaddd", z.Kind, z, s.compute("vpmaddwd", z.Kind, x, y))
+	}
+	mnemonic, sum := dotAtoms[in.Words()], s.copyOf(z)
+	if !s.avx512 {
+		mnemonic = asm.VEX + mnemonic
+	}
+	s.emit(mnemonic, sum, x, y)
 	return sum
 }
 

@@ -11,15 +11,25 @@ import (
 	"github.com/kiln/kiln/internal/microkernels/regalloc"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
+	"github.com/kiln/kiln/layouts"
 )
 
 // Target is an x86-64 instruction set.
-type Target struct{ avx512 bool }
+type Target struct {
+	name               string
+	avx512, vnni, bf16 bool
+}
 
 // The targets.
 var (
-	AVX2   = Target{}             // with FMA and F16C
-	AVX512 = Target{avx512: true} // F, DQ, BW and VL
+	AVX2       = Target{name: "avx2"} // with FMA and F16C
+	AVXVNNI    = Target{name: "avxvnni", vnni: true}
+	AVX512     = Target{name: "avx512", avx512: true} // F, DQ, BW and VL
+	AVX512VNNI = Target{name: "avx512vnni", avx512: true, vnni: true}
+	AVX512BF16 = Target{name: "avx512bf16", avx512: true, vnni: true, bf16: true}
+
+	// Targets is in order from the slowest to the fastest.
+	Targets = []Target{AVX2, AVXVNNI, AVX512, AVX512VNNI, AVX512BF16}
 )
 
 // The registers that a kernel is called with. It is a leaf, keeps RSP and RBP,
@@ -34,17 +44,30 @@ const (
 
 // Description describes the target.
 func (t Target) Description() target.Description {
-	if t.avx512 {
-		return target.Describe("avx512", 64, 32)
+	atoms := []layouts.Words{layouts.Int16Pairs}
+	if t.vnni {
+		atoms = append(atoms, layouts.ByteQuads)
 	}
-	return target.Describe("avx2", 32, 16)
+	if t.bf16 {
+		atoms = append(atoms, layouts.BFloat16Pairs)
+	}
+	if t.avx512 {
+		return target.Describe(t.name, 64, 32, atoms...)
+	}
+	return target.Describe(t.name, 32, 16, atoms...)
 }
 
 // Runs reports whether this machine can run the target's code.
 func (t Target) Runs() bool {
 	has := &cpu.X86
-	return jit.Supported && has.HasAVX2 && has.HasFMA && cpuid.CPU.Has(cpuid.F16C) &&
-		(!t.avx512 || has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512BW && has.HasAVX512VL)
+	if !jit.Supported || !has.HasAVX2 || !has.HasFMA || !cpuid.CPU.Has(cpuid.F16C) {
+		return false
+	}
+	if !t.avx512 {
+		return !t.vnni || cpuid.CPU.Has(cpuid.AVXVNNI)
+	}
+	return has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512BW && has.HasAVX512VL &&
+		(!t.vnni || has.HasAVX512VNNI) && (!t.bf16 || cpuid.CPU.Has(cpuid.AVX512BF16))
 }
 
 // Program is a finished kernel.

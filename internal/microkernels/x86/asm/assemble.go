@@ -57,7 +57,15 @@ func Assemble(code []Inst, avx512 bool) ([]byte, error) {
 	}
 	symbol := &obj.LSym{Func: &obj.FuncInfo{Text: &progs[0]}}
 	x86.Linkamd64.Assemble(context, symbol, context.NewProg)
-	return symbol.P, failure
+	if failure != nil {
+		return nil, failure
+	}
+	for i := range code {
+		if patch, ok := patches[code[i].Op.Name]; ok {
+			symbol.P[int(progs[i].Pc)+patch.at] ^= patch.flip
+		}
+	}
+	return symbol.P, nil
 }
 
 // translate fills p. Go's syntax has the operands the other way round, apart

@@ -121,7 +121,7 @@ func (in Inst) String() string {
 	if in.Zero {
 		args[0] += "{z}"
 	}
-	return strings.TrimRight("\t"+in.Op.Name+" "+strings.Join(args, ", "), " ")
+	return strings.TrimRight("\t"+strings.Replace(in.Op.Name, VEX, VEX+" ", 1)+" "+strings.Join(args, ", "), " ")
 }
 
 func (o Operand) String() string {

@@ -70,6 +70,7 @@ var table = []struct {
 	{"vperm2f128", "wwwb-", Writes},
 	{"vpermt2ps", "www!", Updates},
 	{"vpermps", "www", Writes},
+	{"vpermilps", "vvv", Writes},
 	{"vshuff32x4", "wwwb!", Writes},
 	{"vblendvps", "vvvv-", Writes},
 	{"vblendmps vblendmpd", "vvv!", Writes},
@@ -79,6 +80,9 @@ var table = []struct {
 	{"vpsllvd vpsllvq vpsrlvd vpsrlvq vpsravd vpmuludq", "vvv vvm", Writes},
 	{"vpmullq vpmaxsq vpmaxuq vpminsq vpminuq vpsravq", "vvv! vvm!", Writes},
 	{"vfmadd213ps vfmadd213pd vfmadd231ps vfmadd231pd", "vvv vvm", Updates},
+	{"vpmaddwd", "vvv vvm", Writes},
+	{"vpdpbusd vpdpwssd vdpbf16ps=VPDPWSSD", "vvv! vvm!", Updates},
+	{"{vex}vpdpbusd=VPMULLD {vex}vpdpwssd=VPMULLD", "vvv- vvm-", Updates},
 	{"vsqrtps vsqrtpd", "vv", Writes},
 	{"vroundps vroundpd", "vvb-", Writes},
 	{"vrndscaleps vrndscalepd", "vvb!", Writes},
@@ -97,6 +101,20 @@ var table = []struct {
 	{"vcvtudq2ps vcvttps2udq vcvtqq2pd vcvtuqq2pd vcvttpd2qq vcvttpd2uqq", "vv!", Writes},
 	{"vcvtudq2pd vcvttps2qq vcvttps2uqq", "wh!", Writes},
 	{"vcvtqq2ps vcvtuqq2ps vcvttpd2udq", "hw!", Writes},
+}
+
+// VEX starts the names of AVX-VNNI's instructions, which are otherwise those of AVX-512's.
+const VEX = "{vex}"
+
+// The assembler lacks these instructions. The table gives each the name of one
+// with the same operands and layout, whose encoding is then changed in one byte.
+var patches = map[string]struct {
+	at   int
+	flip byte
+}{
+	"vdpbf16ps":      {2, 0b01 ^ 0b10}, // the implied prefix is F3, not 66
+	VEX + "vpdpbusd": {3, 0x40 ^ 0x50}, // the opcode
+	VEX + "vpdpwssd": {3, 0x40 ^ 0x52},
 }
 
 var opcodes = func() map[string]*Opcode {

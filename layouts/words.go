@@ -1,0 +1,26 @@
+package layouts
+
+import "fmt"
+
+// Words describes the operands of a dot whose elements are 32-bit words. Each
+// word holds the values at several consecutive depths, the first in its lowest
+// bits. The zero Words stands for a dot of plain numbers.
+type Words struct{ Left, Right DType }
+
+// The kinds of word that CPUs multiply.
+var (
+	BFloat16Pairs = Words{BFloat16, BFloat16}
+	Int16Pairs    = Words{Int16, Int16}
+	ByteQuads     = Words{Uint8, Int8}
+)
+
+// Valid reports whether w is one of the kinds.
+func (w Words) Valid() bool { return w == BFloat16Pairs || w == Int16Pairs || w == ByteQuads }
+
+// Depths returns how many values a word holds.
+func (w Words) Depths() int { return 4 / w.Left.Size() }
+
+// Sum returns the type in which the products are added up.
+func (w Words) Sum() DType { return w.Right.Wide() }
+
+func (w Words) String() string { return fmt.Sprintf("%v×%v", w.Left, w.Right) }
