@@ -5,6 +5,7 @@ package kiln
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -57,7 +58,14 @@ func identity(c call) *graph.Node {
 
 func custom(c call) *graph.Node {
 	if op, translates := c.op.(Translator); translates {
-		if value := op.Translate(c.graph, slices.Clone(c.args)); value != nil {
+		var value *graph.Node
+		if err := guard("Translate", func() error { value = op.Translate(c.graph, slices.Clone(c.args)); return nil }); err != nil {
+			return c.fail(c.node, err)
+		}
+		if value != nil && value.Err() == nil && value.Graph() != c.graph {
+			return c.fail(c.node, errors.New("its Translate method returned a node of another graph"))
+		}
+		if value != nil {
 			return value
 		}
 	}
@@ -74,7 +82,7 @@ func custom(c call) *graph.Node {
 	}
 	routine.Run = func(results, args [][]byte, _ int) error {
 		results[0][0] = 1
-		return h.run(results[1:], args)
+		return guard("Do", func() error { return h.run(results[1:], args) })
 	}
 	args := c.args
 	if c.lastCall != nil {
@@ -88,6 +96,16 @@ func custom(c call) *graph.Node {
 	return results[1]
 }
 
+// guard turns a panic in one of an op's methods into an error.
+func guard(method string, use func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("its %s method panicked: %v", method, cause)
+		}
+	}()
+	return use()
+}
+
 // hostCall is one node's call of Do.
 type hostCall struct {
 	op                gorgonia.Op
@@ -96,12 +114,7 @@ type hostCall struct {
 	overwritten       []int // the operands that are results too, after Do's own
 }
 
-func (h hostCall) run(results, args [][]byte) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("its Do method panicked: %v", cause)
-		}
-	}()
+func (h hostCall) run(results, args [][]byte) error {
 	// Ops overwrite, reshape and keep their operands, so each gets copies.
 	operands := make([]gorgonia.Value, len(h.operands))
 	for i, f := range h.operands {

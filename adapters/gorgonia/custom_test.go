@@ -84,28 +84,44 @@ func TestCustomOpThatFails(t *testing.T) {
 	}
 }
 
-// doubleOp compiles for float32 alone.
-type doubleOp struct{ *sumOp }
+type translatorOp struct {
+	*sumOp
+	translate func(x *graph.Node) *graph.Node
+}
 
-var _ kiln.Translator = doubleOp{}
-
-func (doubleOp) Translate(_ *graph.Graph, x []*graph.Node) *graph.Node {
-	if x[0].Shape.DType.Size() != 4 {
-		return nil
-	}
-	return graph.Add(x[0], x[0])
+func (op translatorOp) Translate(_ *graph.Graph, x []*graph.Node) *graph.Node {
+	return op.translate(x[0])
 }
 
 func TestCustomOpTranslatesItself(t *testing.T) {
+	doubleFloat32 := func(x *graph.Node) *graph.Node {
+		if x.Shape.DType.Size() != 4 {
+			return nil
+		}
+		return graph.Add(x, x)
+	}
 	for dtype, uncompiled := range map[tensor.Dtype]int{G.Float32: 0, G.Float64: 1} {
 		b := newBuilder(dtype)
-		y := must(G.ApplyOp(doubleOp{&sumOp{do: doubleInPlace}}, b.given([]float64{1, 2}, 2)))
+		y := must(G.ApplyOp(translatorOp{&sumOp{do: doubleInPlace}, doubleFloat32}, b.given([]float64{1, 2}, 2)))
 		machine := kiln.NewMachine(b.g)
 		run(t, machine)
 		expect(t, "double", y.Value(), 2, 4)
 		if got := machine.Uncompiled(); len(got) != uncompiled {
 			t.Errorf("%v: Uncompiled returns %v", dtype, got)
 		}
+	}
+}
+
+func TestTranslationThatFails(t *testing.T) {
+	for want, translate := range map[string]func(*graph.Node) *graph.Node{
+		"Translate method panicked": func(x *graph.Node) *graph.Node { return x.Args[0] },
+		"do not fill":               func(x *graph.Node) *graph.Node { return graph.Concat(0, x, x) },
+		"Gorgonia expects f32[2]":   func(x *graph.Node) *graph.Node { return graph.Apply(graph.OpLess, x, x) },
+		"another graph":             func(x *graph.Node) *graph.Node { return graph.New().Parameter("stray", x.Shape) },
+	} {
+		b := newBuilder(G.Float32)
+		must(G.ApplyOpWithName(translatorOp{&sumOp{}, translate}, "mine", b.signed(2)))
+		wantError(t, kiln.NewMachine(b.g).RunAll(), `"mine"`, want)
 	}
 }
 

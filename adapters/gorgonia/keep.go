@@ -4,6 +4,7 @@ package kiln
 // chooses the ones that do: those that programs look at after a run.
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -74,8 +75,8 @@ func (s *source) results() nodeSet {
 // keepLosses adds the costs, their scalar terms, and all that lies between them
 // and the model's last matrix product. The predictions are somewhere in there,
 // and these tensors are small beside the work of making them. Of a model with
-// no product, such as a fitted line, it adds all that is being trained, with
-// its gradients, and the tensors that costs are reduced from.
+// no product, such as a fitted line, it adds all that is being trained, and
+// the tensors that costs are reduced from, with their gradients.
 func (s *source) keepLosses(kept nodeSet) {
 	afterProduct, feedsProduct, inLoss := nodeSet{}, nodeSet{}, nodeSet{}
 	for _, n := range s.nodes {
@@ -90,13 +91,12 @@ func (s *source) keepLosses(kept nodeSet) {
 		if !isCost && (!inLoss[n] || feedsProduct[n]) || opName(n) == "sizeOp" {
 			continue
 		}
-		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] || !hasProduct && s.derivs[n] != nil
-		if !hasProduct && s.derivs[n] != nil {
-			kept[s.derivs[n]] = true
-		}
+		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] && !isInsideConv2d(n) || !hasProduct && s.derivs[n] != nil
 		for _, operand := range s.operands[n] {
 			inLoss[operand] = true
-			kept[operand] = kept[operand] || isCost && !hasProduct
+			if isCost && !hasProduct {
+				kept[operand], kept[cmp.Or(s.derivs[operand], operand)] = true, true
+			}
 		}
 	}
 }

@@ -57,6 +57,7 @@ func layers() map[string]formula {
 		{[]int{3, 3}, []int{1, 1}, []int{1, 1}, []int{1, 1}},
 		{[]int{2, 3}, []int{0, 2}, []int{2, 3}, []int{3, 1}},
 		{[]int{1, 5}, []int{2, 0}, []int{4, 2}, []int{1, 1}},
+		{[]int{8, 3}, []int{0, 0}, []int{2, 1}, []int{1, 1}},
 		{[]int{6, 2}, []int{0, 1}, []int{1, 50}, []int{1, 2}},
 	} {
 		cases[fmt.Sprint("conv", w)] = func(b *builder) *G.Node {

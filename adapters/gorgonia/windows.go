@@ -21,12 +21,14 @@ type patches struct {
 
 func patchesOf(op gorgonia.Op, image, columns []int) patches {
 	axes := []int{0, 1, 2, 3}
-	window := func(size, pad, stride, dilation string) nn.Window {
-		return nn.Window{Size: field[int](op, size), Before: field[int](op, pad), After: field[int](op, pad),
-			Stride: field[int](op, stride), Dilation: field[int](op, dilation)}
+	window := func(length int, size, pad, stride, dilation string) nn.Window {
+		w := nn.Window{Size: field[int](op, size), Before: field[int](op, pad), Stride: field[int](op, stride), Dilation: field[int](op, dilation)}
+		// Gorgonia gives one place to a window that overhangs the padded image by less than its stride.
+		w.After = max(w.Before, (w.Size-1)*w.Dilation+1-w.Before-length)
+		return w
 	}
 	return patches{nn.Convolution{Input: axes, Kernel: axes, Output: axes,
-		Windows: []nn.Window{window("h", "padH", "strideH", "dilationH"), window("w", "padW", "strideW", "dilationW")},
+		Windows: []nn.Window{window(image[2], "h", "padH", "strideH", "dilationH"), window(image[3], "w", "padW", "strideW", "dilationW")},
 	}, image, columns[:3]}
 }
 
@@ -84,6 +86,16 @@ func (c call) patchesIn(operand int) (p patches, image *graph.Node) {
 		}
 	}
 	return patches{}, nil
+}
+
+// isInsideConv2d reports whether Conv2d made n on the way to its result, so that no program holds it.
+func isInsideConv2d(n *gorgonia.Node) bool {
+	for _, group := range n.Groups() {
+		if group.Name == "Convolution" {
+			return opName(n) != "transposeOp"
+		}
+	}
+	return false
 }
 
 func (s *source) beforeReshapes(n *gorgonia.Node) *gorgonia.Node {
