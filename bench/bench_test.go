@@ -42,9 +42,9 @@ func TestRun(t *testing.T) {
 	expect(t, out.String(),
 		`[1-9]\d* GFLOP/s`,
 		`\| mlp:f32:2,3,4 \| [\d.,]+ \| [\d.,]+ \| absent \[1\] \|`,
-		`\| gnn:f32:5,9,2 \| \[2\] \| \[2\] \| absent \[1\] \|`,
+		`\| gnn:f32:5,9,2 \| [\d.,]+ \| \[2\] \| absent \[1\] \|`,
 		`\[1\] onnx: .*no-python`,
-		`\[2\] backend, tape: .*scatter_sum`,
+		`\[2\] tape: .*scatter_sum`,
 		`backend × best peer \| [\d.]+× \(1 of 2\) \| [\d.]+× \(1 of 1\) \| \(0 of 1\) \|`,
 		`\| small \| tape \|`)
 }
@@ -86,7 +86,7 @@ func TestBadArguments(t *testing.T) {
 		"-cpuprofile x -engines kiln mlp":   "one Go engine and one workload",
 		"-cpuprofile x -engines onnx chain": "one Go engine and one workload",
 		"mlp -rounds 3":                     "flags come before",
-		"lstm":                              "unknown kind",
+		"gru":                               "unknown kind",
 	} {
 		if _, err := parseArgs(strings.Fields(args)); err == nil {
 			t.Errorf("%s is no error", args)

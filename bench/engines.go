@@ -34,7 +34,8 @@ var allEngines = []*engine{
 	{"kiln-params", "the same, with weights as parameters", false, plainGo, []string{"kiln-params"}},
 	{"backend", "kiln with no host, with constant weights", false, plainGo, []string{"backend"}},
 	{"backend-params", "the same, with weights as parameters", false, plainGo, []string{"backend-params"}},
-	{"kiln-gorgonia", "kiln through Gorgonia", false, plainGo, []string{"kiln-gorgonia"}},
+	{"kiln-gorgonia", "kiln through Gorgonia, with frozen weights or the compiled solver", false, plainGo, []string{"kiln-gorgonia"}},
+	{"kiln-gorgonia-stock", "the same, with neither", false, plainGo, []string{"kiln-gorgonia-stock"}},
 	{"tape", "Gorgonia's tape machine", true, plainGo, []string{"tape"}},
 	{"gomlx", "GoMLX's Go backend", true, simdGo, []string{"gomlx"}},
 	{"torch", "PyTorch, the better of eager and torch.compile", true, python, []string{"torch-eager", torchCompile}},
@@ -43,13 +44,14 @@ var allEngines = []*engine{
 }
 
 var goVariants = map[string]engines.Engine{
-	"kiln":           engines.KilnGoMLX(engines.Constants),
-	"kiln-params":    engines.KilnGoMLX(engines.Parameters),
-	"backend":        engines.Backend(engines.Constants),
-	"backend-params": engines.Backend(engines.Parameters),
-	"kiln-gorgonia":  engines.KilnGorgonia,
-	"tape":           engines.Tape,
-	"gomlx":          engines.GoMLX,
+	"kiln":                engines.KilnGoMLX(engines.Constants),
+	"kiln-params":         engines.KilnGoMLX(engines.Parameters),
+	"backend":             engines.Backend(engines.Constants),
+	"backend-params":      engines.Backend(engines.Parameters),
+	"kiln-gorgonia":       engines.KilnGorgonia,
+	"kiln-gorgonia-stock": engines.KilnGorgoniaStock,
+	"tape":                engines.Tape,
+	"gomlx":               engines.GoMLX,
 }
 
 // selectEngines reads a list of engines and groups, and keeps the order of allEngines.
@@ -72,7 +74,7 @@ func (e *engine) answersTo(name string) bool {
 func engineUsage() string {
 	var text strings.Builder
 	for _, e := range allEngines {
-		fmt.Fprintf(&text, "  %-15s %s\n", e.name, e.about)
+		fmt.Fprintf(&text, "  %-20s %s\n", e.name, e.about)
 	}
 	return text.String() + "The groups are ours, peers and all.\n"
 }

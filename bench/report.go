@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -108,8 +109,11 @@ func ratios(selected []*engine) (list []ratio) {
 			list = append(list, ratio{e, "of limit", func(r row) time.Duration { return r.limit }, table.Percent})
 			against(e, "× best peer", "peers")
 		}
-		if e.name == "kiln-gorgonia" {
+		if strings.HasPrefix(e.name, "kiln-gorgonia") {
 			against(e, "× tape", "tape")
+		}
+		if e.name == "kiln-gorgonia" {
+			against(e, "× kiln", "kiln")
 		}
 	}
 	return list
@@ -242,14 +246,14 @@ func (r *report) printMeans() {
 			header, groups = append(header, string(class)), append(groups, rows)
 		}
 	}
-	t := table.Start(r.out, len(header[0]), 16, header...)
+	t := table.Start(r.out, len(header[0]), 16, append(header, "least")...)
 	for _, q := range r.ratios {
-		cells := []string{q.engine.name + " " + q.name}
+		cells, least := []string{q.engine.name + " " + q.name}, 0.0
 		for _, rows := range groups {
 			var values []float64
 			for _, row := range rows {
 				if x := q.of(row); x > 0 {
-					values = append(values, x)
+					values, least = append(values, x), min(cmp.Or(least, x), x)
 				}
 			}
 			cell := fmt.Sprintf("(%d of %d)", len(values), len(rows))
@@ -258,7 +262,7 @@ func (r *report) printMeans() {
 			}
 			cells = append(cells, cell)
 		}
-		t.Row(cells...)
+		t.Row(append(cells, q.format(least))...)
 	}
 }
 

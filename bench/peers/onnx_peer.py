@@ -10,7 +10,12 @@ from onnx import TensorProto, helper, numpy_helper
 
 from program import CORES, Call, Program, Rules, Value
 
-TYPES = {"f32": TensorProto.FLOAT, "bf16": TensorProto.BFLOAT16, "i32": TensorProto.INT32}
+TYPES = {
+    "f32": TensorProto.FLOAT,
+    "f64": TensorProto.DOUBLE,
+    "bf16": TensorProto.BFLOAT16,
+    "i32": TensorProto.INT32,
+}
 OPSET, IR_VERSION = 23, 11
 
 

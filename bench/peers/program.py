@@ -78,6 +78,8 @@ class Program:
             if v.op not in rules and v.plain is not None:
                 return visit(self.values[v.plain])
             if v.id not in done:
+                if v.op not in rules:
+                    raise NotImplementedError(f"the benchmark has no {v.op} for this engine")
                 done[v.id] = rules[v.op](v, *[visit(self.values[arg]) for arg in v.args])
             return done[v.id]
 

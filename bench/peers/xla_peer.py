@@ -8,7 +8,7 @@ import numpy as np
 
 from program import ARRAY_RULES, Call, Program, Rules, Value
 
-TYPES = {"f32": jnp.float32, "bf16": jnp.bfloat16, "i32": jnp.int32}
+TYPES = {"f32": jnp.float32, "f64": jnp.float64, "bf16": jnp.bfloat16, "i32": jnp.int32}
 
 jax.config.update("jax_platforms", "cpu")
 # Every output is read at once, so handing the call to another thread only adds time.
@@ -41,6 +41,7 @@ RULES: Rules = {
 
 def arrays(program: Program, *ops: str) -> dict[int, Any]:
     """Return the leaves with these operations, as views of their data."""
+    jax.config.update("jax_enable_x64", program.values[0].type == "f64")
     return {
         v.id: np.frombuffer(program.data[v.id], TYPES[v.type]).reshape(v.dims) for v in program.leaves(*ops)
     }

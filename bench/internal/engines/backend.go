@@ -10,15 +10,12 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-var kilnTypes = map[workload.Type]layouts.DType{workload.F32: layouts.Float32, workload.I32: layouts.Int32}
+var kilnTypes = map[workload.Type]layouts.DType{workload.F32: layouts.Float32, workload.F64: layouts.Float64, workload.BF16: layouts.BFloat16, workload.I32: layouts.Int32}
 
 // Backend is kiln with no host.
 func Backend(weights Weights) Engine {
 	return func(job *Job) (*Session, error) {
 		p := job.Program
-		if !kilnTypes[p.Precision].Valid() {
-			return nil, fmt.Errorf("the benchmark has no %s for this engine", p.Precision)
-		}
 		g := graph.New()
 		var inputs []*backend.Buffer
 		position := map[workload.ID]int{}
@@ -56,6 +53,12 @@ func Backend(weights Weights) Engine {
 	}
 }
 
+var (
+	convolution = nn.Convolution{Input: workload.ChannelsFirst, Kernel: filtersFirst, Output: workload.ChannelsFirst,
+		Windows: []nn.Window{{Before: 1, After: 1}, {Before: 1, After: 1}}}
+	pooling = []nn.Window{{Size: 1}, {Size: 2, Stride: 2}, {Size: 2, Stride: 2}, {Size: 1}}
+)
+
 func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.Node) workload.Rules[*graph.Node] {
 	type node = *graph.Node
 	apply := func(op graph.Op) func(*workload.Value, []node) node {
@@ -92,6 +95,22 @@ func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.
 			last := lastAxis(v)
 			batch := firstAxes(last - 1)
 			return graph.Dot(args[0], []int{last}, batch, args[1], []int{last - 1}, batch)
+		},
+		workload.Conv: func(_ *workload.Value, args []node) node {
+			return graph.Add(nn.Convolve(args[0], args[1], convolution), args[2])
+		},
+		workload.ConvImageGrad: func(v *workload.Value, args []node) node {
+			return nn.ConvolveInputGradient(v.Dims, args[0], args[1], convolution)
+		},
+		workload.ConvFilterGrad: func(v *workload.Value, args []node) node {
+			return nn.ConvolveKernelGradient(args[0], v.Dims, args[1], convolution)
+		},
+		workload.MaxPool:     unary(func(x node) node { return nn.ReduceWindow(graph.OpMax, x, pooling) }),
+		workload.MaxPoolGrad: binary(func(x, dy node) node { return nn.SelectAndScatter(graph.OpMax, x, dy, pooling) }),
+		workload.Gather:      binary(graph.TakeRows),
+		workload.ScatterSum: func(v *workload.Value, args []node) node {
+			zeros := graph.Broadcast(graph.ScalarLike(args[0], 0), v.Dims...)
+			return graph.Scatter(graph.OpAdd, zeros, args[1], args[0], graph.Rows(v.Dims...))
 		},
 		workload.RMSNorm: func(v *workload.Value, args []node) node {
 			return graph.Mul(nn.RMSNorm(args[0], v.Number, lastAxis(v)), args[1])

@@ -117,6 +117,9 @@ const (
 	Parameters Weights = false
 )
 
+// filtersFirst is the permutation from HWIO to OIHW.
+var filtersFirst = []int{3, 2, 0, 1}
+
 func unary[T any](f func(x T) T) func(*workload.Value, []T) T {
 	return func(_ *workload.Value, args []T) T { return f(args[0]) }
 }

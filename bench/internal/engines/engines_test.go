@@ -17,6 +17,9 @@ var tiny = []string{
 	"encoder:f32:2,5,12,3,20",
 	"chain:f32:5,19",
 	"train:f32:6,5,18,7,2",
+	"train:f64:6,5,7,2",
+	"cnn:f64:2,8,1,3,4",
+	"lstm:f64:2,2,3,4",
 	"conv:f32:2,4,3",
 	"gnn:f32:20,90,3",
 }
@@ -41,20 +44,19 @@ func measure(t *testing.T, engine Engine, spec string) (right bool, err error) {
 func TestEngines(t *testing.T) {
 	// For each workload that an engine cannot run, what its error must name.
 	type gaps map[string]string
-	throughGoMLX := gaps{"mlp:bf16": "BFloat16", "conv": "Conv", "gnn": "ScatterSum"}
-	alone := gaps{"mlp:bf16": "bf16", "conv": "conv", "gnn": "scatter_sum"}
-	inGorgonia := gaps{"mlp:bf16": "bf16", "conv": "conv", "gnn": "scatter_sum", "attn": "transpose", "encoder": "gelu"}
+	inGorgonia := gaps{"mlp:bf16": "bf16", "gnn": "scatter_sum", "attn": "transpose", "encoder": "gelu"}
 	for name, c := range map[string]struct {
 		engine Engine
 		gaps   gaps
 	}{
-		"kiln":           {KilnGoMLX(Constants), throughGoMLX},
-		"kiln-params":    {KilnGoMLX(Parameters), throughGoMLX},
-		"backend":        {Backend(Constants), alone},
-		"backend-params": {Backend(Parameters), alone},
-		"kiln-gorgonia":  {KilnGorgonia, inGorgonia},
-		"tape":           {Tape, inGorgonia},
-		"gomlx":          {GoMLX, nil},
+		"kiln":                {KilnGoMLX(Constants), nil},
+		"kiln-params":         {KilnGoMLX(Parameters), nil},
+		"backend":             {Backend(Constants), nil},
+		"backend-params":      {Backend(Parameters), nil},
+		"kiln-gorgonia":       {KilnGorgonia, inGorgonia},
+		"kiln-gorgonia-stock": {KilnGorgoniaStock, inGorgonia},
+		"tape":                {Tape, inGorgonia},
+		"gomlx":               {GoMLX, nil},
 	} {
 		for _, spec := range tiny {
 			t.Run(name+"/"+spec, func(t *testing.T) {

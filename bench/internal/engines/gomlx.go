@@ -22,6 +22,7 @@ import (
 
 var gomlxTypes = map[workload.Type]dtypes.DType{
 	workload.F32:  dtypes.Float32,
+	workload.F64:  dtypes.Float64,
 	workload.BF16: dtypes.BFloat16,
 	workload.I32:  dtypes.Int32,
 }
@@ -131,7 +132,8 @@ func gomlxRules() workload.Rules[*graph.Node] {
 			y := graph.Convolve(args[0], args[1]).PadSame().Done()
 			return graph.Add(y, graph.ExpandLeftToRank(args[2], y.Rank()))
 		},
-		workload.Gather: binary(func(rows, ids node) node { return graph.Gather(rows, graph.ExpandAxes(ids, -1)) }),
+		workload.MaxPool: unary(func(x node) node { return graph.MaxPool(x).Window(2).Done() }),
+		workload.Gather:  binary(func(rows, ids node) node { return graph.Gather(rows, graph.ExpandAxes(ids, -1)) }),
 		workload.ScatterSum: func(v *workload.Value, args []node) node {
 			return graph.Scatter(graph.ExpandAxes(args[1], -1), args[0], gomlxShape(v), false, false)
 		},

@@ -2,6 +2,7 @@ package engines
 
 import (
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -11,65 +12,111 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// KilnGorgonia is kiln as Gorgonia's machine.
+// gorgoniaModel is a program as a Gorgonia graph, whose images are in NCHW.
+type gorgoniaModel struct {
+	graph    *gorgonia.ExprGraph
+	output   *gorgonia.Node
+	weights  gorgonia.Nodes
+	changing []byte
+
+	// If it trains:
+	options []gorgonia.VMOpt
+	solver  gorgonia.Solver
+	trained []gorgonia.ValueGrad
+}
+
+// KilnGorgonia is kiln as Gorgonia's machine, with frozen weights or the compiled solver.
 func KilnGorgonia(job *Job) (*Session, error) {
-	return gorgoniaSession(job.Program, func(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) gorgonia.VM {
-		return kiln.NewMachine(g, append(opts, kiln.WithOptions(job.Options))...)
-	})
+	m := newGorgoniaModel(job.Program)
+	machine := kiln.NewMachine(m.graph, append(m.options, kiln.WithOptions(job.Options), kiln.Frozen(m.weights...))...)
+	if m.solver == nil {
+		return m.session(m.stockRun(machine)), nil
+	}
+	return m.session(func() error { return machine.Train(m.solver, m.trained) }), nil
+}
+
+// KilnGorgoniaStock is kiln in a program of which only the machine's constructor has changed.
+func KilnGorgoniaStock(job *Job) (*Session, error) {
+	m := newGorgoniaModel(job.Program)
+	return m.session(m.stockRun(kiln.NewMachine(m.graph, append(m.options, kiln.WithOptions(job.Options))...))), nil
 }
 
 // Tape is Gorgonia's tape machine.
 func Tape(job *Job) (*Session, error) {
-	return gorgoniaSession(job.Program, func(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) gorgonia.VM {
-		return gorgonia.NewTapeMachine(g, opts...)
-	})
+	m := newGorgoniaModel(job.Program)
+	return m.session(m.stockRun(gorgonia.NewTapeMachine(m.graph, m.options...))), nil
 }
 
-func gorgoniaSession(p *workload.Program, newMachine func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) gorgonia.VM) (*Session, error) {
-	if p.Precision != workload.F32 {
-		return nil, fmt.Errorf("there is no %s in Gorgonia", p.Precision)
-	}
-	g := gorgonia.NewGraph()
-	var weights gorgonia.Nodes
-	var changing []byte
-	output := must(workload.Translate(p, gorgoniaRules(func(v *workload.Value, _ []*gorgonia.Node) *gorgonia.Node {
-		// A copy, since the solver writes to it.
-		flat := append([]float32(nil), layouts.Elements[float32](v.Data)...)
-		leaf := gorgonia.NodeFromAny(g, tensor.New(tensor.WithShape(v.Dims...), tensor.WithBacking(flat)),
-			gorgonia.WithName(fmt.Sprint(v.Op, v.ID)))
-		if v.ID == 0 {
-			changing = layouts.Bytes(flat)
-		} else if v.Op == workload.Weight {
-			weights = append(weights, leaf)
-		}
-		return leaf
-	}), p.Output))[0]
-
-	var opts []gorgonia.VMOpt
-	step := func() error { return nil }
-	if p.Trains() {
-		must(gorgonia.Grad(output, weights...))
-		opts = append(opts, gorgonia.BindDualValues(weights...))
-		model := gorgonia.NodesToValueGrads(weights)
-		solver := gorgonia.NewAdamSolver(gorgonia.WithLearnRate(p.Adam.Rate),
-			gorgonia.WithBeta1(p.Adam.Beta1), gorgonia.WithBeta2(p.Adam.Beta2), gorgonia.WithEps(p.Adam.Epsilon))
-		step = func() error { return solver.Step(model) }
-	}
-	machine := newMachine(g, opts...)
-	return &Session{call: func(head []byte, read func([]byte)) error {
-		copy(changing, head)
-		defer machine.Reset()
-		if err := machine.RunAll(); err != nil {
+func (m *gorgoniaModel) stockRun(machine gorgonia.VM) func() error {
+	return func() error {
+		machine.Reset()
+		if err := machine.RunAll(); err != nil || m.solver == nil {
 			return err
 		}
-		switch data := output.Value().Data().(type) {
-		case float32:
-			read(layouts.Bytes([]float32{data}))
-		default:
-			read(layouts.Bytes(data.([]float32)))
+		return m.solver.Step(m.trained)
+	}
+}
+
+func (m *gorgoniaModel) session(run func() error) *Session {
+	return &Session{call: func(head []byte, read func([]byte)) error {
+		copy(m.changing, head)
+		if err := run(); err != nil {
+			return err
 		}
-		return step()
-	}}, nil
+		switch output := m.output.Value().(type) {
+		case *gorgonia.F32:
+			read(layouts.Bytes([]float32{float32(*output)}))
+		case *gorgonia.F64:
+			read(layouts.Bytes([]float64{float64(*output)}))
+		default:
+			read(output.(*tensor.Dense).Raw)
+		}
+		return nil
+	}}
+}
+
+var gorgoniaTypes = map[workload.Type]tensor.Dtype{workload.F32: tensor.Float32, workload.F64: tensor.Float64}
+
+func newGorgoniaModel(p *workload.Program) *gorgoniaModel {
+	m := &gorgoniaModel{graph: gorgonia.NewGraph()}
+	hasImages := slices.ContainsFunc(p.Values, func(v *workload.Value) bool { return v.Op == workload.Conv })
+	m.output = must(workload.Translate(p, gorgoniaRules(func(v *workload.Value, _ []*gorgonia.Node) *gorgonia.Node {
+		return m.leaf(v, hasImages && len(v.Dims) == 4)
+	}), p.Output))[0]
+	if hasImages && m.output.Dims() == 4 {
+		m.output = must(gorgonia.Transpose(m.output, 0, 2, 3, 1))
+	}
+	if p.Trains() {
+		must(gorgonia.Grad(m.output, m.weights...))
+		m.options, m.trained = []gorgonia.VMOpt{gorgonia.BindDualValues(m.weights...)}, gorgonia.NodesToValueGrads(m.weights)
+		m.solver = gorgonia.NewAdamSolver(gorgonia.WithLearnRate(p.Adam.Rate),
+			gorgonia.WithBeta1(p.Adam.Beta1), gorgonia.WithBeta2(p.Adam.Beta2), gorgonia.WithEps(p.Adam.Epsilon))
+	}
+	return m
+}
+
+func (m *gorgoniaModel) leaf(v *workload.Value, isImage bool) *gorgonia.Node {
+	dtype, found := gorgoniaTypes[v.Type]
+	if !found {
+		panic(fmt.Errorf("there is no %s in Gorgonia", v.Type))
+	}
+	t := tensor.New(tensor.Of(dtype), tensor.WithShape(v.Dims...))
+	copy(t.Raw, v.Data)
+	if isImage {
+		order := workload.ChannelsFirst
+		if v.Op == workload.Weight {
+			order = filtersFirst
+		}
+		moved := must(tensor.Transpose(t, order...)).(*tensor.Dense)
+		t = tensor.New(tensor.WithShape(moved.Shape()...), tensor.WithBacking(moved.Data()))
+	}
+	leaf := gorgonia.NodeFromAny(m.graph, t, gorgonia.WithName(fmt.Sprint(v.Op, v.ID)))
+	if v.ID == 0 {
+		m.changing = t.Raw
+	} else if v.Op == workload.Weight {
+		m.weights = append(m.weights, leaf)
+	}
+	return leaf
 }
 
 func gorgoniaRules(leaf func(*workload.Value, []*gorgonia.Node) *gorgonia.Node) workload.Rules[*gorgonia.Node] {
@@ -79,8 +126,10 @@ func gorgoniaRules(leaf func(*workload.Value, []*gorgonia.Node) *gorgonia.Node) 
 	}
 	broadcasting := func(f func(x, y node) (node, error)) func(*workload.Value, []node) node {
 		return binary(func(x, y node) node {
-			if y.Dims() == 1 {
-				y = must(gorgonia.Reshape(y, tensor.Shape{1, y.Shape()[0]}))
+			if y.Dims() == 1 { // along the features, or the channels
+				shape := slices.Repeat(tensor.Shape{1}, x.Dims())
+				shape[1] = y.Shape()[0]
+				y = must(gorgonia.Reshape(y, shape))
 			}
 			var repeated []byte
 			for axis, n := range y.Shape() {
@@ -92,10 +141,16 @@ func gorgoniaRules(leaf func(*workload.Value, []*gorgonia.Node) *gorgonia.Node) 
 			return must(f(x, must(y, err)))
 		})
 	}
+	twice := func(n int) []int { return []int{n, n} }
 	return workload.Rules[node]{
-		workload.Input:   leaf,
-		workload.Weight:  leaf,
-		workload.Scalar:  func(v *workload.Value, _ []node) node { return gorgonia.NewConstant(float32(v.Number)) },
+		workload.Input:  leaf,
+		workload.Weight: leaf,
+		workload.Scalar: func(v *workload.Value, _ []node) node {
+			if v.Type == workload.F32 {
+				return gorgonia.NewConstant(float32(v.Number))
+			}
+			return gorgonia.NewConstant(v.Number)
+		},
 		workload.Add:     broadcasting(gorgonia.Add),
 		workload.Sub:     broadcasting(gorgonia.Sub),
 		workload.Mul:     broadcasting(gorgonia.HadamardProd),
@@ -107,6 +162,18 @@ func gorgoniaRules(leaf func(*workload.Value, []*gorgonia.Node) *gorgonia.Node) 
 		workload.Softmax: unary(func(x node) node { return must(gorgonia.SoftMax(x)) }),
 		workload.RowMean: func(v *workload.Value, args []node) node {
 			return must(gorgonia.Reshape(must(gorgonia.Mean(args[0], lastAxis(v))), v.Dims))
+		},
+		workload.Conv: func(v *workload.Value, args []node) node {
+			y := must(gorgonia.Conv2d(args[0], args[1], twice(3), twice(1), twice(1), twice(1)))
+			return broadcasting(gorgonia.Add)(v, []node{y, args[2]})
+		},
+		workload.MaxPool: unary(func(x node) node { return must(gorgonia.MaxPool2D(x, twice(2), twice(0), twice(2))) }),
+		workload.Reshape: func(v *workload.Value, args []node) node { return must(gorgonia.Reshape(args[0], v.Dims)) },
+		workload.Transpose: func(v *workload.Value, args []node) node {
+			if !slices.Equal(v.Axes, workload.ChannelsFirst) {
+				panic("the benchmark has no transpose for this engine, but from NHWC to NCHW")
+			}
+			return args[0]
 		},
 		workload.MeanSquare: unary(func(x node) node { return must(gorgonia.Mean(must(gorgonia.Square(x)))) }),
 		workload.MatMul:     binary(func(x, y node) node { return must(gorgonia.Mul(x, y)) }),

@@ -75,16 +75,14 @@ func (p *Program) dense(x ID, width int) ID {
 	return p.fused(Dense, p.apply(Add, p.matMul(x, w), bias), x, w, bias)
 }
 
-// layers returns the output of each layer of an MLP.
-func (p *Program) layers(x ID, widths []int) []ID {
-	outputs := make([]ID, len(widths))
+// layers returns the output of an MLP.
+func (p *Program) layers(x ID, widths []int) ID {
 	for i, width := range widths {
 		if x = p.dense(x, width); i < len(widths)-1 {
 			x = p.fused(DenseReLU, p.apply(ReLU, x), p.Values[x].Args...)
 		}
-		outputs[i] = x
 	}
-	return outputs
+	return x
 }
 
 func (p *Program) silu(x ID) ID { return p.fused(SiLU, p.apply(Mul, x, p.apply(Sigmoid, x)), x) }
@@ -121,7 +119,6 @@ func (p *Program) attention(q, k, v ID) ID {
 	return p.fused(Attention, p.matMul(p.apply(Softmax, scores), v), q, k, v)
 }
 
-func (p *Program) conv(x ID) ID {
-	channels := p.width(x)
-	return p.apply(Conv, x, p.weights(3, 3, channels, channels), p.vector(channels, 0))
+func (p *Program) conv(x ID, channels int) ID {
+	return p.shaped(Conv, p.withWidth(x, channels), x, p.weights(3, 3, p.width(x), channels), p.vector(channels, 0))
 }

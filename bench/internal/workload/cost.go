@@ -23,7 +23,7 @@ const (
 
 // Cost is the least work in one call of the direct algorithm.
 type Cost struct {
-	Operations float64 // two for a multiply-add, and one per element of anything else
+	Operations float64 // two for a multiply-add, and one per element of anything else; twice that in f64
 	Traffic    float64 // bytes to or from main memory: 0 if all the data stays in cache
 	Class      Class
 }
@@ -40,6 +40,10 @@ func (p *Program) Cost() Cost {
 		case MatMul:
 			c.Operations += 2 * size * float64(p.width(v.Args[0]))
 		case Conv:
+			c.Operations += 2 * size * float64(p.Values[v.Args[1]].Size()/p.width(v.ID))
+		case ConvImageGrad:
+			c.Operations += 2 * size * taps * float64(p.width(v.Args[1]))
+		case ConvFilterGrad:
 			c.Operations += 2 * size * float64(p.Values[v.Args[1]].Size()/p.width(v.ID))
 		case ScatterSum:
 			c.Operations, irregular = c.Operations+float64(p.Values[v.Args[0]].Size()), true
@@ -65,6 +69,9 @@ func (p *Program) Cost() Cost {
 		c.Class = Small
 	default:
 		c.Class = ComputeBound
+	}
+	if p.Precision == F64 {
+		c.Operations *= 2
 	}
 	return c
 }

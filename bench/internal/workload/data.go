@@ -15,6 +15,7 @@ type Type string
 // The types. I32 is for ids, and the others are precisions.
 const (
 	F32  Type = "f32"
+	F64  Type = "f64"
 	BF16 Type = "bf16"
 	I32  Type = "i32"
 )
@@ -33,6 +34,11 @@ var precisions = map[Type]format{
 		size: 4, tolerance: 1e-4,
 		put: func(b []byte, x float64) { order.PutUint32(b, math.Float32bits(float32(x))) },
 		get: func(b []byte) float64 { return float64(math.Float32frombits(order.Uint32(b))) },
+	},
+	F64: {
+		size: 8, tolerance: 1e-10,
+		put: func(b []byte, x float64) { order.PutUint64(b, math.Float64bits(x)) },
+		get: func(b []byte) float64 { return math.Float64frombits(order.Uint64(b)) },
 	},
 	BF16: {
 		size: 2, tolerance: 5e-2,

@@ -15,13 +15,14 @@ var kinds = map[string]kind{
 	"encoder": {"batch, sequence, width, heads, feed-forward", encoder},
 	"chain":   {"rows, columns", chain},
 	"train":   {"batch, width, width…", train},
+	"cnn":     {"batch, side, channels, channels…", cnn},
+	"lstm":    {"batch, steps, inputs, hidden", lstm},
 	"conv":    {"batch, side, channels", conv},
 	"gnn":     {"vertices, edges, features", gnn},
 }
 
 func mlp(p *Program, sizes []int) error {
-	outputs := p.layers(p.input(sizes[:2]...), sizes[2:])
-	p.Output = outputs[len(outputs)-1]
+	p.Output = p.layers(p.input(sizes[:2]...), sizes[2:])
 	return nil
 }
 
@@ -67,7 +68,7 @@ func chain(p *Program, sizes []int) error {
 func conv(p *Program, sizes []int) error {
 	batch, side, channels := sizes[0], sizes[1], sizes[2]
 	x := p.input(batch, side, side, channels)
-	p.Output = p.apply(ReLU, p.apply(Add, p.conv(p.apply(ReLU, p.conv(x))), x))
+	p.Output = p.apply(ReLU, p.apply(Add, p.conv(p.apply(ReLU, p.conv(x, channels)), channels), x))
 	return nil
 }
 

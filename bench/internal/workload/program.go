@@ -37,8 +37,16 @@ const (
 	Transpose  Op = "transpose"   // by the permutation Axes
 	MatMul     Op = "matmul"      // of the last two axes; the others are a batch
 	Conv       Op = "conv"        // NHWC images, 3×3 HWIO filters, bias; padded to keep the size
+	MaxPool    Op = "max_pool"    // of 2×2 pixels of NHWC images
 	Gather     Op = "gather"      // rows, ids
 	ScatterSum Op = "scatter_sum" // rows, ids
+)
+
+// The gradients of operations on images. Their second operand is the gradient of the result.
+const (
+	ConvImageGrad  Op = "conv_image_grad"  // the first is the filters
+	ConvFilterGrad Op = "conv_filter_grad" // the first is the images
+	MaxPoolGrad    Op = "max_pool_grad"    // likewise
 )
 
 // The fused operations. An engine that lacks one computes Value.Plain instead.

@@ -93,10 +93,14 @@ func (p *Program) referenceRules(leaves map[ID][]float64) Rules[[]float64] {
 		MeanSquare: func(_ *Value, args [][]float64) []float64 {
 			return []float64{floats.Dot(args[0], args[0]) / float64(len(args[0]))}
 		},
-		Reshape:   func(_ *Value, args [][]float64) []float64 { return args[0] },
-		Transpose: filling(p.transposeInto),
-		MatMul:    filling(p.matMulInto),
-		Conv:      filling(convolveInto),
+		Reshape:        func(_ *Value, args [][]float64) []float64 { return args[0] },
+		Transpose:      filling(p.transposeInto),
+		MatMul:         filling(p.matMulInto),
+		Conv:           filling(p.convolveInto),
+		ConvImageGrad:  filling(p.imageGradientInto),
+		ConvFilterGrad: filling(p.filterGradientInto),
+		MaxPool:        filling(p.maxPoolInto),
+		MaxPoolGrad:    filling(poolGradientInto),
 		Gather: filling(func(v *Value, out []float64, args [][]float64) {
 			for i, id := range args[1] {
 				copy(part(out, i, v.Dims[1]), part(args[0], int(id), v.Dims[1]))
@@ -172,22 +176,4 @@ func (p *Program) matMulInto(v *Value, out []float64, args [][]float64) {
 // addProduct adds x[m,k] × y[k,n] to out.
 func addProduct(out, x, y []float64, m, k, n int) {
 	blas64.Implementation().Dgemm(blas.NoTrans, blas.NoTrans, m, n, k, 1, x, k, y, n, 1, out, n)
-}
-
-func convolveInto(v *Value, out []float64, args [][]float64) {
-	images, filters, bias := args[0], args[1], args[2]
-	height, width, outputs := v.Dims[1], v.Dims[2], v.Dims[3]
-	pixels := len(out) / outputs
-	inputs := len(images) / pixels
-	windows := make([]float64, pixels*9*inputs)
-	for pixel := range pixels {
-		copy(part(out, pixel, outputs), bias)
-		for tap := range 9 {
-			down, right := tap/3-1, tap%3-1
-			if y, x := pixel/width%height+down, pixel%width+right; y >= 0 && y < height && x >= 0 && x < width {
-				copy(part(windows, pixel*9+tap, inputs), part(images, pixel+down*width+right, inputs))
-			}
-		}
-	}
-	addProduct(out, windows, filters, pixels, 9*inputs, outputs)
 }

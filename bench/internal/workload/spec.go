@@ -33,21 +33,48 @@ var Suite = []string{
 	"gnn:f32:2000000,16000000,1",
 }
 
+// Gorgonia is what the pattern "gorgonia" runs: models of the kinds that it is used for.
+var Gorgonia = func() (specs []string) {
+	for _, precision := range []Type{F32, F64} {
+		for _, format := range []string{
+			"mlp:%s:1,64,128,128,10",
+			"mlp:%s:32,13,512,256,128",
+			"mlp:%s:512,479,1024,1024,512,256,1",
+			"train:%s:32,64,64,64,10",
+			"train:%s:128,784,512,256,10",
+			"cnn:%s:32,28,1,16,32",
+			"lstm:%s:32,16,64,128",
+		} {
+			specs = append(specs, fmt.Sprintf(format, precision))
+		}
+	}
+	return specs
+}()
+
+// expand returns the specs that a pattern names.
+func expand(pattern string) []string {
+	if pattern == "gorgonia" {
+		return Gorgonia
+	}
+	for _, suite := range [][]string{Suite, Gorgonia} {
+		specs := slices.DeleteFunc(slices.Clone(suite), func(spec string) bool { return !strings.HasPrefix(spec, pattern+":") })
+		if len(specs) > 0 {
+			return specs
+		}
+	}
+	return []string{pattern}
+}
+
 // Select returns the programs that the patterns name, or the suite if there are
-// none. A pattern is a spec, or "kind" or "kind:precision" for a part of the suite.
+// none. A pattern is a spec, "gorgonia", or "kind" or "kind:precision" for a part of
+// the suite, or else of Gorgonia.
 func Select(patterns []string) ([]*Program, error) {
 	if len(patterns) == 0 {
 		patterns = Suite
 	}
 	var programs []*Program
 	for _, pattern := range patterns {
-		specs := slices.DeleteFunc(slices.Clone(Suite), func(spec string) bool {
-			return !strings.HasPrefix(spec, pattern+":")
-		})
-		if len(specs) == 0 {
-			specs = []string{pattern}
-		}
-		for _, spec := range specs {
+		for _, spec := range expand(pattern) {
 			p, err := Parse(spec)
 			if err != nil {
 				return nil, err

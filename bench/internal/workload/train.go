@@ -2,35 +2,68 @@ package workload
 
 import (
 	"errors"
-	"slices"
+	"fmt"
 )
 
 // Adam holds the settings of the optimiser.
 type Adam struct{ Rate, Beta1, Beta2, Epsilon float64 }
 
-// train is one step of an MLP on squared error. The backward pass is written out
-// for the engines that cannot derive it.
-func train(p *Program, sizes []int) error {
-	if p.Precision != F32 {
-		return errors.New("train takes only f32, which Adam's moments need")
-	}
-	outputs := p.layers(p.input(sizes[:2]...), sizes[2:])
-	y := outputs[len(outputs)-1]
-	miss := p.apply(Sub, y, p.input(p.dims(y)...))
-	p.Output = p.shaped(MeanSquare, nil, miss)
+// classes is the number of outputs of cnn and lstm.
+const classes = 10
 
-	p.Adam = Adam{Rate: 1e-3, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8}
-	step := p.optimiser()
-	gradient := p.scale(miss, 2/float64(p.Values[y].Size()))
-	for i, output := range slices.Backward(outputs) {
-		args := p.Values[output].Args
-		x, w, bias := args[0], args[1], args[2]
-		step(w, p.matMul(p.transpose(x, 1, 0), gradient))
-		step(bias, p.shaped(ColumnSum, p.dims(bias), gradient))
-		if i > 0 {
-			gradient = p.apply(ReLUGrad, p.matMul(gradient, p.transpose(w, 1, 0)), x)
+// train is one step of an MLP.
+func train(p *Program, sizes []int) error {
+	return p.fit(p.layers(p.input(sizes[:2]...), sizes[2:]))
+}
+
+// cnn is one step of a classifier with a convolution, ReLU and pooling for each count of channels after the first.
+func cnn(p *Program, sizes []int) error {
+	batch, side := sizes[0], sizes[1]
+	x := p.input(batch, side, side, sizes[2])
+	for _, channels := range sizes[3:] {
+		if side%2 != 0 {
+			return fmt.Errorf("a side of %d cannot be halved", side)
+		}
+		side /= 2
+		x = p.shaped(MaxPool, []int{batch, side, side, channels}, p.apply(ReLU, p.conv(x, channels)))
+	}
+	features := p.shaped(Reshape, []int{batch, p.Values[x].Size() / batch}, p.transpose(x, ChannelsFirst...))
+	return p.fit(p.dense(features, classes))
+}
+
+// ChannelsFirst is the permutation from NHWC to NCHW.
+var ChannelsFirst = []int{0, 3, 1, 2}
+
+// lstm is one step of an unrolled LSTM, with matrices for each gate, that classifies its last state.
+func lstm(p *Program, sizes []int) error {
+	batch, steps, inputs, hidden := sizes[0], sizes[1], sizes[2], sizes[3]
+	sequence := make([]ID, steps)
+	for i := range sequence {
+		sequence[i] = p.input(batch, inputs)
+	}
+	h, cell := p.input(batch, hidden), p.input(batch, hidden)
+	gate := func(activation Op) func(x ID) ID {
+		w, u, bias := p.weights(inputs, hidden), p.weights(hidden, hidden), p.vector(hidden, 0)
+		return func(x ID) ID {
+			return p.apply(activation, p.apply(Add, p.apply(Add, p.matMul(x, w), p.matMul(h, u)), bias))
 		}
 	}
+	forget, admit, candidate, emit := gate(Sigmoid), gate(Sigmoid), gate(Tanh), gate(Sigmoid)
+	for _, x := range sequence {
+		cell = p.apply(Add, p.apply(Mul, forget(x), cell), p.apply(Mul, admit(x), candidate(x)))
+		h = p.apply(Mul, emit(x), p.apply(Tanh, cell))
+	}
+	return p.fit(p.dense(h, classes))
+}
+
+// fit adds the mean squared error of y, and a step of Adam on all the weights.
+func (p *Program) fit(y ID) error {
+	if p.Precision == BF16 {
+		return errors.New("training takes only f32 and f64, which Adam's moments need")
+	}
+	p.Output = p.shaped(MeanSquare, nil, p.apply(Sub, y, p.input(p.dims(y)...)))
+	p.Adam = Adam{Rate: 1e-3, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8}
+	p.backward(p.Output, p.optimiser())
 	return nil
 }
 

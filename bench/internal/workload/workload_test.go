@@ -20,6 +20,8 @@ func parse(t *testing.T, spec string) *Program {
 func TestSelect(t *testing.T) {
 	for patterns, want := range map[string][]string{
 		"":                     Suite,
+		"gorgonia":             Gorgonia,
+		"lstm:f64":             {"lstm:f64:32,16,64,128"},
 		"chain":                {"chain:f32:4096,1024"},
 		"gated:bf16":           {"gated:bf16:1,2048,5632", "gated:bf16:128,2048,5632"},
 		"mlp:f32:2,3,4 conv":   {"mlp:f32:2,3,4", "conv:f32:8,56,64"},
@@ -41,7 +43,8 @@ func TestSelect(t *testing.T) {
 
 func TestBadSpecs(t *testing.T) {
 	for spec, want := range map[string]string{
-		"lstm":                     "the kinds are attn, chain, conv",
+		"gru":                      "the kinds are attn, chain, cnn",
+		"cnn:f32:1,6,1,2,3":        "a side of 3",
 		"mlp:f8:1,2,3":             "the precisions are bf16, f32",
 		"mlp:i32:1,2,3":            `unknown precision "i32"`,
 		"chain:bf16":               "chain takes the sizes rows, columns",
@@ -51,7 +54,7 @@ func TestBadSpecs(t *testing.T) {
 		"chain:f32:1,x":            `size "x" is not`,
 		"chain:f32:100000,100000":  "too large",
 		"encoder:f32:1,2,10,3,8":   "3 heads do not divide the width 10",
-		"train:bf16:32,64,64,64,1": "train takes only f32",
+		"train:bf16:32,64,64,64,1": "training takes only f32",
 	} {
 		if _, err := Select([]string{spec}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got the error %v, want one with %q", spec, err, want)
