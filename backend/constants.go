@@ -122,8 +122,8 @@ func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
 // packing returns the function that packs a node.
 func packing(source *graph.Node, p *plan.Packing) graph.Function {
 	g, panels := source.Graph(), p.Panels
-	x := graph.View(source, slices.Concat(p.Batch, []int{panels.Rows, panels.Columns}), p.Source)
-	x = graph.Pad(x, graph.ScalarLike(x, 0), len(p.Batch)+1, 0, panels.Count()*panels.Width-panels.Columns)
+	x := graph.View(source, slices.Concat(p.Batch, p.Rows, []int{panels.Columns}), p.Source)
+	x = graph.Pad(x, graph.ScalarLike(x, 0), x.Shape.Rank()-1, 0, panels.Count()*panels.Width-panels.Columns)
 	x = graph.Reshape(x, layouts.Product(p.Batch), panels.Rows, panels.Count(), panels.Width)
 	return graph.Function{Graph: g, Outputs: []*graph.Node{graph.Transpose(x, 0, 2, 1, 3)}}
 }

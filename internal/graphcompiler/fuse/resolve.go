@@ -21,6 +21,7 @@ func (m member) domain() *graph.Node {
 type resolver struct {
 	*fuser
 	loop    *plan.Loop
+	roles   []role // of the axes of a matrix product
 	domain  layouts.Strided
 	current member
 	inLoop  map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
@@ -28,9 +29,9 @@ type resolver struct {
 	totals  []layouts.Strided // of each reduction and scan: the map to its results
 
 	// What went wrong first, if anything.
-	failed   bool
-	cut      layouts.Cut
-	obstacle *graph.Node
+	failed, failedDecoding bool
+	cut                    layouts.Cut
+	obstacle               *graph.Node
 }
 
 // resolve builds the loop that computes members together. Its space starts as
@@ -38,12 +39,12 @@ type resolver struct {
 // return a node that stands in the way.
 func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	first := members[0]
-	space, fixed := []int{first.domain().Shape.Size()}, 0
+	space, roles := []int{first.domain().Shape.Size()}, []role(nil)
 	if first.node.Kind == graph.KindDot && !first.copied {
-		space, fixed = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]), 3
+		space, roles = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]), []role{batchRole, rowRole, columnRole, depthRole}
 	}
 	for {
-		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, domain: layouts.RowMajor(space),
+		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, roles: roles, domain: layouts.RowMajor(space),
 			inLoop: map[*graph.Node]*plan.Term{}, leaves: map[*graph.Node][]*plan.Term{}}
 		for _, m := range members {
 			if r.failed = r.failed || m.domain().Shape.Size() != first.domain().Shape.Size(); !r.failed {
@@ -53,10 +54,12 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 		switch {
 		case !r.failed && r.orderAxes():
 			return r.loop, nil
-		case r.cut.Inner == 0 || r.cut.Axis >= len(space)-fixed:
+		case r.cut.Inner == 0 || !r.mayCut(r.cut.Axis):
 			return nil, r.obstacle
 		}
-		space = r.cut.Space(space)
+		if space = r.cut.Space(space); roles != nil {
+			roles = slices.Insert(roles, r.cut.Axis, roles[r.cut.Axis])
+		}
 	}
 }
 
@@ -109,29 +112,6 @@ func (r *resolver) member(m member) {
 	r.loop.Stores = append(r.loop.Stores, store)
 }
 
-func (r *resolver) dot(n *graph.Node) *plan.Term {
-	m, columns, k := r.loop.Axes()
-	// without walks, in order, a tensor that has all axes of the space but one.
-	without := func(axis int, order ...int) layouts.Strided {
-		dims := slices.Clone(r.loop.Space[:m])
-		strides := layouts.RowMajor(append(dims, r.loop.Space[order[0]], r.loop.Space[order[1]])).Strides
-		strides = append(strides, 0)
-		strides[order[0]], strides[order[1]], strides[axis] = strides[m], 1, 0
-		return layouts.Strided{Strides: strides}
-	}
-	r.loop.Dot = &plan.Dot{Left: r.term(n.Args[0], without(columns, m, k)), Right: r.term(n.Args[1], without(m, k, columns))}
-	if t := r.loop.Dot.Right; !r.failed {
-		if t.Op == graph.OpConvert {
-			t = t.Args[0]
-		}
-		if t.Kind == plan.Read { // one of its own, which the schedule may point at a packed copy
-			r.loop.Dot.Right = &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: t.From}
-		}
-	}
-	r.domain = without(k, m, columns)
-	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
-}
-
 // through follows an index map into n and on through a view of n's dimensions.
 func (r *resolver) through(at layouts.Strided, n *graph.Node, view layouts.Strided) layouts.Strided {
 	composed, cut, ok := at.Through(r.loop.Space, n.Shape.Dims, view)
@@ -150,10 +130,15 @@ func (r *resolver) term(n *graph.Node, at layouts.Strided) *plan.Term {
 	switch {
 	case n.Kind == graph.KindConstant && n.Shape.Size() == 1:
 		return &plan.Term{Kind: plan.Scalar, DType: n.Shape.DType, Bits: n.Literal.Bits()}
-	case r.values[n.ID()] != nil && r.copies[n] <= r.current.copies:
+	case !r.computes(n):
 		return r.read(n, at)
 	}
 	return r.compute(n, at)
+}
+
+// computes reports whether the current member works n out, and does not read it from memory.
+func (r *resolver) computes(n *graph.Node) bool {
+	return r.values[n.ID()] == nil || r.copies[n] > r.current.copies
 }
 
 // needsComplete fails if the loop itself writes n.
@@ -202,12 +187,10 @@ func (r *resolver) compute(n *graph.Node, at layouts.Strided) *plan.Term {
 // orderAxes moves the reduced axes last. It fails if two reductions disagree on them.
 func (r *resolver) orderAxes() bool {
 	l := r.loop
-	if l.Dot != nil {
-		l.Kept = len(l.Space) - 1
-		return true
-	}
-	l.Kept = len(l.Space)
 	var order []int
+	if l.Kept = len(l.Space); l.Dot != nil {
+		order, l.Kept = r.productOrder()
+	}
 	for _, total := range r.totals {
 		var kept, reduced []int
 		for a, stride := range total.Strides {

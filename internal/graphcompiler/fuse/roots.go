@@ -9,10 +9,12 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
+// many is more reads than any node has elements.
+const many = layouts.MaxElements + 1
+
 // pickRoots stores each node that cannot fold into its readers, or that would
 // then compute more elements than it has.
 func (f *fuser) pickRoots(live []*graph.Node) {
-	const many = layouts.MaxElements + 1
 	reads := make([]int, len(f.values)) // of each node's elements
 	for _, n := range slices.Backward(live) {
 		computed := reads[n.ID()]
@@ -26,14 +28,12 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 		for _, arg := range inMemory(n) {
 			f.store(rewrite.Unshaped(arg), plan.Arena)
 		}
-		// Each of the left operand's elements is loaded alone, so converting there is slow.
-		if n.Kind == graph.KindDot && rewrite.Widens(rewrite.Source(n.Args[0])) {
-			f.store(rewrite.Source(n.Args[0]), plan.Arena)
+		if n.Kind == graph.KindDot {
+			f.pickOperands(n, reads)
 		}
 		for i, arg := range n.Args {
 			switch n.Kind {
 			case graph.KindDot:
-				reads[arg.ID()] = many
 			case graph.KindElementwise, graph.KindView:
 				if !slices.Contains(n.Args[:i], arg) {
 					reads[arg.ID()] += computed
@@ -45,6 +45,17 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 		}
 	}
 	f.boundTerms(live)
+}
+
+// pickOperands has a dot read its operands from memory, apart from what it decodes itself.
+func (f *fuser) pickOperands(n *graph.Node, reads []int) {
+	left := rewrite.Source(n.Args[0])
+	if reads[left.ID()] = many; rewrite.Widens(left) { // each element is loaded alone, so converting there is slow
+		f.store(left, plan.Arena)
+	}
+	for _, leaf := range rewrite.Decode(n.Args[1]).Leaves {
+		reads[leaf.Node.ID()] = many
+	}
 }
 
 // widensStored reports whether n widens something other than another such

@@ -56,20 +56,36 @@ func (mm *matmul) tilesAlong(axis int) int {
 	return (mm.group.Schedule.Chunks[axis] + mm.tiles[axis] - 1) / mm.tiles[axis]
 }
 
-// stepAt returns a step over the task's matrix of the batch.
-func (mm *matmul) stepAt(row, column, depth ir.Value, rows, columns, depths int) *step {
-	s := &step{kernel: mm.kernel, uses: mm.uses, lane: mm.n, across: -1,
-		sizes: append(slices.Repeat([]int{1}, mm.m), rows, columns, depths)}
+// stepAt returns a step over the task's matrix of the batch, at one depth.
+func (mm *matmul) stepAt(row, column ir.Value, depth []ir.Value, rows, columns int) *step {
+	s := &step{kernel: mm.kernel, uses: mm.uses, lane: mm.n, across: -1, sizes: slices.Repeat([]int{1}, len(mm.loop.Space))}
+	s.sizes[mm.m], s.sizes[mm.n] = rows, columns
 	for _, batch := range mm.chunk[:mm.m] {
 		s.origin = append(s.origin, batch.First)
 	}
-	s.origin = append(s.origin, row, column, depth)
+	s.origin = append(append(s.origin, row, column), depth...)
+	for len(s.origin) < len(s.sizes) {
+		s.origin = append(s.origin, mm.Int(0))
+	}
 	return s
 }
 
-// valueAt returns one vector of a term.
-func (mm *matmul) valueAt(t *plan.Term, row, column, depth ir.Value, columns int) ir.Value {
-	return mm.stepAt(row, column, depth, 1, min(columns, mm.Lanes()), 1).points()[0].value(t)
+// accumulate adds a range of the next depth axis to a tile's sums, given the position on those before it.
+func (mm *matmul) accumulate(row, column ir.Value, rows, columns int, outer []ir.Value, depths tile.Range, sums []ir.Value) []ir.Value {
+	at := func(k ir.Value) []ir.Value { return append(slices.Clip(outer), k) }
+	axis := mm.k + len(outer)
+	if axis < len(mm.loop.Space)-1 {
+		return depths.Carry(mm.Builder, 1, sums, func(k ir.Value, _ int, sums []ir.Value) []ir.Value {
+			return mm.accumulate(row, column, rows, columns, at(k), tile.Whole(mm.Builder, mm.loop.Space[axis+1]), sums)
+		})
+	}
+	return tile.Product{
+		Rows: rows, Vectors: mm.vectors(columns), Unroll: mm.tiles[axis],
+		Left: func(r int, k ir.Value) ir.Value {
+			return mm.stepAt(mm.Plus(row, r), column, at(k), 1, mm.Lanes()).points()[0].value(mm.loop.Dot.Left)
+		},
+		Right: func(v int, k ir.Value) ir.Value { return mm.right(column, columns, v, at(k)) },
+	}.Accumulate(mm.Builder, depths, sums)
 }
 
 func (mm *matmul) emit() {
@@ -104,19 +120,12 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		},
 		func() []ir.Value { return slices.Repeat([]ir.Value{mm.Number(ir.Type(mm.dtype), 0)}, rows*vectors) })
 
-	product := tile.Product{
-		Rows: rows, Vectors: vectors, Unroll: mm.tiles[mm.k],
-		Left: func(r int, k ir.Value) ir.Value {
-			return mm.valueAt(mm.loop.Dot.Left, mm.Plus(row, r), column, k, lanes)
-		},
-		Right: func(v int, k ir.Value) ir.Value { return mm.right(column, v*lanes, k, columns-v*lanes) },
-	}
 	if mm.Period == 0 {
-		sums = product.Accumulate(mm.Builder, mm.depths, sums)
+		sums = mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
 	} else {
 		sums = mm.depths.Carry(mm.Builder, mm.Period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
 			ahead(number, k)
-			return product.Accumulate(mm.Builder, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
+			return mm.accumulate(row, column, rows, columns, nil, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
 		})
 	}
 
@@ -131,7 +140,7 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 
 func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Value) {
 	finish := func(row ir.Value, rows int, sum func(i int) ir.Value) {
-		mm.stepAt(row, column, mm.Int(0), rows, columns, 1).each(mm.group.Schedule.Tiles[0].Strands, func(i int, p *point) {
+		mm.stepAt(row, column, nil, rows, columns).each(mm.group.Schedule.Tiles[0].Strands, func(i int, p *point) {
 			clear(p.loads) // the accumulators leave no registers to keep them in
 			p.product = sum(i)
 			for _, s := range mm.loop.Stores {

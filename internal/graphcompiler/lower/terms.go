@@ -149,9 +149,23 @@ func (p *point) addTo(sum ir.Value, product *plan.Term) ir.Value {
 	return p.MulAdd(p.value(product.Args[0]), p.value(product.Args[1]), sum)
 }
 
+// element returns the index of the point's first lane. In a packed value, the
+// step must start where a panel does.
+func (p *point) element(a plan.Access) (place, ir.Value) {
+	from := p.place(a)
+	index := p.index(from, p.at)
+	if packing := a.Value.Packing; packing != nil {
+		index = p.Affine(p.Plus(index, packing.Panels.At(0, p.offsets[p.lane])), p.origin[p.lane:], []int{packing.Panels.Rows})
+	}
+	return from, index
+}
+
 func (p *point) read(t *plan.Term) ir.Value {
-	from := p.place(t.From)
-	index, stride := p.index(from, p.at), from.strides[p.lane]
+	from, index := p.element(t.From)
+	if t.From.Value.Packing != nil {
+		return p.Load(from.buffer, index, p.Lanes())
+	}
+	stride := from.strides[p.lane]
 	if stride == 0 || stride == 1 || p.across < 0 || from.strides[p.across] != 1 {
 		return p.strided(from.buffer, index, stride)
 	}

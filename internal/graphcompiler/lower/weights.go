@@ -1,7 +1,8 @@
 package lower
 
 import (
-	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"slices"
+
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -13,80 +14,96 @@ import (
 
 // block returns the layout of a repacked block.
 func (mm *matmul) block() layouts.Panels {
-	return layouts.Panels{Rows: mm.Depth, Columns: mm.group.Schedule.Chunks[mm.n], Width: mm.Panel}
+	return layouts.Panels{Rows: mm.Depth * mm.loop.InnerDepth(), Columns: mm.group.Schedule.Chunks[mm.n], Width: mm.Panel}
 }
-
-func (mm *matmul) packing() *plan.Packing {
-	if v := mm.loop.Dot.Right.From.Value; v != nil {
-		return v.Packing
-	}
-	return nil
-}
-
-func (mm *matmul) storedSize() int { return mm.loop.Dot.Right.From.Value.DType.Size() }
 
 // inBlock returns the index, in the block's copy, of a depth and a column that starts a panel.
-func (mm *matmul) inBlock(k, column ir.Value) ir.Value {
-	return mm.Affine(0, []ir.Value{mm.chunk[mm.n].First, mm.depths.First, column, k}, []int{-mm.Depth, -mm.Panel, mm.Depth, mm.Panel})
+func (mm *matmul) inBlock(depth []ir.Value, column ir.Value) ir.Value {
+	rows := mm.block().Rows
+	strides := layouts.RowMajor(append(slices.Clone(mm.loop.Space[mm.k:]), mm.Panel)).Strides[:len(depth)]
+	return mm.Affine(0, append([]ir.Value{mm.chunk[mm.n].First, mm.depths.First, column}, depth...), append([]int{-rows, -strides[0], rows}, strides...))
 }
 
-// inSource returns the right operand's buffer, and the index in it of a depth
-// and a column that starts a tile.
-func (mm *matmul) inSource(k, column ir.Value) (ir.Buffer, ir.Value) {
-	from := mm.place(mm.loop.Dot.Right.From)
-	index := mm.index(from, mm.stepAt(mm.Int(0), column, k, 1, 1, 1).origin)
-	if p := mm.packing(); p != nil {
-		index = mm.Affine(index, []ir.Value{column, k}, []int{p.Panels.Rows, mm.Panel})
-	}
-	return from.buffer, index
-}
-
-// right returns the vector that lies offset columns into a tile, with so many columns left.
-func (mm *matmul) right(column ir.Value, offset int, k ir.Value, columns int) ir.Value {
+// right returns one of the vectors of a tile with so many columns.
+func (mm *matmul) right(column ir.Value, columns, vector int, depth []ir.Value) ir.Value {
 	if mm.Repack {
-		return mm.Load(mm.panels, mm.Plus(mm.inBlock(k, column), mm.block().At(0, offset)), mm.Lanes())
+		return mm.Load(mm.panels, mm.Plus(mm.inBlock(depth, column), mm.block().At(0, vector*mm.Lanes())), mm.Lanes())
 	}
-	p := mm.packing()
-	if p != nil {
-		offset = p.Panels.At(0, offset)
+	return mm.fetch(mm.stepAt(mm.Int(0), column, depth, 1, columns).points()[vector])
+}
+
+// fetch returns the right operand at a point, from where it lies.
+func (mm *matmul) fetch(p *point) ir.Value {
+	if mm.Ahead > 0 && p.offsets[mm.n]*mm.Main.From.Value.DType.Size()%memory.Alignment == 0 {
+		from, index := p.element(mm.Main.From)
+		mm.Prefetch(from.buffer, mm.Plus(index, mm.Ahead))
 	}
-	if mm.Ahead > 0 && offset*mm.storedSize()%memory.Alignment == 0 {
-		buffer, index := mm.inSource(k, column)
-		mm.Prefetch(buffer, mm.Plus(index, offset+mm.Ahead))
-	}
-	if p == nil {
-		return mm.valueAt(mm.loop.Dot.Right, mm.Int(0), mm.Plus(column, offset), k, columns)
-	}
-	buffer, index := mm.inSource(k, column)
-	return mm.loaded(mm.loop.Dot.Right, mm.Load(buffer, mm.Plus(index, offset), mm.Lanes()))
+	return p.value(mm.loop.Dot.Right)
 }
 
 // repack copies the current block, reading it in the order in which it lies.
 func (mm *matmul) repack() {
-	right, lanes := mm.loop.Dot.Right, mm.Lanes()
-	copyTile := func(panel ir.Value, offset int, k ir.Value, columns, depths, across int) {
-		s := mm.stepAt(mm.Int(0), mm.Plus(panel, offset), k, 1, columns, depths)
-		s.across = across
-		for _, p := range s.points() {
-			mm.Store(mm.panels, mm.Plus(mm.inBlock(p.at[mm.k], panel), offset+p.offsets[mm.n]), p.value(right), lanes)
-		}
-	}
-	if right.From.Strides[mm.k] != 1 || right.From.Strides[mm.n] == 1 {
+	columns, across := mm.chunk[mm.n], mm.across()
+	switch {
+	case across >= 0:
+		columns.Walk(mm.Builder, mm.Panel, func(panel ir.Value, width int) {
+			for offset := 0; offset < width; offset += mm.Lanes() {
+				mm.copyDepths(mm.stepAt(mm.Int(0), panel, nil, 1, width), mm.k, mm.depths, across, offset)
+			}
+		})
+	case mm.Main == nil || mm.Main.From.Value.Packing != nil:
+		columns.Walk(mm.Builder, mm.Panel, func(panel ir.Value, width int) {
+			mm.copyDepths(mm.stepAt(mm.Int(0), panel, nil, 1, width), mm.k, mm.depths, -1, -1)
+		})
+	default:
 		// With fewer rows at a time, the writes to different panels would fight for cache sets.
-		mm.depths.Walk(mm.Builder, plan.DepthUnit, func(first ir.Value, depths int) {
-			mm.chunk[mm.n].Walk(mm.Builder, mm.Panel, func(panel ir.Value, columns int) {
-				mm.Loop(first, mm.Plus(first, depths), 1, func(k ir.Value) { copyTile(panel, 0, k, columns, 1, -1) })
+		mm.depths.Walk(mm.Builder, mm.loop.DepthUnit(), func(first ir.Value, depths int) {
+			columns.Walk(mm.Builder, mm.Panel, func(panel ir.Value, width int) {
+				mm.copyDepths(mm.stepAt(mm.Int(0), panel, nil, 1, width), mm.k, tile.Range{First: first, End: mm.Plus(first, depths)}, -1, -1)
 			})
 		})
-		return
 	}
-	mm.chunk[mm.n].Walk(mm.Builder, mm.Panel, func(panel ir.Value, columns int) {
-		for offset := 0; offset < columns; offset += lanes {
-			mm.depths.Walk(mm.Builder, lanes, func(k ir.Value, depths int) {
-				copyTile(panel, offset, k, min(lanes, columns-offset), depths, mm.k)
-			})
+}
+
+// across returns the depth axis along which the weights lie, if they are to be transposed, or else -1.
+func (mm *matmul) across() int {
+	if mm.Main == nil || mm.Main.From.Value.Packing != nil || mm.Main.From.Strides[mm.n] == 1 {
+		return -1
+	}
+	axis := mm.k + slices.Index(mm.Main.From.Strides[mm.k:], 1)
+	if axis < mm.k || axis == mm.k && mm.loop.DepthUnit()%mm.Lanes() != 0 {
+		return -1
+	}
+	return axis
+}
+
+// copyDepths copies a range of one depth axis of a step's panel, and all of the
+// axes after it. It takes only the vector at an offset, unless that is -1.
+func (mm *matmul) copyDepths(s *step, axis int, depths tile.Range, across, offset int) {
+	const fewDepths = 4 // that share the transposed elements
+	size := 1
+	if s.across = across; axis == across {
+		size = mm.Lanes()
+	} else if across >= 0 && axis > across && layouts.Product(mm.loop.Space[across+1:]) <= fewDepths {
+		size = fewDepths
+	}
+	depths.Walk(mm.Builder, size, func(k ir.Value, count int) {
+		if s.origin[axis], s.sizes[axis] = k, count; axis < len(s.sizes)-1 {
+			mm.copyDepths(s, axis+1, tile.Whole(mm.Builder, mm.loop.Space[axis+1]), across, offset)
+			return
+		}
+		for _, p := range s.points() {
+			if column := p.offsets[mm.n]; offset < 0 || column == offset {
+				mm.Store(mm.panels, mm.Plus(mm.inBlock(p.at[mm.k:], s.origin[mm.n]), column), mm.fetch(p), mm.Lanes())
+			}
 		}
 	})
+}
+
+// blockAt returns the weights' buffer, and the index in it of the task's first column at a depth.
+func (mm *matmul) blockAt(k ir.Value) (ir.Buffer, ir.Value) {
+	from, index := mm.stepAt(mm.Int(0), mm.chunk[mm.n].First, []ir.Value{k}, 1, 1).points()[0].element(mm.Main.From)
+	return from.buffer, index
 }
 
 // prefetcher returns code that, run at every unrolled step of every tile, brings
@@ -99,26 +116,26 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 	var buffer ir.Buffer
 	start := mm.If(mm.depths.End, mm.Int(mm.depths.Extent),
 		func() []ir.Value {
-			_, index := mm.inSource(mm.depths.End, mm.chunk[mm.n].First)
+			_, index := mm.blockAt(mm.depths.End)
 			return []ir.Value{index}
 		},
 		func() []ir.Value {
 			defer func(chunk []tile.Range) { mm.chunk = chunk }(mm.chunk)
 			mm.chunk = mm.locate(mm.Plus(mm.task, 1))
 			var index ir.Value
-			buffer, index = mm.inSource(mm.Int(0), mm.chunk[mm.n].First)
+			buffer, index = mm.blockAt(mm.Int(0))
 			return []ir.Value{index}
 		})[0]
 
 	// The block is runs of contiguous elements, which are fetched in segments.
-	strides, block := mm.loop.Dot.Right.From.Strides, mm.block()
+	strides, block := mm.Main.From.Strides, mm.block()
 	runs, length, apart := block.Rows, block.Columns, strides[mm.k]
-	if p := mm.packing(); p != nil {
+	if p := mm.Main.From.Value.Packing; p != nil {
 		runs, length, apart = block.Count(), block.Stride(), p.Panels.Stride()
 	} else if strides[mm.n] != 1 {
 		runs, length, apart = block.Columns, block.Rows, strides[mm.n]
 	}
-	line := memory.Alignment / mm.storedSize()
+	line := memory.Alignment / mm.Main.From.Value.DType.Size()
 	lines := ceilDiv(length, line)
 	periods := mm.tilesAlong(mm.m) * mm.tilesAlong(mm.n) * ceilDiv(mm.Depth, mm.Period)
 	// A segment is a part of one run, or several whole ones, so that there is a period for each.

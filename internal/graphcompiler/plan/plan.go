@@ -45,11 +45,11 @@ type Value struct {
 }
 
 // Packing rearranges a batch of matrices into Panels. Source reads them over
-// the space Batch × rows × columns.
+// the space Batch × Rows × columns.
 type Packing struct {
-	Batch  []int
-	Source layouts.Strided
-	Panels layouts.Panels
+	Batch, Rows []int
+	Source      layouts.Strided
+	Panels      layouts.Panels
 }
 
 // Access reaches a value from each point of a loop's space.
@@ -89,13 +89,6 @@ type Loop struct {
 	terms, reads []*Term // found once: the terms may be changed later, but not replaced
 }
 
-// Dot makes a loop a matrix product over the space batch… × M × N × K. Its
-// stores are the epilogue, in which a Product term is the sum of Left × Right.
-type Dot struct{ Left, Right *Term }
-
-// Axes returns the axes of a matrix product's rows, columns and depth.
-func (l *Loop) Axes() (m, n, k int) { return len(l.Space) - 3, len(l.Space) - 2, len(l.Space) - 1 }
-
 // Store writes a term at each point, or, with a combiner, its reduction.
 type Store struct {
 	To       Access
@@ -127,18 +120,6 @@ type Tiles struct {
 	Lane    int   // the axis that vectors lie along
 	Strands int   // how many vectors' instructions are interleaved
 	Across  int   // an axis along which operands are loaded and then transposed, or -1
-}
-
-// DepthUnit is a multiple of every step that prefetching and repacking take along the depth.
-const DepthUnit = 32
-
-// Matmul is the part of a schedule that only a matrix product has.
-type Matmul struct {
-	Depth  int  // of the block of the right operand that stays in cache while all rows pass
-	Repack bool // copy each block into panels first
-	Panel  int  // their width
-	Period int  // if set, a part of the next block is prefetched every so many depths
-	Ahead  int  // or, with each load, fetch what lies so many elements further on
 }
 
 // Groups returns every group that becomes a kernel, in the order of the phases.

@@ -50,7 +50,8 @@ func (g *Group) String() string {
 			fmt.Fprintf(&text, " %+v", g.Schedule.Tiles[i])
 		}
 		if l.Dot != nil {
-			fmt.Fprintf(&text, " %+v", g.Schedule.Matmul)
+			m := g.Schedule.Matmul
+			fmt.Fprintf(&text, " {Depth:%d Repack:%v Panel:%d Period:%d Ahead:%d}", m.Depth, m.Repack, m.Panel, m.Period, m.Ahead)
 		}
 		text.WriteString("\n")
 		l.print(&text)

@@ -116,9 +116,12 @@ var costs = map[graph.Op]int{
 
 // Cost guesses at the vector instructions that one point of the loop takes, apart from a Dot's.
 func (l *Loop) Cost() int {
-	cost := len(l.Stores)
-	for _, t := range l.Terms() {
-		if t.Kind != Scalar && t.Kind != Product && (l.Dot == nil || t != l.Dot.Left && t != l.Dot.Right) {
+	cost, terms := len(l.Stores), l.Terms()
+	if l.Dot != nil {
+		terms = terms[slices.Index(terms, l.Dot.Right)+1:]
+	}
+	for _, t := range terms {
+		if t.Kind != Scalar && t.Kind != Product {
 			cost += max(costs[t.Op], 1)
 		}
 	}

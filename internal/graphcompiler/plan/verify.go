@@ -86,7 +86,7 @@ func (g *Group) checkSchedule() error {
 		_, _, k := l.Axes()
 		step := s.Tiles[0].Sizes[k]
 		if s.Matmul.Repack || s.Matmul.Period > 0 {
-			step = DepthUnit
+			step = l.DepthUnit()
 		}
 		if l.Space[k]%s.Matmul.Depth != 0 && s.Matmul.Depth%step != 0 {
 			return fmt.Errorf("steps of %d do not divide blocks of depth %d", step, s.Matmul.Depth)

@@ -21,6 +21,8 @@ const (
 	// Few rows wait for memory, which is fastest when each thread reads whole rows
 	// of the right operand: pieces of about streamPiece elements.
 	streamPiece, minStreamDepth = 1 << 20, 128
+	// Pieces keep whole the blocks of quantised weights, which have up to maxBlock.
+	maxBlock = 256
 )
 
 // dots gives each dot the form that suits its shape. The matmul template has
@@ -38,19 +40,22 @@ func (d dots) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Nod
 func (d dots) dot(x, y *graph.Node) *graph.Node {
 	batch, m, k, n := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns]
 	lanes := d.Lanes(x.Shape.DType.Size())
-	weights := asStored(y)
-	changes := Source(weights).Kind != graph.KindConstant && !Source(weights).Frozen
+	decoding := Decode(y)
+	weights := decoding.main()
+	changes := weights.changes()
+	// A sum of products decodes each weight again for each row.
+	cheap := m == 1 || len(decoding.Steps) == 0 || len(decoding.Steps) == 1 && Widens(decoding.Steps[0])
 	switch {
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))
-	case k >= lanes && m <= fewRows && stride(weights, rightDepth) == 1 && changes:
+	case k >= lanes && m <= fewRows && changes && cheap && weights.liesAlong(y.Shape.Dims, rightDepth):
 		if stride(x, leftDepth) != 1 {
 			x = graph.Apply(graph.OpCopy, x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))
 	case k >= lanes && 4*n <= lanes && m >= lanes:
 		return transposed(d.dot(transposed(y), transposed(x)))
-	case m <= fewRows && changes && stride(weights, rightColumns) == 1 && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
+	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
 		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
 	case k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
 		return d.inPieces(x, y, sharedDepth)
@@ -63,7 +68,11 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 // inPieces sums a batch of shallower dots.
 func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
 	k := x.Shape.Dims[leftDepth]
-	depth = pieceSize(k, min(depth, maxDepth))
+	unit := 1
+	for unit < maxBlock && 2*unit <= depth && k%(2*unit) == 0 {
+		unit *= 2
+	}
+	depth = unit * pieceSize(k/unit, min(depth, maxDepth)/unit)
 	pieces := k / depth
 	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
 	sum := graph.Reduce(graph.OpAdd, graph.Dot(left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)

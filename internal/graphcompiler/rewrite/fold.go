@@ -10,14 +10,15 @@ const alwaysFolded = 4096
 
 // fold evaluates, as one ordinary program, whatever depends only on constants.
 // Views stay views, and so does a large result of small literals, such as a
-// mask made from iotas, which is cheaper to compute than to read. Calls are left
-// for the run, as they may never end, or may fail.
+// mask made from iotas, which is cheaper to compute than to read. Compressed
+// weights stay compressed. Calls are left for the run, as they may never end, or may fail.
 func fold(p graph.Function, evaluate Evaluator) (graph.Function, error) {
 	if evaluate == nil {
 		return p, nil
 	}
 	const variable = -1
 	literals := make([]int, len(p.Graph.Nodes())) // the elements of the literals under each node
+	decoded := onlyDecoded(p)
 	index := map[*graph.Node]int{}
 	var wanted []*graph.Node
 	want := func(n *graph.Node) {
@@ -39,6 +40,9 @@ func fold(p graph.Function, evaluate Evaluator) (graph.Function, error) {
 			constant = constant && literals[arg.ID()] != variable
 		}
 		literals[n.ID()] = size
+		if decoded[n.ID()] {
+			size = 0
+		}
 		if !constant || len(n.Args) > 0 && n.Kind != graph.KindView && n.Shape.Size() > max(size, alwaysFolded) {
 			literals[n.ID()] = variable
 			for _, arg := range n.Args {

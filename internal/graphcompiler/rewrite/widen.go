@@ -63,14 +63,3 @@ func (u unrounded) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *grap
 func Widens(n *graph.Node) bool {
 	return n.Op == graph.OpConvert && n.Args[0].Shape.DType.Is(layouts.Number) && n.Args[0].Shape.DType.Size() < n.Shape.DType.Size()
 }
-
-// asStored returns n without the conversions that its loads will do.
-func asStored(n *graph.Node) *graph.Node {
-	switch {
-	case Widens(n):
-		return asStored(n.Args[0])
-	case n.Kind == graph.KindView && Widens(Source(n)):
-		return view(asStored(n.Args[0]), n.Shape.Dims, n.View)
-	}
-	return n
-}

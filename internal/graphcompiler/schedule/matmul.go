@@ -23,7 +23,9 @@ type product struct {
 	plan.Matmul
 	loop           *plan.Loop
 	batch, m, n, k int
-	size, stored   int // of an element in a register, and of the right operand's in memory
+	size           int  // of an element in a register
+	bytes          int  // of one matrix of weights
+	decodes        bool // the right operand takes more than a load
 
 	rows, columns, unroll int  // of a tile
 	chunkM, chunkN        int  // of a task
@@ -34,21 +36,23 @@ type product struct {
 // operand that stays in cache while the rows pass, and the tasks.
 func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
 	mAxis, nAxis, kAxis := l.Axes()
-	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(), stored: storedSize(l.Dot.Right),
-		batch: layouts.Product(l.Space[:mAxis]), m: l.Space[mAxis], n: l.Space[nAxis], k: l.Space[kAxis]}
+	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(), decodes: l.Dot.Right.Kind != plan.Read,
+		batch: layouts.Product(l.Space[:mAxis]), m: l.Space[mAxis], n: l.Space[nAxis], k: layouts.Product(l.Space[kAxis:])}
+	p.Main, p.bytes = l.Weights()
 	p.chooseTile()
 	p.chooseBlock()
 	p.chooseTasks()
 	if p.prefetches { // about eight cache lines at a time
-		p.Period = max(min(floorPow2(2*ceilDiv(p.chunkM, p.rows)), plan.DepthUnit), p.unroll)
+		p.Period = max(min(floorPow2(2*ceilDiv(p.chunkM, p.rows)), l.DepthUnit()), p.unroll)
 	}
 	ones := slices.Repeat([]int{1}, mAxis)
-	vectors := ceilDiv(p.chunkN, s.lanes)
+	vectors, decoding := ceilDiv(p.chunkN, s.lanes), len(l.Dot.Right.All())/2
+	tile := slices.Concat(ones, []int{p.rows, p.columns}, slices.Repeat([]int{1}, len(l.Space)-kAxis-1), []int{p.unroll})
 	return plan.Schedule{
 		Chunks: slices.Concat(ones, []int{p.chunkM, p.chunkN}),
-		Tiles:  []plan.Tiles{{Sizes: slices.Concat(ones, []int{p.rows, p.columns, p.unroll}), Lane: nAxis, Across: -1, Strands: s.strands(l)}},
+		Tiles:  []plan.Tiles{{Sizes: tile, Lane: nAxis, Across: -1, Strands: s.strands(l)}},
 		Matmul: p.Matmul,
-		Cycles: max(p.steps()/2, vectors*p.k*2) + p.chunkM*vectors*l.Cost()/2,
+		Cycles: max(p.steps()/2, vectors*p.k*2) + vectors*p.k*decoding + p.chunkM*vectors*l.Cost()/2,
 	}
 }
 
@@ -59,6 +63,11 @@ func (p *product) chooseTile() {
 	accumulators := p.Registers * 3 / 4
 	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
 	p.Panel = panel * p.lanes
+	if spare := p.Registers * 5 / 8; p.decodes { // decoding in registers takes some of its own
+		if p.Repack = p.m > min(spare/panel, maxRows); !p.Repack {
+			accumulators = spare
+		}
+	}
 	p.rows = evenly(p.m, min(accumulators/panel, maxRows), 1)
 	p.columns = p.Panel * floorPow2(min(accumulators/p.rows, maxVectors)/panel)
 	// Unrolling further gives the hardware prefetcher more loads than it can follow.
@@ -68,53 +77,64 @@ func (p *product) chooseTile() {
 // chooseBlock decides how the right operand is read, and in what blocks.
 func (p *product) chooseBlock() {
 	_, nAxis, kAxis := p.loop.Axes()
-	right, passes := p.loop.Dot.Right, ceilDiv(p.m, p.rows)
-	depth, unit, block := 1024, plan.DepthUnit, p.L2/4
-	dense := right.Kind == plan.Read && right.From.Strides[nAxis] != 0 && right.From.Strides[kAxis] != 0
-	streamed := dense && p.weights*p.batch > p.L2*p.threads && p.k*p.n*p.stored > p.L1
-	p.prefetches = streamed && passes > 1
-	switch {
-	case !dense:
-	case right.From.Value.Level == plan.Constant || right.From.Value.Frozen:
-		right.From = pack(p.loop, layouts.Panels{Rows: p.k, Columns: p.n, Width: p.Panel})
+	passes := ceilDiv(p.m, p.rows)
+	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
+	streamed := p.weights*p.batch > p.L2*p.threads && p.bytes > p.L1
+	p.prefetches = streamed && passes > 1 && p.Main != nil && !p.decodes && p.loop.InnerDepth() == 1
+	p.pack()
+	switch from := p.mainAccess(); {
+	case p.Repack:
+		if passes <= 8 { // the block is read too few times to pay for a trip to L2
+			block = p.L1 * 2 / 3
+			depth = block / (p.columns * p.size)
+		}
+		if streamed && from.Value.Packing != nil {
+			p.Ahead = 4096 / from.Value.DType.Size()
+		}
+	case p.Main == nil:
+	case from.Value.Packing != nil:
 		if passes == 1 {
 			depth = p.k
-			if streamed && p.m > 3 { // too few loads fit the CPU's window to hide the latency
-				p.Ahead = 4096 / p.stored
+			if streamed && (p.m > 3 || p.decodes) { // too few loads fit the CPU's window to hide the latency
+				p.Ahead = 4096 / from.Value.DType.Size()
 			}
 		} else if streamed && passes <= 4 { // L2 is busy enough with the next block
 			block = p.L1 * 2 / 3
 			depth = block / (p.columns * p.size)
 		}
-	case right.From.Strides[nAxis] != 1:
+	case from.Strides[nAxis] != 1:
 		p.Repack = true
-	case streamed && p.m <= 2: // long rows stream best, a few at a time
+	case streamed && p.m <= 2 && !p.decodes && p.loop.InnerDepth() == 1: // long rows stream best, a few at a time
 		depth, unit, p.unroll = 8, 8, 8
 	case streamed && passes == 1:
-		depth, p.Ahead = p.VectorBytes, 512/p.stored
+		depth, p.Ahead = p.VectorBytes, 512/from.Value.DType.Size()
 	default:
-		breakEven := 64 // passes
-		if right.From.Strides[kAxis]*p.stored%aliasedBytes == 0 {
+		stored, breakEven := from.Value.DType.Size(), 64 // passes
+		if from.Strides[kAxis]*stored%aliasedBytes == 0 {
 			breakEven = 4 * ceilDiv(p.Panel*p.size, memory.Alignment)
 		}
-		p.Repack = passes > breakEven && right.From.Strides[kAxis] > p.Panel || p.stored < p.size && passes > 4
+		p.Repack = passes > breakEven && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
 		if streamed { // shallower blocks are wider, so memory delivers longer runs
 			depth = min(8*p.VectorBytes, 64*passes)
 		}
 	}
-	p.Depth = evenly(p.k, depth, unit)
-	p.chunkM, p.chunkN = p.m, evenly(p.n, block/p.size/p.Depth, p.columns)
-	if p.Depth < p.k { // the sums so far share L2 with the block
+	inner := p.loop.InnerDepth()
+	p.Depth = evenly(p.k/inner, (depth+inner-1)/inner, unit)
+	p.chunkM, p.chunkN = p.m, evenly(p.n, block/p.size/(p.Depth*inner), p.columns)
+	if p.inBlocks() { // the sums so far share L2 with the block
 		p.chunkM = evenly(p.m, p.L2/4/p.size/p.chunkN, p.rows)
 	}
 }
 
-func storedSize(t *plan.Term) int {
-	if t.Kind == plan.Read {
-		return t.From.Value.DType.Size()
+func (p *product) mainAccess() plan.Access {
+	if p.Main == nil {
+		return plan.Access{}
 	}
-	return t.DType.Size()
+	return p.Main.From
 }
+
+// inBlocks reports whether the depth takes more than one block.
+func (p *product) inBlocks() bool { return p.Depth*p.loop.InnerDepth() < p.k }
 
 func (p *product) steps() int { return p.chunkM * ceilDiv(p.chunkN, p.lanes) * p.k }
 
@@ -131,7 +151,7 @@ func (p *product) chooseTasks() {
 	// If every core can keep all the weights, each takes its own rows through all
 	// the layers. Otherwise each keeps a part of the weights, and reads all rows.
 	byRows := p.weights <= p.L2*3/4 && p.m >= fewest*p.threads
-	if byRows && p.Depth == p.k {
+	if byRows && !p.inBlocks() {
 		p.chunkN = p.n
 	}
 	for p.steps() > maxTaskSteps || p.unbalanced() {
@@ -162,22 +182,33 @@ func (p *product) unbalanced() bool {
 	return worthSharing && !even && p.tasks() < 8*p.threads
 }
 
-// pack returns an access to the right operand's packed copy. Its map leads to the
-// start of each matrix of the batch.
-func pack(l *plan.Loop, panels layouts.Panels) plan.Access {
-	mAxis, nAxis, kAxis := l.Axes()
-	from := l.Dot.Right.From
-	p := &plan.Packing{Source: layouts.Strided{Offset: from.Offset}, Panels: panels}
-	strides, size := make([]int, len(l.Space)), panels.Size()
-	for a := mAxis - 1; a >= 0; a-- {
-		if l.Space[a] > 1 && from.Strides[a] != 0 {
-			p.Batch = slices.Insert(p.Batch, 0, l.Space[a])
-			p.Source.Strides = slices.Insert(p.Source.Strides, 0, from.Strides[a])
-			strides[a], size = size, size*l.Space[a]
-		}
+// pack points the right operand's reads at packed copies, wherever a value never
+// changes. Such an access leads to the first column of a row of panels.
+func (p *product) pack() {
+	if p.Main == nil {
+		return
 	}
-	p.Source.Strides = append(p.Source.Strides, from.Strides[kAxis], from.Strides[nAxis])
-	value := *from.Value
-	value.Size, value.Packing = size, p
-	return plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}
+	space := p.loop.Space
+	mAxis, nAxis, kAxis := p.loop.Axes()
+	for _, t := range p.loop.Dot.Right.All() {
+		from := t.From
+		if t.Kind != plan.Read || from.Strides[nAxis] == 0 || from.Value.Level != plan.Constant && !from.Value.Frozen {
+			continue
+		}
+		packing := &plan.Packing{Batch: from.Varying(space, 0, mAxis), Rows: from.Varying(space, kAxis, len(space)),
+			Source: layouts.Strided{Offset: from.Offset, Strides: []int{from.Strides[nAxis]}}}
+		packing.Panels = layouts.Panels{Rows: layouts.Product(packing.Rows), Columns: p.n, Width: p.Panel}
+		strides, size := make([]int, len(space)), p.Panel
+		for a, extent := range slices.Backward(space) {
+			if a == nAxis {
+				size = packing.Panels.Size()
+			} else if extent > 1 && from.Strides[a] != 0 {
+				packing.Source.Strides = slices.Insert(packing.Source.Strides, 0, from.Strides[a])
+				strides[a], size = size, size*extent
+			}
+		}
+		value := *from.Value
+		value.Size, value.Packing = size, packing
+		t.From = plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}
+	}
 }

@@ -14,8 +14,8 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 	weights := 0
 	for _, g := range p.Groups() {
 		if l := g.Loops[0]; l.Dot != nil {
-			_, n, k := l.Axes()
-			weights += l.Space[n] * l.Space[k] * storedSize(l.Dot.Right)
+			_, bytes := l.Weights()
+			weights += bytes
 		}
 	}
 	for _, g := range p.Groups() {

@@ -1,0 +1,81 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/layouts"
+)
+
+// A role says which part of a matrix product an axis belongs to.
+type role uint8
+
+const (
+	batchRole role = iota
+	rowRole
+	columnRole
+	depthRole
+)
+
+const (
+	maxProductAxes = 12
+	// enoughColumns is how many columns fill a tile's vectors well.
+	enoughColumns = 32
+)
+
+// mayCut reports whether an axis of the loop's space may be cut. The template
+// wants long rows and columns, so only the batch is cut freely. The columns and
+// the depth are cut to follow the blocks of an operand that is decoded.
+func (r *resolver) mayCut(axis int) bool {
+	return r.roles == nil || r.roles[axis] == batchRole || r.failedDecoding && r.roles[axis] != rowRole && len(r.roles) < maxProductAxes
+}
+
+// walk returns the map that visits, in order, a tensor with the axes of some roles.
+func (r *resolver) walk(roles ...role) layouts.Strided {
+	strides, size := make([]int, len(r.roles)), 1
+	for _, wanted := range slices.Backward(roles) {
+		for a, has := range slices.Backward(r.roles) {
+			if has == wanted {
+				strides[a], size = size, size*r.loop.Space[a]
+			}
+		}
+	}
+	return layouts.Strided{Strides: strides}
+}
+
+func (r *resolver) dot(n *graph.Node) *plan.Term {
+	// The right operand has reads of its own, which the schedule may point at packed copies.
+	y := rewrite.Source(n.Args[1])
+	right := r.term(n.Args[1], r.walk(batchRole, depthRole, columnRole))
+	r.failedDecoding = r.failed && r.computes(y)
+	clear(r.leaves)
+	if !r.failed && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool {
+		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}
+	}
+	r.loop.Dot = &plan.Dot{Left: r.term(n.Args[0], r.walk(batchRole, rowRole, depthRole)), Right: right}
+	r.domain = r.walk(batchRole, rowRole, columnRole)
+	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
+}
+
+// productOrder returns the axes as a plan.Dot has them, and how many are kept.
+// If the columns have been cut, all of their axes but one join the batch.
+func (r *resolver) productOrder() (order []int, kept int) {
+	m, kept := slices.Index(r.roles, rowRole), slices.Index(r.roles, depthRole)
+	n := kept - 1
+	for a := n - 1; a > m; a-- {
+		if r.loop.Space[n] < min(r.loop.Space[a], enoughColumns) {
+			n = a
+		}
+	}
+	for a := range r.roles {
+		if a == kept {
+			order = append(order, m, n)
+		}
+		if a != m && a != n {
+			order = append(order, a)
+		}
+	}
+	return order, kept
+}

@@ -1,0 +1,63 @@
+package plan
+
+import "github.com/kiln/kiln/layouts"
+
+// Dot makes a loop a matrix product over the space batch… × M × N × K…. Its
+// stores are the epilogue, in which a Product term is the sum of Left × Right.
+type Dot struct{ Left, Right *Term }
+
+// Axes returns the axes of a matrix product's rows and columns, and the first of its depth.
+func (l *Loop) Axes() (m, n, k int) { return l.Kept - 2, l.Kept - 1, l.Kept }
+
+// InnerDepth returns the depths at each point of a matrix product's first depth axis.
+func (l *Loop) InnerDepth() int { return layouts.Product(l.Space[l.Kept+1:]) }
+
+// DepthUnit returns a multiple of every step that prefetching and repacking take along that axis.
+func (l *Loop) DepthUnit() int {
+	const depths = 32
+	if l.InnerDepth() >= depths {
+		return 1
+	}
+	return depths
+}
+
+// Weights returns the read that brings the most of a matrix product's right
+// operand, or nil if none varies along both the columns and the depth. It also
+// returns how many bytes all of those bring, for one matrix of the batch.
+func (l *Loop) Weights() (main *Term, bytes int) {
+	_, n, _ := l.Axes()
+	most := 0
+	for _, t := range l.Dot.Right.All() {
+		if t.Kind != Read || t.From.Strides[n] == 0 {
+			continue
+		}
+		if depths := layouts.Product(t.From.Varying(l.Space, l.Kept, len(l.Space))); depths > 1 {
+			size := depths * l.Space[n] * t.From.Value.DType.Size()
+			if bytes += size; size > most {
+				main, most = t, size
+			}
+		}
+	}
+	return main, bytes
+}
+
+// Varying returns the extents of those axes, from first up to end, along which a moves.
+func (a Access) Varying(space []int, first, end int) []int {
+	var extents []int
+	for axis := first; axis < end; axis++ {
+		if space[axis] > 1 && a.Strides[axis] != 0 {
+			extents = append(extents, space[axis])
+		}
+	}
+	return extents
+}
+
+// Matmul is the part of a schedule that only a matrix product has.
+type Matmul struct {
+	Depth  int   // of the right operand's block that stays in cache while all rows pass, along the first depth axis
+	Main   *Term // the read that prefetching and repacking go by, as Loop.Weights gave it
+	Repack bool  // copy each block into panels first
+	Panel  int   // their width
+	Period int   // if set, a part of the next block is prefetched every so many depths
+	Ahead  int   // or, with each load, fetch what lies so many elements further on
+}

@@ -1,0 +1,125 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+const (
+	// maxDecoding bounds the nodes that one product evaluates for each weight.
+	maxDecoding = 32
+	// A node is a leaf if each of its elements serves more than so many weights, as a scale does.
+	maxShare = 8
+)
+
+// Decoding is how a dot's right operand comes from memory. If its leaves take
+// much less memory than it would, the product computes the steps between them
+// itself. Otherwise there are no steps, and the one leaf is the operand.
+type Decoding struct {
+	Steps  []*graph.Node
+	Leaves []Leaf
+}
+
+// Leaf is a node that a decoding reads.
+type Leaf struct {
+	Node  *graph.Node
+	views []*graph.Node // that lead to it from the operand
+	bytes int           // of the part that is read
+}
+
+// Decode finds the decoding of a dot's right operand.
+func Decode(y *graph.Node) Decoding {
+	var plain, d Decoding
+	plain.visit(y, nil, layouts.MaxElements*maxShare+1)
+	weights := plain.Leaves[0].bytes / y.Shape.DType.Size()
+	d.visit(y, nil, weights)
+	bytes := 0
+	for _, l := range d.Leaves {
+		bytes += l.bytes
+	}
+	if len(d.Steps) > maxDecoding || 4*bytes > 3*plain.Leaves[0].bytes {
+		return plain
+	}
+	return d
+}
+
+func (d *Decoding) visit(n *graph.Node, views []*graph.Node, weights int) {
+	switch {
+	case len(d.Steps) > maxDecoding:
+	case n.Kind == graph.KindView:
+		d.visit(n.Args[0], append(slices.Clip(views), n), weights)
+	case n.Kind == graph.KindElementwise && n.Op != graph.OpCopy && n.Shape.Size()*maxShare >= weights:
+		d.Steps = append(d.Steps, n)
+		for _, arg := range n.Args {
+			d.visit(arg, views, weights)
+		}
+	default:
+		size := n.Shape.Size()
+		for _, v := range views {
+			size = min(size, distinct(v))
+		}
+		d.Leaves = append(d.Leaves, Leaf{n, views, size * n.Shape.DType.Size()})
+	}
+}
+
+// distinct returns a view's size, without the axes along which it repeats.
+func distinct(view *graph.Node) int {
+	size := 1
+	for a, d := range view.Shape.Dims {
+		if view.View.Strides[a] != 0 {
+			size *= d
+		}
+	}
+	return size
+}
+
+// main returns the leaf that takes the most memory.
+func (d Decoding) main() Leaf {
+	return slices.MaxFunc(d.Leaves, func(a, b Leaf) int { return a.bytes - b.bytes })
+}
+
+// changes reports whether the leaf may differ from run to run, and so cannot be packed.
+func (l Leaf) changes() bool { return l.Node.Kind != graph.KindConstant && !l.Node.Frozen }
+
+// at returns the leaf's element that goes into an element of the operand.
+func (l Leaf) at(element int) int {
+	for _, v := range l.views {
+		rest := element
+		element = v.View.Offset
+		for a, d := range slices.Backward(v.Shape.Dims) {
+			element, rest = element+rest%d*v.View.Strides[a], rest/d
+		}
+	}
+	return element
+}
+
+// liesAlong reports whether the leaf's elements are next to each other along an
+// axis of the operand. Several weights may share one.
+func (l Leaf) liesAlong(dims []int, axis int) bool {
+	steps := min(dims[axis]-1, maxShare)
+	apart := l.at(steps*layouts.RowMajor(dims).Strides[axis]) - l.at(0)
+	return apart > 0 && apart <= steps
+}
+
+// onlyDecoded reports, for each node, whether it is a step of decodings and serves nothing else.
+func onlyDecoded(f graph.Function) []bool {
+	steps, others := make([]bool, len(f.Graph.Nodes())), make([]bool, len(f.Graph.Nodes()))
+	for _, n := range f.Outputs {
+		others[n.ID()] = true
+	}
+	for _, n := range slices.Backward(f.Live()) {
+		if n.Kind == graph.KindDot {
+			for _, step := range Decode(n.Args[1]).Steps {
+				steps[step.ID()] = true
+			}
+		}
+		steps[n.ID()] = steps[n.ID()] && !others[n.ID()]
+		passesOn := steps[n.ID()] || n.Kind == graph.KindView && !others[n.ID()]
+		for i, arg := range n.Args {
+			others[arg.ID()] = others[arg.ID()] || !passesOn && (n.Kind != graph.KindDot || i == 0)
+		}
+	}
+	return steps
+}
