@@ -59,6 +59,7 @@ func (c *check) run(out io.Writer) error {
 		mutex         sync.Mutex
 		total, failed int
 	)
+	fmt.Fprintf(out, "Checking %s on %d threads.\n\n", strings.Join(c.targets, ", "), runtime.GOMAXPROCS(0))
 	queue, results := make(chan conformance.Case), newTable(c.targets)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
