@@ -24,7 +24,7 @@ type check struct {
 
 func parseCheck(args []string) (*check, error) {
 	var available []string
-	for _, t := range targets.Available() {
+	for _, t := range targets.Variants() {
 		available = append(available, t.Description().Name)
 	}
 	c := &check{filter: regexp.MustCompile(""), targets: available, effort: conformance.Full}
