@@ -72,7 +72,7 @@ var moves = []move{
 	onRank(2, func(b *builder, x *G.Node) *G.Node {
 		return must(G.ByIndices(x, b.integers(x.Shape()[0]-1, 0, b.random.IntN(x.Shape()[0])), 0))
 	}),
-	onRank(4, func(b *builder, x *G.Node) *G.Node {
+	onRank(4, func(_ *builder, x *G.Node) *G.Node {
 		return must(G.Reshape(must(G.Neg(x)), []int{x.Shape()[0] * x.Shape()[1], x.Shape()[2] * x.Shape()[3]}))
 	}),
 	onRank(4, func(b *builder, x *G.Node) *G.Node {
