@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	G "gorgonia.org/gorgonia"
@@ -9,7 +10,7 @@ import (
 	kiln "github.com/kiln/kiln/adapters/gorgonia"
 )
 
-// The machine's constructor is all that differs between the two.
+// The machine's constructor and the training step are all that differs between the two.
 var gorgoniaEngines = []engine{
 	{"gorgonia", "kiln", gorgoniaOn(kiln.NewMachine)},
 	{"gorgonia", "tape machine", gorgoniaOn(G.NewTapeMachine)},
@@ -58,29 +59,33 @@ func gorgoniaLayers(x *G.Node, layers []layer) (logits *G.Node, weights G.Nodes)
 }
 
 func (m *gorgoniaModel) learn(images, targets []float32, rate float32) error {
-	if err := G.Let(m.targets, matrix(targets, batchSize)); err != nil {
-		return err
-	}
-	if err := m.run(m.trainer, images); err != nil {
+	if err := errors.Join(G.Let(m.images, matrix(images, batchSize)), G.Let(m.targets, matrix(targets, batchSize))); err != nil {
 		return err
 	}
 	G.WithLearnRate(float64(rate))(m.solver)
+	return m.step()
+}
+
+func (m *gorgoniaModel) step() error {
+	if machine, isKiln := m.trainer.(*kiln.Machine); isKiln {
+		return machine.Train(m.solver, m.weights)
+	}
+	m.trainer.Reset()
+	if err := m.trainer.RunAll(); err != nil {
+		return err
+	}
 	return m.solver.Step(m.weights)
 }
 
 func (m *gorgoniaModel) scores(images []float32) ([]float32, error) {
-	if err := m.run(m.predictor, images); err != nil {
+	if err := G.Let(m.images, matrix(images, batchSize)); err != nil {
+		return nil, err
+	}
+	m.predictor.Reset()
+	if err := m.predictor.RunAll(); err != nil {
 		return nil, err
 	}
 	return m.logits.Value().Data().([]float32), nil
-}
-
-func (m *gorgoniaModel) run(machine G.VM, images []float32) error {
-	if err := G.Let(m.images, matrix(images, batchSize)); err != nil {
-		return err
-	}
-	machine.Reset()
-	return machine.RunAll()
 }
 
 func matrix(flat []float32, rows int) *tensor.Dense {
