@@ -66,6 +66,7 @@ func (s *suite) dots() {
 	add(f32, "nn", 9, 1000, 1100)
 	s.dotOperands()
 	s.widenedWeights()
+	s.compressedWeights()
 	s.epilogues()
 }
 

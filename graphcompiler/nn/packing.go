@@ -17,8 +17,11 @@ func Unpack(packed *graph.Node, width int, shape layouts.Shape) *graph.Node {
 	if packed.Shape.DType != layouts.Uint8 || shape.Check() != nil || !packs(shape.DType, width) || packed.Shape.Size() != (shape.Size()*width+7)/8 {
 		return graph.Errorf("unpack", []*graph.Node{packed}, "these are not the bytes of %v in fields of %d bits", shape, width)
 	}
-	fields := splitFields(graph.Reshape(packed, packed.Shape.Size()), width)
-	return wrap(leading(graph.Bitcast(fields, shape.DType), shape.Dims), width)
+	// Each field moves to the top of a word, and comes down with its sign.
+	words := graph.Convert(graph.Reshape(packed, packed.Shape.Size(), 1), shape.DType.Wide())
+	rises := plus(times(words.Graph().Iota(layouts.NewShape(layouts.Int32, 8/width), 0), float64(-width)), float64(32-width))
+	fields := shiftRight(graph.Apply(graph.OpShiftLeft, words, graph.Convert(rises, words.Shape.DType)), 32-width)
+	return leading(graph.Convert(fields, shape.DType), shape.Dims)
 }
 
 // Pack is the inverse of Unpack. It returns a vector, whose spare bits are clear.

@@ -169,6 +169,11 @@ func (r *resolver) compute(n *graph.Node, at layouts.Strided) *plan.Term {
 	case graph.KindGather:
 		table := rewrite.Unshaped(n.Args[0])
 		r.needsComplete(table)
+		if rewrite.SmallTable(n) {
+			first := layouts.Strided{Offset: n.View.Offset, Strides: make([]int, len(r.loop.Space))}
+			from := plan.Access{Value: r.values[table.ID()], Strided: first, Windows: n.Windows, Step: n.View.Strides[0]}
+			return &plan.Term{Kind: plan.Table, DType: n.Shape.DType, From: from, Args: []*plan.Term{r.term(n.Args[1], at)}}
+		}
 		from, number := r.windows(n, n, at, r.values[table.ID()])
 		return &plan.Term{Kind: plan.Lookup, DType: n.Shape.DType, From: from, Args: []*plan.Term{number}}
 	}

@@ -32,9 +32,9 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 			f.pickOperands(n, reads)
 		}
 		for i, arg := range n.Args {
-			switch n.Kind {
-			case graph.KindDot:
-			case graph.KindElementwise, graph.KindView:
+			switch {
+			case n.Kind == graph.KindDot:
+			case inTerm, n.Kind == graph.KindView:
 				if !slices.Contains(n.Args[:i], arg) {
 					reads[arg.ID()] += computed
 				}
@@ -69,6 +69,8 @@ func inMemory(n *graph.Node) []*graph.Node {
 	switch {
 	case n.Callee != nil:
 		return passed(n)
+	case rewrite.SmallTable(n):
+		return n.Args[:1]
 	case n.Kind == graph.KindGather, n.Kind == graph.KindBarrier:
 		return n.Args
 	case n.Kind == graph.KindScatter:

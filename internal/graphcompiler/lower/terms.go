@@ -107,8 +107,13 @@ func (p *point) compute(t *plan.Term) ir.Value {
 		return p.Add(p.Splat(result, p.index(p.place(t.From), p.at)), p.Ramp(result, t.From.Strides[p.lane]))
 	case plan.Read:
 		return p.loaded(t, p.read(t))
+	case plan.Table:
+		return p.table(t)
 	case plan.Lookup:
 		return p.loaded(t, p.lookup(t))
+	}
+	if narrows(t) && fits(t.Args[0], t.DType) {
+		return p.value(t.Args[0])
 	}
 	if t.Op == graph.OpAdd {
 		for i, arg := range t.Args {
@@ -132,10 +137,20 @@ func (k *kernel) loaded(t *plan.Term, x ir.Value) ir.Value {
 	return vmath.Cast(k.Builder, t.DType, t.From.Value.DType, x)
 }
 
+// narrows reports whether t only drops an integer's upper bits.
+func narrows(t *plan.Term) bool {
+	return t.Op == graph.OpConvert && t.DType.Is(layouts.Integer) && t.Args[0].DType == t.DType.Wide()
+}
+
+// fits reports whether a wide integer is known to be in a narrow type's range.
+func fits(t *plan.Term, narrow layouts.DType) bool {
+	return t.Op == graph.OpShiftRight && t.Args[1].Kind == plan.Scalar && t.Args[1].Bits >= uint64(32-8*narrow.Size())
+}
+
 // stored returns a term as a store takes it. That drops an integer's upper bits
 // itself, so they need not wrap first.
 func (p *point) stored(t *plan.Term) ir.Value {
-	if t.Op == graph.OpConvert && t.DType.Is(layouts.Integer) && t.Args[0].DType == t.DType.Wide() {
+	if narrows(t) {
 		t = t.Args[0]
 	}
 	return toLanes(p.Builder, p.value(t))
@@ -167,7 +182,7 @@ func (p *point) read(t *plan.Term) ir.Value {
 	}
 	stride := from.strides[p.lane]
 	if stride == 0 || stride == 1 || p.across < 0 || from.strides[p.across] != 1 {
-		return p.strided(from.buffer, index, stride)
+		return p.strided(from.buffer, index, stride, p.count)
 	}
 	column := p.offsets[p.across]
 	key := load{from.buffer, p.Plus(index, -column), stride, p.count, p.sizes[p.across]}
@@ -186,13 +201,13 @@ func (p *point) read(t *plan.Term) ir.Value {
 }
 
 // strided loads a vector whose lanes lie stride elements apart.
-func (p *point) strided(buffer ir.Buffer, index ir.Value, stride int) ir.Value {
-	key := load{buffer: buffer, index: index, stride: stride, count: p.count}
+func (p *point) strided(buffer ir.Buffer, index ir.Value, stride, count int) ir.Value {
+	key := load{buffer: buffer, index: index, stride: stride, count: count}
 	if stride == 0 {
 		key.count = 0
 	}
 	if p.loads[key] == nil {
-		p.loads[key] = []ir.Value{tile.Load(p.Builder, buffer, index, stride, p.count)}
+		p.loads[key] = []ir.Value{tile.Load(p.Builder, buffer, index, stride, count)}
 	}
 	return p.loads[key][0]
 }

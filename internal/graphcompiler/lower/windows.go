@@ -8,7 +8,7 @@ import (
 )
 
 // This file is how gathers and scatters reach memory, through a window's number
-// that is itself in memory.
+// that is itself data.
 
 // number reads the number of one lane's window.
 func (p *point) number(t *plan.Term, lane int) ir.Value {
@@ -33,9 +33,19 @@ func (p *point) lookup(t *plan.Term) ir.Value {
 		return p.inWindow(t.From, nearest, lane)
 	}
 	if numbers.From.Strides[p.lane] == 0 {
-		return p.strided(table.buffer, element(0), table.strides[p.lane])
+		return p.strided(table.buffer, element(0), table.strides[p.lane], p.count)
 	}
 	return tile.Gather(p.Builder, p.count, func(lane int) ir.Value { return p.LoadSplat(table.buffer, element(lane)) })
+}
+
+// table is lookup with all of the windows in registers.
+func (p *point) table(t *plan.Term) ir.Value {
+	from := p.place(t.From)
+	var entries []ir.Value
+	for first := 0; first < t.From.Windows; first += p.Lanes() {
+		entries = append(entries, p.strided(from.buffer, p.Plus(from.origin, first*t.From.Step), t.From.Step, min(t.From.Windows-first, p.Lanes())))
+	}
+	return p.Lookup(entries, p.PickLess(p.PickGreater(p.value(t.Args[0]), p.Number(ir.I32, 0)), p.Number(ir.I32, float64(t.From.Windows-1))))
 }
 
 // scatter combines a point into its windows: the whole vector at once if its

@@ -67,7 +67,7 @@ func (l *Loop) print(text *strings.Builder) {
 		switch t.Kind {
 		case Apply:
 			fmt.Fprint(text, t.Op)
-		case Read, Lookup:
+		case Read, Lookup, Table:
 			fmt.Fprint(text, t.From)
 		case Scalar:
 			fmt.Fprintf(text, "%#x", t.Bits)

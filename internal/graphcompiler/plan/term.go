@@ -15,6 +15,7 @@ const (
 	Apply   TermKind = iota + 1 // Op on Args
 	Read                        // the element at From, converted to DType
 	Lookup                      // as Read, in the window that the Read Args[0] names
+	Table                       // as Lookup, for a few windows of one element, and any term as Args[0]
 	Scalar                      // Bits
 	Index                       // the position that From's map gives
 	Product                     // the result of the loop's Dot

@@ -55,6 +55,9 @@ func (d *Decoding) visit(n *graph.Node, views []*graph.Node, weights int) {
 		for _, arg := range n.Args {
 			d.visit(arg, views, weights)
 		}
+	case SmallTable(n) && n.Shape.Size()*maxShare >= weights:
+		d.Steps = append(d.Steps, n)
+		d.visit(n.Args[1], views, weights)
 	default:
 		size := n.Shape.Size()
 		for _, v := range views {
@@ -62,6 +65,14 @@ func (d *Decoding) visit(n *graph.Node, views []*graph.Node, weights int) {
 		}
 		d.Leaves = append(d.Leaves, Leaf{n, views, size * n.Shape.DType.Size()})
 	}
+}
+
+// SmallTable reports whether n gathers single elements from so few that they fit
+// in registers. It is then as good as an elementwise op on its numbers.
+func SmallTable(n *graph.Node) bool {
+	const maxEntries = 32
+	return n.Kind == graph.KindGather && n.Windows <= maxEntries && n.Shape.DType.Size() == 4 &&
+		n.Args[1].Shape.DType == layouts.Int32 && n.Args[1].Shape.Size() == n.Shape.Size()
 }
 
 // distinct returns a view's size, without the axes along which it repeats.
@@ -118,7 +129,7 @@ func onlyDecoded(f graph.Function) []bool {
 		steps[n.ID()] = steps[n.ID()] && !others[n.ID()]
 		passesOn := steps[n.ID()] || n.Kind == graph.KindView && !others[n.ID()]
 		for i, arg := range n.Args {
-			others[arg.ID()] = others[arg.ID()] || !passesOn && (n.Kind != graph.KindDot || i == 0)
+			others[arg.ID()] = others[arg.ID()] || !passesOn && (n.Kind != graph.KindDot || i == 0) || n.Kind == graph.KindGather && i == 0
 		}
 	}
 	return steps
