@@ -128,7 +128,7 @@ func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
 func (c *compiler) bind(p *program, parts []plan.Part) (s step, err error) {
 	s = step{first: len(p.buffers), end: len(p.buffers) + len(parts)}
 	for _, v := range parts {
-		b := binding{level: v.Level, at: v.At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
+		b := binding{level: v.Level, at: v.Memory().At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
 		switch {
 		case v.Packing == nil:
 		case v.Frozen:

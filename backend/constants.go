@@ -122,8 +122,25 @@ func (c *compiler) packed(v *plan.Value) (*graph.Literal, error) {
 // packing returns the function that packs a node.
 func packing(source *graph.Node, p *plan.Packing) graph.Function {
 	g, panels := source.Graph(), p.Panels
-	x := graph.View(source, slices.Concat(p.Batch, p.Rows, []int{panels.Columns}), p.Source)
+	x := toPack(source, p)
 	x = graph.Pad(x, graph.ScalarLike(x, 0), x.Shape.Rank()-1, 0, panels.Count()*panels.Width-panels.Columns)
 	x = graph.Reshape(x, layouts.Product(p.Batch), panels.Rows, panels.Count(), panels.Width)
 	return graph.Function{Graph: g, Outputs: []*graph.Node{graph.Transpose(x, 0, 2, 1, 3)}}
+}
+
+// toPack returns the elements or the words that go into panels.
+func toPack(source *graph.Node, p *plan.Packing) *graph.Node {
+	part := func(i int) *graph.Node {
+		return graph.View(source, slices.Concat(p.Batch, p.Rows, []int{p.Panels.Columns}),
+			layouts.Strided{Offset: p.Source.Offset + i*p.Parts.Apart, Strides: p.Source.Strides})
+	}
+	if !p.Parts.DType.Valid() {
+		return part(0)
+	}
+	size, words := p.Parts.DType.Size(), source.Graph().Scalar(layouts.Uint32, 0)
+	for i := range 4 / size {
+		bits := graph.Convert(graph.Bitcast(part(i), layouts.Sized(layouts.Unsigned, size)), layouts.Uint32)
+		words = graph.Apply(graph.OpOr, words, graph.Apply(graph.OpShiftLeft, bits, graph.ScalarLike(bits, float64(8*size*i))))
+	}
+	return words
 }

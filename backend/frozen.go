@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -38,7 +39,8 @@ func (c *compiler) packer(v *plan.Value) (int, error) {
 	}
 	defer func(before Stats) { c.stats = before }(c.stats)
 	source := c.inputs[v.At].Shape
-	source.DType, source.Dims = v.DType, []int{source.Bytes() / v.DType.Size()}
+	stored := cmp.Or(v.Packing.Parts.DType, v.DType)
+	source.DType, source.Dims = stored, []int{source.Bytes() / stored.Size()}
 	var err error
 	k.program, err = c.compile(packing(graph.New().Parameter("frozen", source), v.Packing), nil)
 	c.packers = append(c.packers, k)

@@ -8,14 +8,13 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/targets"
 	"github.com/kiln/kiln/internal/reference"
 	"github.com/kiln/kiln/layouts"
 )
 
 // hostISAs is taken before any test can register a simulated target.
-var hostISAs = each(targets.Available(), func(t target.Target) string { return t.Description().Name })
+var hostISAs = targets.NamesOf(targets.Available())
 
 func TestCases(t *testing.T) {
 	if len(hostISAs) == 0 {
@@ -24,8 +23,11 @@ func TestCases(t *testing.T) {
 	for _, c := range Cases() {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			b := c.record()
-			if err := errors.Join(c.check(b, Quick, hostISAs)...); err != nil {
+			b, isas := c.record(), hostISAs
+			if c.Family() == "words" {
+				isas = targets.NamesOf(targets.Variants())
+			}
+			if err := errors.Join(c.check(b, Quick, isas)...); err != nil {
 				t.Fatal(err)
 			}
 			shares := each(wants(b.outputs), func(x *tensor) float64 { return vagueShare(reference.Stored(x)) })

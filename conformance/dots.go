@@ -16,13 +16,14 @@ func (b *builder) product(form string, m, n, k int) value {
 	if k > 500 { // the bound on rounding would hide a lost term
 		data = whole(3)
 	}
-	matrix := func(storage byte, rows, columns int) value {
-		if storage == 't' {
-			return b.input(data, columns, rows).t()
-		}
-		return b.input(data, rows, columns)
+	return b.matrix(form[0], data, m, k).matmul(b.matrix(form[1], data, k, n))
+}
+
+func (b *builder) matrix(storage byte, data source, rows, columns int) value {
+	if storage == 't' {
+		return b.input(data, columns, rows).t()
 	}
-	return matrix(form[0], m, k).matmul(matrix(form[1], k, n))
+	return b.input(data, rows, columns)
 }
 
 // weights adds a matrix whose product with a standard normal row is standard normal.
@@ -67,53 +68,56 @@ func (s *suite) dots() {
 	s.dotOperands()
 	s.widenedWeights()
 	s.compressedWeights()
+	s.narrowDots()
 	s.epilogues()
 }
 
+var dotOperands = []struct {
+	name    string
+	product func(b *builder) value
+}{
+	{"vectors", func(b *builder) value { return b.noise(45).matmul(b.noise(45)) }},
+	{"outer", func(b *builder) value { return dot(b.noise(9), nil, nil, b.noise(21), nil, nil) }},
+	{"batched", func(b *builder) value { return b.noise(5, 7, 11).batchMatmul(b.noise(5, 11, 19)) }},
+	{"batched-large", func(b *builder) value { return b.noise(3, 50, 70).batchMatmul(b.noise(3, 70, 90)) }},
+	{"batched-tiny", func(b *builder) value { return b.noise(300, 2, 3).batchMatmul(b.noise(300, 3, 2)) }},
+	{"batched-vectors", func(b *builder) value { return b.noise(9, 1, 40).batchMatmul(b.noise(9, 40, 1)) }},
+	{"batched-empty", func(b *builder) value { return b.noise(0, 7, 11).batchMatmul(b.noise(0, 11, 19)) }},
+	{"batch-last", func(b *builder) value {
+		return dot(b.noise(7, 11, 3), []int{1}, []int{2}, b.noise(19, 3, 11), []int{2}, []int{1})
+	}},
+	{"six-axes", func(b *builder) value {
+		return dot(b.noise(2, 3, 4, 2, 5, 3), []int{4, 1}, []int{0, 5}, b.noise(3, 3, 6, 5, 2, 3), []int{3, 0}, []int{4, 1})
+	}},
+	{"shared-right", func(b *builder) value { return b.noise(3, 7, 11).batchMatmul(b.noise(11, 19).broadcast(3, 11, 19)) }},
+	{"shared-left", func(b *builder) value { return b.noise(7, 11).broadcast(3, 7, 11).batchMatmul(b.noise(3, 11, 19)) }},
+	{"broadcast-rows", func(b *builder) value { return b.noise(11).broadcast(7, 11).matmul(b.noise(19).broadcast(11, 19)) }},
+	{"broadcast-columns", func(b *builder) value { return b.noise(7, 1).broadcast(7, 11).matmul(b.noise(11, 1).broadcast(11, 19)) }},
+	{"sliced", func(b *builder) value {
+		return b.noise(9, 30).slice(0, 2, 9, 1).slice(1, 19, 30, 1).matmul(b.noise(11, 40).slice(1, 5, 40, 1))
+	}},
+	{"stepped", func(b *builder) value {
+		return b.noise(7, 21).slice(1, 0, 21, 2).matmul(b.noise(11, 55).slice(1, 0, 55, 3))
+	}},
+	{"reversed", func(b *builder) value { return b.noise(7, 11).reverse(0, 1).matmul(b.noise(11, 19).reverse(0, 1)) }},
+	{"windows", func(b *builder) value {
+		return b.noise(40).view([]int{30, 11}, 0, 1, 1).matmul(b.noise(29).view([]int{11, 19}, 10, -1, 1))
+	}},
+	{"uneven-views", func(b *builder) value {
+		return b.noise(6, 35).t().reshape(10, 21).matmul(b.noise(9, 35).t().reshape(21, 15))
+	}},
+	{"computed", func(b *builder) value { return b.noise(7, 11).plus(1).matmul(b.noise(11, 19).mul(b.noise(19))) }},
+	{"converted", func(b *builder) value {
+		return b.inputOf(layouts.Bool, noise, 7, 11).convert(b.dtype).matmul(b.inputOf(layouts.Int64, whole(99), 11, 19).convert(b.dtype))
+	}},
+	{"iota", func(b *builder) value { return b.iota(1, 7, 11).matmul(b.noise(11, 19)).matmul(b.iota(0, 19, 3)) }},
+	{"gram", func(b *builder) value { x := b.noise(21, 13); return x.matmul(x.t()) }},
+	{"cube", func(b *builder) value { x := b.noise(21, 21); return x.matmul(x).matmul(x) }},
+	{"product-on-the-right", func(b *builder) value { return b.noise(5, 9).matmul(b.product("nn", 9, 35, 11)) }},
+}
+
 func (s *suite) dotOperands() {
-	for _, c := range []struct {
-		name    string
-		product func(b *builder) value
-	}{
-		{"vectors", func(b *builder) value { return b.noise(45).matmul(b.noise(45)) }},
-		{"outer", func(b *builder) value { return dot(b.noise(9), nil, nil, b.noise(21), nil, nil) }},
-		{"batched", func(b *builder) value { return b.noise(5, 7, 11).batchMatmul(b.noise(5, 11, 19)) }},
-		{"batched-large", func(b *builder) value { return b.noise(3, 50, 70).batchMatmul(b.noise(3, 70, 90)) }},
-		{"batched-tiny", func(b *builder) value { return b.noise(300, 2, 3).batchMatmul(b.noise(300, 3, 2)) }},
-		{"batched-vectors", func(b *builder) value { return b.noise(9, 1, 40).batchMatmul(b.noise(9, 40, 1)) }},
-		{"batched-empty", func(b *builder) value { return b.noise(0, 7, 11).batchMatmul(b.noise(0, 11, 19)) }},
-		{"batch-last", func(b *builder) value {
-			return dot(b.noise(7, 11, 3), []int{1}, []int{2}, b.noise(19, 3, 11), []int{2}, []int{1})
-		}},
-		{"six-axes", func(b *builder) value {
-			return dot(b.noise(2, 3, 4, 2, 5, 3), []int{4, 1}, []int{0, 5}, b.noise(3, 3, 6, 5, 2, 3), []int{3, 0}, []int{4, 1})
-		}},
-		{"shared-right", func(b *builder) value { return b.noise(3, 7, 11).batchMatmul(b.noise(11, 19).broadcast(3, 11, 19)) }},
-		{"shared-left", func(b *builder) value { return b.noise(7, 11).broadcast(3, 7, 11).batchMatmul(b.noise(3, 11, 19)) }},
-		{"broadcast-rows", func(b *builder) value { return b.noise(11).broadcast(7, 11).matmul(b.noise(19).broadcast(11, 19)) }},
-		{"broadcast-columns", func(b *builder) value { return b.noise(7, 1).broadcast(7, 11).matmul(b.noise(11, 1).broadcast(11, 19)) }},
-		{"sliced", func(b *builder) value {
-			return b.noise(9, 30).slice(0, 2, 9, 1).slice(1, 19, 30, 1).matmul(b.noise(11, 40).slice(1, 5, 40, 1))
-		}},
-		{"stepped", func(b *builder) value {
-			return b.noise(7, 21).slice(1, 0, 21, 2).matmul(b.noise(11, 55).slice(1, 0, 55, 3))
-		}},
-		{"reversed", func(b *builder) value { return b.noise(7, 11).reverse(0, 1).matmul(b.noise(11, 19).reverse(0, 1)) }},
-		{"windows", func(b *builder) value {
-			return b.noise(40).view([]int{30, 11}, 0, 1, 1).matmul(b.noise(29).view([]int{11, 19}, 10, -1, 1))
-		}},
-		{"uneven-views", func(b *builder) value {
-			return b.noise(6, 35).t().reshape(10, 21).matmul(b.noise(9, 35).t().reshape(21, 15))
-		}},
-		{"computed", func(b *builder) value { return b.noise(7, 11).plus(1).matmul(b.noise(11, 19).mul(b.noise(19))) }},
-		{"converted", func(b *builder) value {
-			return b.inputOf(layouts.Bool, noise, 7, 11).convert(b.dtype).matmul(b.inputOf(layouts.Int64, whole(99), 11, 19).convert(b.dtype))
-		}},
-		{"iota", func(b *builder) value { return b.iota(1, 7, 11).matmul(b.noise(11, 19)).matmul(b.iota(0, 19, 3)) }},
-		{"gram", func(b *builder) value { x := b.noise(21, 13); return x.matmul(x.t()) }},
-		{"cube", func(b *builder) value { x := b.noise(21, 21); return x.matmul(x).matmul(x) }},
-		{"product-on-the-right", func(b *builder) value { return b.noise(5, 9).matmul(b.product("nn", 9, 35, 11)) }},
-	} {
+	for _, c := range dotOperands {
 		s.add(path("dot", c.name), dotTypes, func(b *builder) { b.output(c.product(b)) })
 	}
 	for _, m := range []int{1, 23} {

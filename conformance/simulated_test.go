@@ -5,13 +5,18 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/conformance"
+	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/targets"
 	"github.com/kiln/kiln/internal/x86sim"
 )
 
+// The last two differ from the first only in dots of narrow types.
+var simulated = []target.Target{x86sim.AVX2, x86sim.AVX512BF16, x86sim.AVXVNNI, x86sim.AVX512}
+
 func init() {
-	targets.Register(x86sim.AVX2)
-	targets.Register(x86sim.AVX512)
+	for _, t := range simulated {
+		targets.Register(t)
+	}
 }
 
 func TestSimulatedCases(t *testing.T) {
@@ -26,7 +31,11 @@ func TestSimulatedCases(t *testing.T) {
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			if err := errors.Join(c.Check(conformance.Single, x86sim.AVX2.Description().Name, x86sim.AVX512.Description().Name)...); err != nil {
+			isas := targets.NamesOf(simulated)
+			if c.Family() != "words" {
+				isas = isas[:2]
+			}
+			if err := errors.Join(c.Check(conformance.Single, isas...)...); err != nil {
 				t.Error(err)
 			}
 		})

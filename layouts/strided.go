@@ -46,6 +46,16 @@ func (m Strided) Span(space []int) (least, greatest int) {
 	return least, greatest
 }
 
+// InUnits returns m with runs of so many elements as its elements, if it leads
+// from every point of a space to the start of one.
+func (m Strided) InUnits(space []int, unit int) (Strided, bool) {
+	scaled, whole := Strided{m.Offset / unit, make([]int, len(space))}, m.Offset%unit == 0
+	for a, extent := range space {
+		scaled.Strides[a], whole = m.Strides[a]/unit, whole && (extent == 1 || m.Strides[a]%unit == 0)
+	}
+	return scaled, whole
+}
+
 func (m Strided) String() string {
 	if m.Offset == 0 {
 		return fmt.Sprint(m.Strides)

@@ -2,8 +2,8 @@ package layouts
 
 import "fmt"
 
-// Words describes the operands of a dot whose elements are 32-bit words. Each
-// word holds the values at several consecutive depths, the first in its lowest
+// Words describes the operands of a dot that multiplies 32-bit words. Each word
+// holds the values at several consecutive depths, the first in its lowest
 // bits. The zero Words stands for a dot of plain numbers.
 type Words struct{ Left, Right DType }
 
@@ -14,13 +14,28 @@ var (
 	ByteQuads     = Words{Uint8, Int8}
 )
 
-// Valid reports whether w is one of the kinds.
-func (w Words) Valid() bool { return w == BFloat16Pairs || w == Int16Pairs || w == ByteQuads }
+// Valid reports whether w is one of the kinds, either way round.
+func (w Words) Valid() bool {
+	return w == BFloat16Pairs || w == Int16Pairs || w == ByteQuads || w == ByteQuads.Swapped()
+}
 
-// Depths returns how many values a word holds.
-func (w Words) Depths() int { return 4 / w.Left.Size() }
+// Swapped returns w with its operands the other way round.
+func (w Words) Swapped() Words { return Words{w.Right, w.Left} }
+
+// Depths returns how many values a word holds. A plain number is one.
+func (w Words) Depths() int {
+	if !w.Valid() {
+		return 1
+	}
+	return 4 / w.Left.Size()
+}
 
 // Sum returns the type in which the products are added up.
-func (w Words) Sum() DType { return w.Right.Wide() }
+func (w Words) Sum() DType {
+	if w.Left.Is(Integer) {
+		return Int32
+	}
+	return w.Left.Wide()
+}
 
 func (w Words) String() string { return fmt.Sprintf("%v×%v", w.Left, w.Right) }

@@ -21,10 +21,20 @@ func Dot(x *Node, xContracted, xBatch []int, y *Node, yContracted, yBatch []int)
 	if bad := Failed(x, y); bad != nil {
 		return bad
 	}
+	return DotWords(layouts.Words{}, x.Shape.DType, x, xContracted, xBatch, y, yContracted, yBatch)
+}
+
+// DotWords is Dot on an instruction that multiplies words of narrow numbers, with a
+// result of type t. The compiler makes these from Dots where its target has the
+// instruction, and refuses one where it has not.
+func DotWords(words layouts.Words, t layouts.DType, x *Node, xContracted, xBatch []int, y *Node, yContracted, yBatch []int) *Node {
+	if bad := Failed(x, y); bad != nil {
+		return bad
+	}
 	args := []*Node{x, y}
 	xPaired, yPaired := slices.Concat(xBatch, xContracted), slices.Concat(yBatch, yContracted)
 	switch {
-	case x.Shape.DType != y.Shape.DType || !x.Shape.DType.Is(arithmetic):
+	case x.Shape.DType != y.Shape.DType && !words.Valid() || !x.Shape.DType.Is(arithmetic):
 		return Errorf("dot", args, "the operands need one numeric type")
 	case !distinctAxes(xPaired, x.Shape.Rank()) || !distinctAxes(yPaired, y.Shape.Rank()):
 		return Errorf("dot", args, "axes %v or %v are repeated or out of range", xPaired, yPaired)
@@ -39,7 +49,7 @@ func Dot(x *Node, xContracted, xBatch []int, y *Node, yContracted, yBatch []int)
 	xFree, yFree := otherAxes(xPaired, x.Shape.Rank()), otherAxes(yPaired, y.Shape.Rank())
 	rows, columns := pick(x.Shape.Dims, xFree), pick(y.Shape.Dims, yFree)
 	b, m, k, n := layouts.Product(batch), layouts.Product(rows), layouts.Product(depth), layouts.Product(columns)
-	product := x.graph.add("dot", Node{Kind: KindDot, Shape: layouts.NewShape(x.Shape.DType, b, m, n), Args: []*Node{
+	product := x.graph.add("dot", Node{Kind: KindDot, Words: words, Shape: layouts.NewShape(t, b, m, n), Args: []*Node{
 		Reshape(Transpose(x, slices.Concat(xBatch, xFree, xContracted)...), b, m, k),
 		Reshape(Transpose(y, slices.Concat(yBatch, yContracted, yFree)...), b, k, n),
 	}})

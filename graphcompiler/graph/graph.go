@@ -54,7 +54,8 @@ type Node struct {
 	Op      Op
 	Axes    []int
 	View    layouts.Strided
-	Windows int // how many View leads to, along its first axis
+	Windows int           // how many View leads to, along its first axis
+	Words   layouts.Words // the operands' types, if a dot is a DotWords
 	Callee  *Callee
 	Literal *Literal
 	Name    string // of a parameter
@@ -85,7 +86,7 @@ func (n *Node) Err() error {
 // AppendSignature appends bytes that tell what the node does to its operands.
 // They leave out its Literal and its Callee.
 func (n *Node) AppendSignature(text []byte) []byte {
-	text = append(text, byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes)))
+	text = append(text, byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes)), byte(n.Words.Left), byte(n.Words.Right))
 	for _, numbers := range [][]int{n.Shape.Dims, n.Axes, n.View.Strides, {n.View.Offset, n.Windows}} {
 		for _, number := range numbers {
 			text = binary.AppendVarint(text, int64(number))

@@ -16,6 +16,10 @@ func (n *Node) String() string {
 		words[0] = n.Op.String()
 	case KindReduce, KindScan, KindScatter:
 		words = append(words, n.Op.String())
+	case KindDot:
+		if n.Words.Valid() {
+			words = append(words, n.Words.String())
+		}
 	case KindRoutine:
 		words = append(words, fmt.Sprintf("%q", n.Callee.Routine.Name))
 	}

@@ -73,7 +73,7 @@ func (n *Node) sharesType(operand int) bool {
 	case KindView, KindConcat, KindReduce, KindScan:
 		return true
 	case KindDot, KindGather, KindScatter:
-		return operand != 1
+		return operand != 1 && n.Words == layouts.Words{}
 	}
 	return false
 }
@@ -190,8 +190,16 @@ func (n *Node) checkReduce() error {
 
 func (n *Node) checkDot() error {
 	x, y := n.Args[0].Shape.Dims, n.Args[1].Shape.Dims
-	return require(len(x) == 3 && len(y) == 3 && x[0] == y[0] && x[2] == y[1] &&
-		slices.Equal(n.Shape.Dims, []int{x[0], x[1], y[2]}), "the shapes are not [b,m,k] × [b,k,n] → [b,m,n]")
+	w := n.Words
+	switch {
+	case len(x) != 3 || len(y) != 3 || x[0] != y[0] || x[2] != y[1] || !slices.Equal(n.Shape.Dims, []int{x[0], x[1], y[2]}):
+		return errors.New("the shapes are not [b,m,k] × [b,k,n] → [b,m,n]")
+	case w == layouts.Words{}:
+		return nil
+	case !w.Valid() || n.Args[0].Shape.DType != w.Left || n.Args[1].Shape.DType != w.Right || n.Shape.DType.Wide() != w.Sum():
+		return fmt.Errorf("words of %v do not make %v from these", w, n.Shape.DType)
+	}
+	return require(x[2]%w.Depths() == 0, "the depth is not a whole number of words")
 }
 
 // checkWindows checks a gather or a scatter, given the shape of the windows that it moves.

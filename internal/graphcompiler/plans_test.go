@@ -152,15 +152,17 @@ func TestDepthLoopsNeverSpill(t *testing.T) {
 					t.Fatalf("no depth loop in\n%s", asm.Listing(program.Insts))
 				}
 				for _, loop := range loops {
-					if slices.ContainsFunc(loop, func(in asm.Inst) bool {
-						return in.Op.Name == "vmovaps" || in.Op.Name == "vmovups" && strings.Contains(in.String(), "[rsi")
-					}) {
+					if slices.ContainsFunc(loop, spills) {
 						t.Fatalf("%s, %d rows:\n%s", d.Name, rows, asm.Listing(loop))
 					}
 				}
 			}
 		}
 	}
+}
+
+func spills(in asm.Inst) bool {
+	return in.Op.Name == "vmovaps" || in.Op.Name == "vmovups" && strings.Contains(in.String(), "[rsi")
 }
 
 // depthLoops returns the innermost loops that broadcast from memory.

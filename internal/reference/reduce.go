@@ -61,7 +61,7 @@ func Dot(x *Tensor, xContracted, xBatch []int, y *Tensor, yContracted, yBatch []
 func (t Type) inner(row, column []Element) Element {
 	switch t.kind {
 	case floating:
-		total := sum{Type: t.wide()}
+		total := sum{Type: t.wide(), flushes: t == BFloat16}
 		for k := range row {
 			total.takeProduct(&row[k], &column[k])
 		}

@@ -47,6 +47,7 @@ type sum struct {
 	terms, lo, hi float64
 	magnitude     float64 // of the finite terms
 	fractional    bool
+	flushes       bool // any subnormal may count as zero
 }
 
 func (s *sum) take(term Element) {
@@ -57,7 +58,23 @@ func (s *sum) take(term Element) {
 	s.include(term.Lo, term.Hi, term.Lo == term.Hi && isWhole(term.Lo))
 }
 
+const leastNormal = 0x1p-126 // of a float32
+
+// orZero returns an interval that also holds zero if e may be subnormal.
+func orZero(e Element) *Element {
+	if e.Lo > 0 && e.Lo < leastNormal {
+		e.Lo = 0
+	}
+	if e.Hi < 0 && e.Hi > -leastNormal {
+		e.Hi = math.Copysign(0, -1)
+	}
+	return &e
+}
+
 func (s *sum) takeProduct(x, y *Element) {
+	if s.flushes {
+		x, y = orZero(*x), orZero(*y)
+	}
 	switch {
 	case x.Unknown || y.Unknown:
 		s.take(unknown)
@@ -84,6 +101,9 @@ func (s *sum) include(lo, hi float64, whole bool) {
 
 func (s *sum) result() Element {
 	roundoff, tiny, huge := s.limits()
+	if s.flushes {
+		tiny = leastNormal
+	}
 	slack := s.terms * tiny
 	if s.terms > 1 {
 		slack += drift(s.terms, roundoff) * s.magnitude

@@ -48,15 +48,35 @@ func (r *resolver) walk(roles ...role) layouts.Strided {
 func (r *resolver) dot(n *graph.Node) *plan.Term {
 	// The right operand has reads of its own, which the schedule may point at packed copies.
 	y := rewrite.Source(n.Args[1])
-	right := r.term(n.Args[1], r.walk(batchRole, depthRole, columnRole))
+	right := r.operand(n.Args[1], n.Words, batchRole, depthRole, columnRole)
 	r.failedDecoding = r.failed && r.computes(y)
 	clear(r.leaves)
 	if !r.failed && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool {
 		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}
 	}
-	r.loop.Dot = &plan.Dot{Left: r.term(n.Args[0], r.walk(batchRole, rowRole, depthRole)), Right: right}
+	r.loop.Dot = &plan.Dot{Left: r.operand(n.Args[0], n.Words, batchRole, rowRole, depthRole), Right: right, Words: n.Words}
 	r.domain = r.walk(batchRole, rowRole, columnRole)
 	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
+}
+
+// operand returns a dot's operand, whose axes have some roles, as a number or as a word.
+func (r *resolver) operand(n *graph.Node, words layouts.Words, roles ...role) *plan.Term {
+	at := r.walk(roles...)
+	if !words.Valid() {
+		return r.term(n, at)
+	}
+	depth := slices.Index(roles, depthRole)
+	for a, has := range r.roles {
+		if slices.Index(roles, has) <= depth {
+			at.Strides[a] *= words.Depths()
+		}
+	}
+	word := &plan.Term{Kind: plan.Word, DType: layouts.Uint32}
+	for range words.Depths() {
+		word.Args = append(word.Args, r.term(n, at))
+		at = layouts.Strided{Offset: at.Offset + layouts.Product(n.Shape.Dims[depth+1:]), Strides: at.Strides}
+	}
+	return word
 }
 
 // productOrder returns the axes as a plan.Dot has them, and how many are kept.

@@ -35,10 +35,10 @@ type matmul struct {
 
 func newMatmul(k *kernel, l *plan.Loop, task ir.Value) *matmul {
 	mm := &matmul{kernel: k, Matmul: k.group.Schedule.Matmul, loop: l, uses: countUses(l), task: task,
-		dtype: l.Dot.Left.DType, tiles: k.group.Schedule.Tiles[0].Sizes}
+		dtype: l.Dot.Sum(), tiles: k.group.Schedule.Tiles[0].Sizes}
 	mm.m, mm.n, mm.k = l.Axes()
 	if mm.Repack {
-		mm.panels = k.Scratch(mm.dtype, mm.block().Size())
+		mm.panels = k.Scratch(l.Dot.Right.DType, mm.block().Size())
 	}
 	if mm.Depth < l.Space[mm.k] {
 		mm.partial = k.Scratch(mm.dtype, mm.tilesAlong(mm.m)*mm.tilesAlong(mm.n)*mm.tileSize())
@@ -80,7 +80,7 @@ func (mm *matmul) accumulate(row, column ir.Value, rows, columns int, outer []ir
 		})
 	}
 	return tile.Product{
-		Rows: rows, Vectors: mm.vectors(columns), Unroll: mm.tiles[axis],
+		Rows: rows, Vectors: mm.vectors(columns), Unroll: mm.tiles[axis], Words: mm.loop.Dot.Words,
 		Left: func(r int, k ir.Value) ir.Value {
 			return mm.stepAt(mm.Plus(row, r), column, at(k), 1, mm.Lanes()).points()[0].value(mm.loop.Dot.Left)
 		},

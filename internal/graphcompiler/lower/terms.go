@@ -109,6 +109,8 @@ func (p *point) compute(t *plan.Term) ir.Value {
 		return p.loaded(t, p.read(t))
 	case plan.Table:
 		return p.table(t)
+	case plan.Word:
+		return p.word(t.Args)
 	case plan.Lookup:
 		return p.loaded(t, p.lookup(t))
 	}
@@ -127,6 +129,22 @@ func (p *point) compute(t *plan.Term) ir.Value {
 		args[i] = p.value(arg)
 	}
 	return apply(p.Builder, t, args)
+}
+
+func (p *point) word(parts []*plan.Term) ir.Value {
+	bits := 32 / len(parts)
+	var word ir.Value
+	for i, part := range parts {
+		x := p.Bitcast(ir.U32, p.value(part))
+		if part.DType.Is(layouts.Signed) && i < len(parts)-1 {
+			x = p.And(x, p.Bits(ir.U32, 1<<bits-1))
+		}
+		if i > 0 {
+			x = p.Or(word, p.ShiftLeft(x, p.Bits(ir.U32, uint64(i*bits))))
+		}
+		word = x
+	}
+	return word
 }
 
 // loaded returns a term from the lanes that its memory gave.

@@ -4,7 +4,18 @@ import "github.com/kiln/kiln/layouts"
 
 // Dot makes a loop a matrix product over the space batch… × M × N × K…. Its
 // stores are the epilogue, in which a Product term is the sum of Left × Right.
-type Dot struct{ Left, Right *Term }
+type Dot struct {
+	Left, Right *Term
+	Words       layouts.Words // if it is valid, the operands are such words, and the depth counts those
+}
+
+// Sum returns the type of the products.
+func (d *Dot) Sum() layouts.DType {
+	if d.Words.Valid() {
+		return d.Words.Sum()
+	}
+	return d.Left.DType
+}
 
 // Axes returns the axes of a matrix product's rows and columns, and the first of its depth.
 func (l *Loop) Axes() (m, n, k int) { return l.Kept - 2, l.Kept - 1, l.Kept }

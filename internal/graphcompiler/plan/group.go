@@ -34,7 +34,7 @@ func (g *Group) Needs() []*Value {
 	}
 	for _, l := range g.Loops {
 		for _, t := range l.Reads() {
-			needs = append(needs, t.From.Value)
+			needs = append(needs, t.From.Value.Memory())
 		}
 		if l.Scatters() {
 			needs = append(needs, l.Stores[0].To.Value)

@@ -42,6 +42,7 @@ type Value struct {
 	Literal *graph.Literal
 	Frozen  bool // an input that may be packed, as a constant is
 	Packing *Packing
+	Alias   *Value // if set, this is only that value's memory, read as another type
 }
 
 // Packing rearranges a batch of matrices into Panels. Source reads them over
@@ -50,6 +51,7 @@ type Packing struct {
 	Batch, Rows []int
 	Source      layouts.Strided
 	Panels      layouts.Panels
+	Parts       Parts // if the panels hold words, whose first parts Source reads
 }
 
 // Access reaches a value from each point of a loop's space.

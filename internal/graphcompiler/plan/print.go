@@ -16,7 +16,7 @@ func (v *Value) String() string {
 	case v.Level == Band || v.Level == Constant:
 		return fmt.Sprintf("v%d:%v", v.ID, v.Level)
 	}
-	return fmt.Sprintf("v%d:%v@%d", v.ID, v.Level, v.At)
+	return fmt.Sprintf("v%d:%v@%d", v.ID, v.Level, v.Memory().At)
 }
 
 func (a Access) String() string {
@@ -73,8 +73,14 @@ func (l *Loop) print(text *strings.Builder) {
 			fmt.Fprintf(text, "%#x", t.Bits)
 		case Index:
 			fmt.Fprint(text, "index ", t.From.Strided)
+		case Word:
+			fmt.Fprint(text, "word")
 		case Product:
-			fmt.Fprint(text, "dot ", names[l.Dot.Left], " ", names[l.Dot.Right])
+			text.WriteString("dot ")
+			if l.Dot.Words.Valid() {
+				fmt.Fprint(text, l.Dot.Words, " ")
+			}
+			fmt.Fprint(text, names[l.Dot.Left], " ", names[l.Dot.Right])
 		}
 		for _, arg := range t.Args {
 			fmt.Fprint(text, " ", names[arg])

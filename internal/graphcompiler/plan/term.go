@@ -18,6 +18,7 @@ const (
 	Table                       // as Lookup, for a few windows of one element, and any term as Args[0]
 	Scalar                      // Bits
 	Index                       // the position that From's map gives
+	Word                        // the bits of the narrow Args side by side, the first lowest
 	Product                     // the result of the loop's Dot
 )
 

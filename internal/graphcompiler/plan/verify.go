@@ -38,7 +38,7 @@ func (g *Group) checkAccesses(complete map[*Value]bool) error {
 			return errors.New("the loops do not share their outer axes")
 		}
 		for _, t := range l.Reads() {
-			v := t.From.Value
+			v := t.From.Value.Memory()
 			if err := t.From.check(l.Space); err != nil {
 				return err
 			}

@@ -28,12 +28,16 @@ const (
 // dots gives each dot the form that suits its shape. The matmul template has
 // its vectors along the result's columns, which is no good if there are few, or
 // if the right operand changes, lies the other way round, and meets few rows.
-type dots struct{ target.Description }
+type dots struct {
+	target.Description
+	node *graph.Node // the dot in hand
+}
 
 func (d dots) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 	if n.Kind != graph.KindDot {
 		return nil
 	}
+	d.node = n
 	return d.dot(args[0], args[1])
 }
 
@@ -46,6 +50,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	// A sum of products decodes each weight again for each row.
 	cheap := m == 1 || len(decoding.Steps) == 0 || len(decoding.Steps) == 1 && Widens(decoding.Steps[0])
 	switch {
+	case d.node.Words.Valid(): // only its depth may be cut
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))
 	case k >= lanes && m <= fewRows && changes && cheap && weights.liesAlong(y.Shape.Dims, rightDepth):
@@ -55,6 +60,8 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return transposed(sumOfProducts(transposed(y), x))
 	case k >= lanes && 4*n <= lanes && m >= lanes:
 		return transposed(d.dot(transposed(y), transposed(x)))
+	}
+	switch {
 	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
 		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
 	case k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
@@ -62,7 +69,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	case k > maxDepth:
 		return d.inPieces(x, y, maxDepth)
 	}
-	return graph.Dot(x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
+	return graph.DotWords(d.node.Words, d.node.Shape.DType, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
 }
 
 // inPieces sums a batch of shallower dots.
@@ -75,7 +82,7 @@ func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
 	depth = unit * pieceSize(k/unit, min(depth, maxDepth)/unit)
 	pieces := k / depth
 	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
-	sum := graph.Reduce(graph.OpAdd, graph.Dot(left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)
+	sum := graph.Reduce(graph.OpAdd, graph.DotWords(d.node.Words, d.node.Shape.DType, left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)
 	if done := pieces * depth; done < k {
 		sum = graph.Add(sum, d.dot(graph.SliceAxis(x, leftDepth, done, k), graph.SliceAxis(y, rightDepth, done, k)))
 	}

@@ -22,9 +22,10 @@ func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Func
 	}{
 		{"simplify", simplify},
 		{"complex", splitComplex},
+		{"words", func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
 		{"widen", widen},
 		{"fold", func(p graph.Function) (graph.Function, error) { return fold(p, evaluate) }},
-		{"dots", func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{d}.rule) }},
+		{"dots", func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{Description: d}.rule) }},
 		{"reductions", func(p graph.Function) (graph.Function, error) { return rebuild(p, splitLong) }},
 		{"simplify", simplify},
 		{"outputs", ownOutputs},

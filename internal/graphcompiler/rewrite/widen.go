@@ -32,6 +32,9 @@ func (u unrounded) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *grap
 		return nil
 	}
 	t := args[len(args)-1].Shape.DType
+	if n.Words.Valid() { // its operands stay narrow
+		t = n.Shape.DType
+	}
 	wide := t.Wide()
 	if t == layouts.Bool && (n.Kind == graph.KindScan || n.Kind == graph.KindScatter) {
 		wide = layouts.Uint32
@@ -40,9 +43,11 @@ func (u unrounded) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *grap
 		return nil
 	}
 	for i, arg := range args {
-		if u[arg] != nil && !slices.Contains(stepped, n.Op) {
+		switch {
+		case n.Words.Valid():
+		case u[arg] != nil && !slices.Contains(stepped, n.Op):
 			args[i] = u[arg]
-		} else if arg.Shape.DType == t {
+		case arg.Shape.DType == t:
 			args[i] = graph.Convert(arg, wide)
 		}
 	}

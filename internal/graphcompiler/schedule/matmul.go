@@ -23,9 +23,10 @@ type product struct {
 	plan.Matmul
 	loop           *plan.Loop
 	batch, m, n, k int
-	size           int  // of an element in a register
-	bytes          int  // of one matrix of weights
-	decodes        bool // the right operand takes more than a load
+	size           int        // of an element in a register
+	bytes          int        // of one matrix of weights
+	decodes        bool       // the right operand takes more than a load
+	parts          plan.Parts // of words that packing is to join
 
 	rows, columns, unroll int  // of a tile
 	chunkM, chunkN        int  // of a task
@@ -36,8 +37,10 @@ type product struct {
 // operand that stays in cache while the rows pass, and the tasks.
 func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
 	mAxis, nAxis, kAxis := l.Axes()
-	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(), decodes: l.Dot.Right.Kind != plan.Read,
+	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(),
 		batch: layouts.Product(l.Space[:mAxis]), m: l.Space[mAxis], n: l.Space[nAxis], k: layouts.Product(l.Space[kAxis:])}
+	p.wholeWords()
+	p.decodes = l.Dot.Right.Kind != plan.Read
 	p.Main, p.bytes = l.Weights()
 	p.chooseTile()
 	p.chooseBlock()
@@ -192,10 +195,10 @@ func (p *product) pack() {
 	mAxis, nAxis, kAxis := p.loop.Axes()
 	for _, t := range p.loop.Dot.Right.All() {
 		from := t.From
-		if t.Kind != plan.Read || from.Strides[nAxis] == 0 || from.Value.Level != plan.Constant && !from.Value.Frozen {
+		if t.Kind != plan.Read || from.Strides[nAxis] == 0 || !from.Value.Packs() {
 			continue
 		}
-		packing := &plan.Packing{Batch: from.Varying(space, 0, mAxis), Rows: from.Varying(space, kAxis, len(space)),
+		packing := &plan.Packing{Parts: p.parts, Batch: from.Varying(space, 0, mAxis), Rows: from.Varying(space, kAxis, len(space)),
 			Source: layouts.Strided{Offset: from.Offset, Strides: []int{from.Strides[nAxis]}}}
 		packing.Panels = layouts.Panels{Rows: layouts.Product(packing.Rows), Columns: p.n, Width: p.Panel}
 		strides, size := make([]int, len(space)), p.Panel

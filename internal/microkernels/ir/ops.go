@@ -120,6 +120,9 @@ func (b *Builder) MulAdd(x, y, z Value) Value {
 // DotWords builds DotWords, the dot atom of the narrow types. Integer sums wrap. Float
 // ones round as the target likes, and may take subnormals as zero.
 func (b *Builder) DotWords(words layouts.Words, x, y, sum Value) Value {
+	if words == layouts.ByteQuads.Swapped() {
+		words, x, y = layouts.ByteQuads, y, x
+	}
 	return b.pure(Instr{Op: DotWords, Type: b.Type(sum), Args: [3]Value{x, y, sum}, Imm: int64(words.Left) | int64(words.Right)<<8})
 }
 

@@ -21,8 +21,10 @@ type Description struct {
 	Atoms [3]layouts.Words
 }
 
-// Multiplies reports whether the target has a dot atom for a kind of word.
-func (d Description) Multiplies(words layouts.Words) bool { return slices.Contains(d.Atoms[:], words) }
+// Multiplies reports whether the target has a dot atom for a kind of word, either way round.
+func (d Description) Multiplies(words layouts.Words) bool {
+	return slices.Contains(d.Atoms[:], words) || slices.Contains(d.Atoms[:], words.Swapped())
+}
 
 // Describe returns a description with this machine's cache sizes. Small ones
 // stand in if the CPU does not tell them.

@@ -78,3 +78,12 @@ func Best(limit string) target.Target {
 	}
 	return best
 }
+
+// NamesOf returns the names of some targets.
+func NamesOf(targets []target.Target) []string {
+	names := make([]string, len(targets))
+	for i, t := range targets {
+		names[i] = t.Description().Name
+	}
+	return names
+}

@@ -2,6 +2,7 @@ package x86_test
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -21,11 +22,16 @@ import (
 // recorder keeps the code that a target generates, and runs the kernels portably.
 type recorder struct {
 	x86.Target
+	expected []string // instructions
 	mu       sync.Mutex
 	programs [][]asm.Inst
 }
 
-var recorders = []*recorder{{Target: x86.AVX2}, {Target: x86.AVX512BF16}}
+var recorders = []*recorder{
+	{Target: x86.AVX2, expected: []string{"vdivps", "vpmaddwd"}},
+	{Target: x86.AVXVNNI, expected: []string{"{vex}vpdpbusd", "{vex}vpdpwssd"}},
+	{Target: x86.AVX512BF16, expected: []string{"vdivps", "vpdpbusd", "vpdpwssd", "vdpbf16ps"}},
+}
 
 func init() {
 	for _, r := range recorders {
@@ -55,7 +61,7 @@ func TestKernelsAgreeWithGNUAs(t *testing.T) {
 	const stride, maxCost = 11, 100_000
 	var cases []conformance.Case
 	for i, c := range conformance.Cases() {
-		if i%stride == 0 && c.Cost() <= maxCost {
+		if (i%stride == 0 || strings.HasPrefix(c.Name, "words/nn/[13,")) && c.Cost() <= maxCost {
 			cases = append(cases, c)
 		}
 	}
@@ -64,19 +70,22 @@ func TestKernelsAgreeWithGNUAs(t *testing.T) {
 		t.Run(isa, func(t *testing.T) {
 			t.Parallel()
 			for _, c := range cases {
+				if r.Target == x86.AVXVNNI && c.Family() != "words" { // the others are as on AVX2
+					continue
+				}
 				if err := c.Run(isa); err != nil {
 					t.Fatal(err)
 				}
 			}
 			compileLargeProducts(t, isa)
-			for _, name := range []string{"vfmadd231ps", "prefetcht1", "vdivps", "jl"} {
+			for _, name := range append([]string{"vfmadd231ps", "prefetcht1", "jl"}, r.expected...) {
 				if !slices.ContainsFunc(r.programs, func(insts []asm.Inst) bool {
 					return slices.ContainsFunc(insts, func(in asm.Inst) bool { return in.Op.Name == name })
 				}) {
 					t.Errorf("none of the %d kernels has %s", len(r.programs), name)
 				}
 			}
-			asmtest.Compare(t, r.programs, r.Target != x86.AVX2)
+			asmtest.Compare(t, r.programs, r.Target == x86.AVX512BF16)
 		})
 	}
 }

@@ -1,0 +1,115 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/layouts"
+)
+
+// words gives the dots of narrow numbers to the target's dot atoms.
+type words struct{ target.Description }
+
+func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	t := n.Shape.DType
+	if n.Kind != graph.KindDot || n.Words.Valid() || t.Size() > 4 || t.Is(layouts.Complex) {
+		return nil
+	}
+	x, y := narrowed(args[0], leftDepth), narrowed(args[1], rightDepth)
+	kind := w.choose(x.codes.Shape.DType, y.codes.Shape.DType)
+	if !kind.Valid() || !w.pays(kind, n.Shape.Dims[leftRows], y.codes) {
+		return nil
+	}
+	if kind == layouts.BFloat16Pairs {
+		return dotOfWords(kind, x.codes, y.codes, t)
+	}
+	if kind.Left.Size() == 1 {
+		x = x.flippedTo(kind.Left)
+	}
+	// Σ (x − a)(y − b) = Σ xy − a Σ y − b Σ (x − a)
+	sum := dotOfWords(kind, x.codes, y.codes, layouts.Int32)
+	if x.zero != nil {
+		sum = graph.Sub(sum, graph.Mul(x.zero, columnSums(kind, y.codes)))
+	}
+	if y.zero != nil {
+		sum = graph.Sub(sum, graph.Mul(y.zero, x.rowSums()))
+	}
+	return graph.Convert(sum, t)
+}
+
+// choose returns the atom that takes the most of two types at a time, or none.
+// It leaves the right operand's bits alone, so that weights are read as they lie.
+func (w words) choose(x, y layouts.DType) layouts.Words {
+	isByte := func(t layouts.DType) bool { return t == layouts.Int8 || t == layouts.Uint8 }
+	var kinds []layouts.Words
+	switch {
+	case isByte(x) && y == layouts.Int8:
+		kinds = append(kinds, layouts.ByteQuads, layouts.Int16Pairs)
+	case isByte(x) && y == layouts.Uint8:
+		kinds = append(kinds, layouts.ByteQuads.Swapped(), layouts.Int16Pairs)
+	case (isByte(x) || x == layouts.Int16) && (isByte(y) || y == layouts.Int16):
+		kinds = append(kinds, layouts.Int16Pairs)
+	case x == layouts.BFloat16 && y == x:
+		kinds = append(kinds, layouts.BFloat16Pairs)
+	}
+	if i := slices.IndexFunc(kinds, w.Multiplies); i >= 0 {
+		return kinds[i]
+	}
+	return layouts.Words{}
+}
+
+// pays reports whether an atom saves more than it costs to make the words of y.
+func (w words) pays(kind layouts.Words, rows int, y *graph.Node) bool {
+	depth, columns := y.Shape.Dims[rightDepth], y.Shape.Dims[rightColumns]
+	decoding := Decode(y)
+	switch {
+	case depth < kind.Depths() || 4*columns <= w.Lanes(4):
+		return false
+	case kind == layouts.BFloat16Pairs && len(decoding.Steps) > 0: // they would have to be rounded
+		return rows > 4*fewRows
+	case rows > fewRows || isConstant(y):
+		return true
+	case depth%kind.Depths() != 0: // padding is a copy
+		return false
+	}
+	return !decoding.main().changes() || kind != layouts.BFloat16Pairs && rows > 1
+}
+
+// dotOfWords returns x × y as type t, with the depth padded to whole words.
+func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.Node {
+	padded := func(x *graph.Node, t layouts.DType, axis int) *graph.Node {
+		x = graph.Convert(x, t)
+		return graph.Pad(x, graph.ScalarLike(x, 0), axis, 0, -x.Shape.Dims[axis]&(kind.Depths()-1))
+	}
+	x, y = padded(x, kind.Left, leftDepth), padded(y, kind.Right, rightDepth)
+	if !liesInWords(x, kind.Depths()) {
+		x = graph.Apply(graph.OpCopy, x)
+	}
+	return graph.DotWords(kind, t, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
+}
+
+// liesInWords reports whether a left operand's memory can be read as words of so many depths.
+func liesInWords(x *graph.Node, depths int) bool {
+	if x.Kind != graph.KindView {
+		return true
+	}
+	_, whole := x.View.InUnits(x.Shape.Dims[:leftDepth], depths)
+	return whole && stride(x, leftDepth) == 1 && x.Args[0].Kind != graph.KindView
+}
+
+// columnSums returns the i32 sums of a right operand along its depth.
+func columnSums(kind layouts.Words, y *graph.Node) *graph.Node {
+	d := y.Shape.Dims
+	if Source(y).Frozen && d[rightDepth]%kind.Depths() == 0 { // its packed copy is the quickest to read
+		return dotOfWords(kind, graph.Broadcast(y.Graph().Scalar(kind.Left, 1), d[0], 1, d[rightDepth]), y, layouts.Int32)
+	}
+	return graph.ReduceKeep(graph.OpAdd, graph.Convert(y, layouts.Int32), rightDepth)
+}
+
+// isConstant reports whether n is a constant, or a few elementwise ops and views away from some.
+func isConstant(n *graph.Node) bool {
+	var d Decoding
+	d.visit(n, nil, 0)
+	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, func(l Leaf) bool { return l.Node.Kind != graph.KindConstant })
+}
