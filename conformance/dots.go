@@ -66,7 +66,7 @@ func (s *suite) dots() {
 	add(f32, "nn", 1, 1000, 1100) // weights that outgrow L2
 	add(f32, "nn", 9, 1000, 1100)
 	s.dotOperands()
-	s.widenedWeights()
+	s.convertedWeights()
 	s.compressedWeights()
 	s.narrowDots()
 	s.epilogues()
@@ -129,12 +129,12 @@ func (s *suite) dotOperands() {
 	}
 }
 
-// widenedWeights are stored in a smaller type than the product's, and converted as they are loaded.
-func (s *suite) widenedWeights() {
+// convertedWeights are stored in another type than the product's. Smaller ones are widened as they are loaded.
+func (s *suite) convertedWeights() {
 	for _, t := range dotTypes {
-		smaller := filter(layouts.DTypes(layouts.Number), func(u layouts.DType) bool { return u.Size() < t.Size() })
+		others := filter(allTypes, func(u layouts.DType) bool { return u != t })
 		for _, m := range []int{1, 5, 37} {
-			s.add(path("dot/widened-to", t, m), smaller, func(b *builder) {
+			s.add(path("dot/converted-to", t, m), others, func(b *builder) {
 				x := b.inputOf(t, whole(9), m, 41)
 				b.output(x.matmul(b.noise(41, 67).convert(t)), x.matmul(b.noise(35, 41).convert(t).t()).add(b.inputOf(t, noise, 35)))
 			})

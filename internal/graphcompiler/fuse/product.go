@@ -51,7 +51,8 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 	right := r.operand(n.Args[1], n.Words, batchRole, depthRole, columnRole)
 	r.failedDecoding = r.failed && r.computes(y)
 	clear(r.leaves)
-	if !r.failed && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool {
+	if !r.failed && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool &&
+		right.Args[0].DType.Size() <= right.DType.Size() { // a wider one needs fewer lanes, which only a term shows
 		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}
 	}
 	r.loop.Dot = &plan.Dot{Left: r.operand(n.Args[0], n.Words, batchRole, rowRole, depthRole), Right: right, Words: n.Words}
