@@ -33,6 +33,13 @@ func (b *builder) perChannel(x *G.Node, value float64) *G.Node {
 	return G.NodeFromAny(b.g, b.value(slices.Repeat([]float64{value}, dims[1]), dims...), G.WithName(fmt.Sprint(x.ID(), "/", value)))
 }
 
+// features are images that kiln holds with their channels last.
+func (b *builder) features() *G.Node {
+	ones := []int{1, 1}
+	y := must(G.Conv2d(b.signed(2, 2, 5, 6), b.uniform(-0.3, 0.3, 3, 2, 3, 3), []int{3, 3}, ones, ones, ones))
+	return must(G.Tanh(must(G.Add(y, b.uniform(-0.3, 0.3, y.Shape()...)))))
+}
+
 // layers have the tape machine's values and gradients.
 func layers() map[string]formula {
 	cases := map[string]formula{
@@ -69,6 +76,7 @@ func layers() map[string]formula {
 	}
 	for _, w := range poolings {
 		cases[fmt.Sprint("max pool", w)] = func(b *builder) *G.Node { return must(G.MaxPool2D(b.signed(2, 2, 5, 6), w.size, w.pad, w.stride)) }
+		cases[fmt.Sprint("max pool of features", w)] = func(b *builder) *G.Node { return must(G.MaxPool2D(b.features(), w.size, w.pad, w.stride)) }
 	}
 	cases["max pool with ties"] = func(b *builder) *G.Node {
 		return must(G.MaxPool2D(b.given([]float64{0, 1, 1, 1, 1, 0}, 1, 1, 2, 3), []int{2, 2}, []int{0, 0}, []int{1, 1}))
@@ -92,6 +100,7 @@ func layersWithWrongGradients() map[string]formula {
 		cases[fmt.Sprint("average pool", w)] = func(b *builder) *G.Node {
 			return must(G.AveragePool2D(b.signed(2, 2, 5, 6), w.size, w.pad, w.stride))
 		}
+		cases[fmt.Sprint("average pool of features", w)] = func(b *builder) *G.Node { return must(G.AveragePool2D(b.features(), w.size, w.pad, w.stride)) }
 	}
 	return cases
 }

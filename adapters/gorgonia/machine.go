@@ -105,7 +105,7 @@ func (m *Machine) Let(n *gorgonia.Node, value any) error {
 	if err := m.check(n); err != nil {
 		return err
 	}
-	return gorgonia.Let(n, value)
+	return bind(gorgonia.Let, n, value)
 }
 
 // Set binds the value of from to the node to, without copying it.
@@ -119,7 +119,18 @@ func (m *Machine) Set(to, from *gorgonia.Node) error {
 	if from.Value() == nil {
 		return fmt.Errorf("kiln: %s has no value; if it was fused away, Read it", describe(from))
 	}
-	return gorgonia.UnsafeLet(to, from.Value())
+	return bind(gorgonia.UnsafeLet, to, from.Value())
+}
+
+// bind makes an error that names the node of whatever let objects to.
+func bind(let func(*gorgonia.Node, any) error, n *gorgonia.Node, value any) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("kiln: %s: %w", describe(n), err)
+		}
+	}()
+	defer catchPanic(&err)
+	return let(n, value)
 }
 
 func (m *Machine) check(n *gorgonia.Node) error {

@@ -144,6 +144,9 @@ func TestBadInputsChangeNothing(t *testing.T) {
 
 	wantError(t, machine.Let(newBuilder(G.Float32).signed(2), 1), "not in the machine's graph")
 	wantError(t, machine.Let(nil, 1), "nil")
+	wantError(t, machine.Let(x, b.value([]float64{1, 2, 3}, 3)), `"x1"`, "(3)")
+	wantError(t, machine.Let(x, "text"), `"x1"`, "string")
+	wantError(t, machine.Set(x, scale), `"x1"`, "(2)")
 	wantError(t, machine.Set(x, cost), "no value")
 }
 

@@ -20,14 +20,13 @@ type patches struct {
 }
 
 func patchesOf(op gorgonia.Op, image, columns []int) patches {
-	axes := []int{0, 1, 2, 3}
 	window := func(length int, size, pad, stride, dilation string) nn.Window {
 		w := nn.Window{Size: field[int](op, size), Before: field[int](op, pad), Stride: field[int](op, stride), Dilation: field[int](op, dilation)}
 		// Gorgonia gives one place to a window that overhangs the padded image by less than its stride.
 		w.After = max(w.Before, (w.Size-1)*w.Dilation+1-w.Before-length)
 		return w
 	}
-	return patches{nn.Convolution{Input: axes, Kernel: axes, Output: axes,
+	return patches{nn.Convolution{Input: toNCHW, Kernel: []int{0, 1, 2, 3}, Output: toNCHW,
 		Windows: []nn.Window{window(image[2], "h", "padH", "strideH", "dilationH"), window(image[3], "w", "padW", "strideW", "dilationW")},
 	}, image, columns[:3]}
 }
@@ -37,9 +36,9 @@ func (p patches) kernel(filters int) []int {
 	return []int{filters, p.image[1], p.Windows[0].Size, p.Windows[1].Size}
 }
 
-// asImage turns a matrix with a row for each patch into an image.
+// asImage turns a matrix with a row for each patch into an NHWC image.
 func (p patches) asImage(matrix *graph.Node) *graph.Node {
-	return graph.Transpose(graph.Reshape(matrix, slices.Concat(p.places, matrix.Shape.Dims[1:])...), 0, 3, 1, 2)
+	return graph.Reshape(matrix, slices.Concat(p.places, matrix.Shape.Dims[1:])...)
 }
 
 // areRowsOf reports whether n is a matrix with a row for each patch.
@@ -56,7 +55,7 @@ func col2im(c call) *graph.Node {
 	p := patchesOf(c.op, c.shape.Dims, c.args[0].Shape.Dims)
 	if n := c.beforeReshapes(c.operands[c.node][0]); isMatMul(n) && p.areRowsOf(n) {
 		dy, filters := c.factors(n)
-		return nn.ConvolveInputGradient(p.image, graph.Reshape(filters, p.kernel(filters.Shape.Dims[0])...), p.asImage(dy), p.Convolution)
+		return nchw(nn.ConvolveInputGradient(inNHWC(p.image), graph.Reshape(filters, p.kernel(filters.Shape.Dims[0])...), p.asImage(dy), p.Convolution))
 	}
 	taps := graph.Reshape(c.args[0], slices.Concat(p.places, p.kernel(1)[1:])...)
 	return nn.Fold(graph.Transpose(taps, 0, 3, 1, 2, 4, 5), p.Windows, p.image[2:])
@@ -68,10 +67,10 @@ func convolution(c call) *graph.Node {
 	x, y := c.factors(c.node)
 	if p, image := c.patchesIn(0); image != nil && !field[bool](c.op, "transA") {
 		filters := graph.Reshape(graph.Transpose(y, 1, 0), p.kernel(y.Shape.Dims[1])...)
-		return graph.Transpose(nn.Convolve(image, filters, p.Convolution), 0, 2, 3, 1)
+		return nn.Convolve(nhwc(image), filters, p.Convolution)
 	}
 	if p, image := c.patchesIn(1); image != nil && !field[bool](c.op, "transB") {
-		return nn.ConvolveKernelGradient(image, p.kernel(x.Shape.Dims[0]), p.asImage(graph.Transpose(x, 1, 0)), p.Convolution)
+		return nn.ConvolveKernelGradient(nhwc(image), p.kernel(x.Shape.Dims[0]), p.asImage(graph.Transpose(x, 1, 0)), p.Convolution)
 	}
 	return nil
 }
@@ -114,14 +113,34 @@ func poolWindows(op gorgonia.Op) []nn.Window {
 	return []nn.Window{{Size: 1}, {Size: 1}, window("h", "padSouth", "padNorth", "strideH"), window("w", "padEast", "padWest", "strideW")}
 }
 
-func maxPool(c call) *graph.Node { return nn.ReduceWindow(graph.OpMax, c.args[0], poolWindows(c.op)) }
+// pooled applies a pooling to images, in the layout of the first.
+func pooled(c call, pool func(images []*graph.Node, windows []nn.Window) *graph.Node) *graph.Node {
+	if !hasChannelsLast(c.args[0]) {
+		return pool(c.args, poolWindows(c.op))
+	}
+	var images []*graph.Node
+	for _, arg := range c.args {
+		images = append(images, nhwc(arg))
+	}
+	return nchw(pool(images, inNHWC(poolWindows(c.op))))
+}
+
+func maxPool(c call) *graph.Node {
+	return pooled(c, func(x []*graph.Node, windows []nn.Window) *graph.Node {
+		return nn.ReduceWindow(graph.OpMax, x[0], windows)
+	})
+}
 
 func maxPoolGradient(c call) *graph.Node {
-	return nn.SelectAndScatter(graph.OpMax, c.args[0], c.args[2], poolWindows(c.op))
+	return pooled(c, func(x []*graph.Node, windows []nn.Window) *graph.Node {
+		return nn.SelectAndScatter(graph.OpMax, x[0], x[2], windows)
+	})
 }
 
 func averagePool(c call) *graph.Node {
-	return overWidth(c, nn.ReduceWindow(graph.OpAdd, c.args[0], poolWindows(c.op)))
+	return pooled(c, func(x []*graph.Node, windows []nn.Window) *graph.Node {
+		return overWidth(c, nn.ReduceWindow(graph.OpAdd, x[0], windows))
+	})
 }
 
 func averagePoolGradient(c call) *graph.Node {

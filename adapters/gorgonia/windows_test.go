@@ -45,11 +45,12 @@ func TestPatternsBecomeTheSharedComposites(t *testing.T) {
 	layer := gorgonia.Must(gorgonia.Rectify(gorgonia.Must(gorgonia.BroadcastAdd(y, hostBias, nil, []byte{0, 2, 3}))))
 
 	axes, window := []int{0, 1, 2, 3}, nn.Window{Stride: 2, Before: 1, After: 1}
-	conv := nn.Convolution{Input: axes, Kernel: axes, Output: axes, Windows: []nn.Window{window, window}}
+	conv := nn.Convolution{Input: toNCHW, Kernel: axes, Output: toNCHW, Windows: []nn.Window{window, window}}
+	x, bias, dy = nhwc(x), nhwc(bias), nhwc(dy)
 	c := newCompiler(newSource(host), settings{})
 	for n, want := range map[*gorgonia.Node]*graph.Node{
-		layer:        nn.Relu(graph.Add(nn.Convolve(x, kernel, conv), bias)),
-		gradients[0]: nn.ConvolveInputGradient(x.Shape.Dims, kernel, dy, conv),
+		layer:        nchw(nn.Relu(graph.Add(nn.Convolve(x, kernel, conv), bias))),
+		gradients[0]: nchw(nn.ConvolveInputGradient(x.Shape.Dims, kernel, dy, conv)),
 		gradients[1]: nn.ConvolveKernelGradient(x, kernel.Shape.Dims, dy, conv),
 	} {
 		if got, want := work(t, c.value(n)), work(t, want); !slices.Equal(got, want) {
