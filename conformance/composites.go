@@ -44,16 +44,30 @@ func (s *suite) convolutions() {
 		{"transposed", f32, []int{1, 4, 5, 6}, 3, 1, []nn.Window{{Size: 3, InputDilation: 2, Before: 2, After: 2}, {Size: 4, InputDilation: 3}}},
 		{"grouped", dotTypes, []int{2, 6, 7, 7}, 9, 3, []nn.Window{same, same}},
 		{"depthwise", f32, []int{1, 19, 8, 9}, 19, 19, []nn.Window{same, same}},
+		{"long-lines", dotTypes, []int{2, 5, 4, 45}, 35, 1, []nn.Window{same, same}},
+		{"long-strided", f32, []int{1, 3, 9, 95}, 70, 1, []nn.Window{{Size: 5, Stride: 2}, {Size: 3, Stride: 2}}},
+		{"deep", f32, []int{7, 5, 32, 31}, 20, 1, []nn.Window{{Size: 30}, {Size: 29}}},
 		{"volume", f32, []int{1, 2, 4, 5, 6}, 3, 1, []nn.Window{same, {Size: 2}, same}},
 	} {
-		s.add(path("convolution", c.name), c.types, func(b *builder) {
-			x := b.noise(c.input...)
-			kernel := b.noise(append([]int{c.outputs, c.input[1] / c.groups}, each(c.windows, func(w nn.Window) int { return w.Size })...)...)
-			axes := axesBelow(x.rank())
-			y := pair(nn.Convolve(x.node, kernel.node, nn.Convolution{Input: axes, Kernel: axes, Output: axes, Windows: c.windows, ChannelGroups: c.groups}),
-				func() *tensor { return reference.Convolve(x.want(), kernel.want(), slides(c.windows)) })
-			b.output(y)
-		})
+		first := axesBelow(len(c.input))
+		last := slices.Concat([]int{0, len(first) - 1}, first[1:len(first)-1])
+		for _, axes := range [][]int{first, last} {
+			s.add(path("convolution", c.name, "channels", axes[1]), c.types, func(b *builder) {
+				stored, data := make([]int, len(axes)), source(noise)
+				for i, a := range axes {
+					stored[a] = c.input[i]
+				}
+				if c.name == "deep" { // the bound on rounding would hide a lost term
+					data = whole(3)
+				}
+				x := b.input(data, stored...)
+				kernel := b.input(data, append([]int{c.outputs, c.input[1] / c.groups}, each(c.windows, func(w nn.Window) int { return w.Size })...)...)
+				listed := x.transpose(axes...)
+				y := nn.Convolve(x.node, kernel.node, nn.Convolution{Input: axes, Kernel: first, Output: axes, Windows: c.windows, ChannelGroups: c.groups})
+				b.output(pair(graph.Transpose(y, axes...),
+					func() *tensor { return reference.Convolve(listed.want(), kernel.want(), slides(c.windows)) }))
+			})
+		}
 	}
 }
 

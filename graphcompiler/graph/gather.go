@@ -34,9 +34,9 @@ func Gather(x, numbers *Node, w Windows) *Node {
 	return x.graph.add("gather", w.node(KindGather, layouts.Shape{DType: x.Shape.DType, Dims: with(w.Dims, 0, numbers.Shape.Size())}, x, numbers))
 }
 
-// Scatter returns x with each slice of updates, in order, combined into the
-// window that numbers names for it. op is OpCopy or one that Reduce takes.
-// An update whose number is out of range is dropped.
+// Scatter returns x with each slice of updates combined into the window that
+// numbers names for it. op is one that Reduce takes, or OpCopy, with which the last
+// update wins. An update whose number is out of range is dropped.
 func Scatter(op Op, x, numbers, updates *Node, w Windows) *Node {
 	if bad := checkWindows("scatter", w, x, numbers, updates); bad != nil {
 		return bad

@@ -114,7 +114,7 @@ func TestConvolve(t *testing.T) {
 }
 
 // These have too many windows to copy out at once, and bands that do not divide their axes.
-func TestConvolveInBands(t *testing.T) {
+func TestConvolveLargeWindows(t *testing.T) {
 	for seed, d := range seeds(2) {
 		order := [][]int{{0, 3, 1, 2}, {0, 1, 2, 3}}[seed]
 		w := nn.Window{Size: 12, Stride: 1, Before: 5, After: 6, Dilation: 1, InputDilation: 1}

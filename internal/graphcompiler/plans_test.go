@@ -9,6 +9,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/graphcompiler/quant"
 	"github.com/kiln/kiln/internal/graphcompiler/fuse"
 	"github.com/kiln/kiln/internal/graphcompiler/lower"
 	"github.com/kiln/kiln/internal/graphcompiler/memplan"
@@ -192,6 +193,27 @@ func TestTheVerifierCatchesFaults(t *testing.T) {
 		spoil(p)
 		if err := p.Verify(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestConvolutionReadsItsWindowsInPlaceAndTakesAnEpilogue(t *testing.T) {
+	for _, order := range [][]int{{0, 3, 1, 2}, {0, 1, 2, 3}} {
+		g, dims := graph.New(), []int{4, 66, 66, 66}
+		dims[order[1]] = 32
+		c := nn.Convolution{Input: order, Kernel: []int{3, 2, 0, 1}, Output: order, Windows: make([]nn.Window, 2)}
+		if p := planOf(t, nn.Relu(nn.Convolve(input(g, dims...), input(g, 3, 3, 32, 48), c))); len(p.Groups()) != 1 {
+			t.Errorf("got\n%v", p)
+		}
+	}
+}
+
+func TestQuantisedWeightsAreDecodedInTheProduct(t *testing.T) {
+	for _, rows := range []int{1, 4, 100} {
+		g := graph.New()
+		w := quant.Matrix{Codes: g.Parameter("w", layouts.NewShape(layouts.Uint8, 512, 16*18)), Format: layouts.GGML("Q4_0")}
+		if p := planOf(t, quant.Dot(input(g, rows, 512), w, 1)); p.Arena > 512*16*4 {
+			t.Errorf("more than the scales are stored:\n%v", p)
 		}
 	}
 }

@@ -21,15 +21,15 @@ const (
 
 const (
 	maxProductAxes = 12
-	// enoughColumns is how many columns fill a tile's vectors well.
-	enoughColumns = 32
+	// So many rows and columns fill a tile well.
+	enoughRows, enoughColumns = 6, 32
 )
 
 // mayCut reports whether an axis of the loop's space may be cut. The template
-// wants long rows and columns, so only the batch is cut freely. The columns and
-// the depth are cut to follow the blocks of an operand that is decoded.
+// wants long rows and columns, so only the batch is cut freely. The others are cut
+// to spare an operand a copy that is larger than what it comes from.
 func (r *resolver) mayCut(axis int) bool {
-	return r.roles == nil || r.roles[axis] == batchRole || r.failedDecoding && r.roles[axis] != rowRole && len(r.roles) < maxProductAxes
+	return r.roles == nil || r.roles[axis] == batchRole || r.operandGrows && len(r.roles) < maxProductAxes
 }
 
 // walk returns the map that visits, in order, a tensor with the axes of some roles.
@@ -49,13 +49,14 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 	// The right operand has reads of its own, which the schedule may point at packed copies.
 	y := rewrite.Source(n.Args[1])
 	right := r.operand(n.Args[1], n.Words, batchRole, depthRole, columnRole)
-	r.failedDecoding = r.failed && r.computes(y)
+	r.operandGrows = r.obstacle != nil && r.computes(y)
 	clear(r.leaves)
 	if !r.failed && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool &&
 		right.Args[0].DType.Size() <= right.DType.Size() { // a wider one needs fewer lanes, which only a term shows
 		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}
 	}
 	r.loop.Dot = &plan.Dot{Left: r.operand(n.Args[0], n.Words, batchRole, rowRole, depthRole), Right: right, Words: n.Words}
+	r.operandGrows = r.operandGrows || r.obstacle != nil && rewrite.Overlaps(r.obstacle)
 	r.domain = r.walk(batchRole, rowRole, columnRole)
 	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}
 }
@@ -81,15 +82,9 @@ func (r *resolver) operand(n *graph.Node, words layouts.Words, roles ...role) *p
 }
 
 // productOrder returns the axes as a plan.Dot has them, and how many are kept.
-// If the columns have been cut, all of their axes but one join the batch.
+// If the rows or the columns have been cut, all of their axes but one join the batch.
 func (r *resolver) productOrder() (order []int, kept int) {
-	m, kept := slices.Index(r.roles, rowRole), slices.Index(r.roles, depthRole)
-	n := kept - 1
-	for a := n - 1; a > m; a-- {
-		if r.loop.Space[n] < min(r.loop.Space[a], enoughColumns) {
-			n = a
-		}
-	}
+	m, n, kept := r.innermost(rowRole, enoughRows), r.innermost(columnRole, enoughColumns), slices.Index(r.roles, depthRole)
 	for a := range r.roles {
 		if a == kept {
 			order = append(order, m, n)
@@ -99,4 +94,25 @@ func (r *resolver) productOrder() (order []int, kept int) {
 		}
 	}
 	return order, kept
+}
+
+// innermost returns the last axis of a role that has enough points, or else its longest.
+func (r *resolver) innermost(wanted role, enough int) int {
+	best := -1
+	for a, has := range slices.Backward(r.roles) {
+		if has == wanted && (best < 0 || r.loop.Space[best] < min(r.loop.Space[a], enough)) {
+			best = a
+		}
+	}
+	return best
+}
+
+// wasteful reports whether cutting the rows or the columns of a product, whose
+// result has these dimensions, has left it slower than a copy would make it.
+func wasteful(l *plan.Loop, dims []int) bool {
+	const lanes, shortLine, wide = 16, 12, 128
+	m, n, _ := l.Axes()
+	idleLanes := l.Space[n] < dims[2] && 10*l.Space[n] < 7*((l.Space[n]+lanes-1)/lanes*lanes)
+	waitsForWeights := l.Space[m] < min(dims[1], shortLine) && l.Space[n] >= wide
+	return idleLanes || waitsForWeights
 }

@@ -29,9 +29,9 @@ type resolver struct {
 	totals  []layouts.Strided // of each reduction and scan: the map to its results
 
 	// What went wrong first, if anything.
-	failed, failedDecoding bool
-	cut                    layouts.Cut
-	obstacle               *graph.Node
+	failed, operandGrows bool
+	cut                  layouts.Cut
+	obstacle             *graph.Node
 }
 
 // resolve builds the loop that computes members together. Its space starts as
@@ -43,6 +43,7 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	if first.node.Kind == graph.KindDot && !first.copied {
 		space, roles = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]/first.node.Words.Depths()), []role{batchRole, rowRole, columnRole, depthRole}
 	}
+	var spared *graph.Node // the first operand for whose sake a product was cut
 	for {
 		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, roles: roles, domain: layouts.RowMajor(space),
 			inLoop: map[*graph.Node]*plan.Term{}, leaves: map[*graph.Node][]*plan.Term{}}
@@ -53,9 +54,14 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 		}
 		switch {
 		case !r.failed && r.orderAxes():
+			if spared != nil && wasteful(r.loop, first.node.Shape.Dims) {
+				return nil, spared
+			}
 			return r.loop, nil
 		case r.cut.Inner == 0 || !r.mayCut(r.cut.Axis):
 			return nil, r.obstacle
+		case r.operandGrows && spared == nil:
+			spared = r.obstacle
 		}
 		if space = r.cut.Space(space); roles != nil {
 			roles = slices.Insert(roles, r.cut.Axis, roles[r.cut.Axis])

@@ -98,7 +98,7 @@ func readsFirst(g *plan.Group, input, v *plan.Value) bool {
 			case t.From.Value != input:
 			case done || t.Kind != plan.Read || !t.From.InRows(l.Space, g.Outer):
 				return false
-			case store != nil && !(t.From.Same(store.To.Strided, l.Space) && slices.Contains(store.Term.All(), t)):
+			case store != nil && (!t.From.Same(store.To.Strided, l.Space) || !slices.Contains(store.Term.All(), t)):
 				return false
 			}
 		}

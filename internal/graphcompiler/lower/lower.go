@@ -39,15 +39,19 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 }
 
 // locate returns a task's part of each outer axis. The last axis varies fastest,
-// except that the tasks of a matrix product which share columns come together.
+// except that the tasks of a matrix product which share weights come together.
 func (k *kernel) locate(task ir.Value) []tile.Range {
 	g := k.group
 	grid, order := g.Grid(), make([]int, g.Outer)
 	for a := range order {
 		order[a] = a
 	}
-	if g.Loops[0].Dot != nil {
-		slices.Reverse(order[g.Outer-2:])
+	if main := g.Schedule.Matmul.Main; g.Loops[0].Dot != nil {
+		first := g.Outer - 2 // of the axes that share weights
+		for main != nil && first > 0 && main.From.Strides[first-1] == 0 {
+			first--
+		}
+		order = slices.Insert(order[:g.Outer-1], first, g.Outer-1)
 	}
 	ranges := make([]tile.Range, g.Outer)
 	for _, a := range slices.Backward(order) {

@@ -66,8 +66,14 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
 	case k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
 		return d.inPieces(x, y, sharedDepth)
+	case k > 2*sharedDepth && m <= sharedDepth && len(windowAxes(x, leftDepth)) > 1: // a block cannot be a part of an image
+		return d.inPieces(x, y, sharedDepth)
 	case k > maxDepth:
 		return d.inPieces(x, y, maxDepth)
+	}
+	// Windows make a product for each line of an image, and each would transpose the weights again.
+	if len(windowAxes(x, leftRows)) > 1 && changes && len(decoding.Steps) == 0 && !weights.liesAlong(y.Shape.Dims, rightColumns) {
+		y = graph.Apply(graph.OpCopy, y)
 	}
 	return graph.DotWords(d.node.Words, d.node.Shape.DType, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
 }
@@ -75,11 +81,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 // inPieces sums a batch of shallower dots.
 func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
 	k := x.Shape.Dims[leftDepth]
-	unit := 1
-	for unit < maxBlock && 2*unit <= depth && k%(2*unit) == 0 {
-		unit *= 2
-	}
-	depth = unit * pieceSize(k/unit, min(depth, maxDepth)/unit)
+	depth = pieceDepth(x, y, min(depth, maxDepth))
 	pieces := k / depth
 	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
 	sum := graph.Reduce(graph.OpAdd, graph.DotWords(d.node.Words, d.node.Shape.DType, left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)
@@ -87,6 +89,21 @@ func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
 		sum = graph.Add(sum, d.dot(graph.SliceAxis(x, leftDepth, done, k), graph.SliceAxis(y, rightDepth, done, k)))
 	}
 	return sum
+}
+
+// pieceDepth returns a depth near limit that keeps whole the rows of sliding
+// windows, or else the blocks of quantised weights.
+func pieceDepth(x, y *graph.Node, limit int) int {
+	for _, extents := range [][]int{windowAxes(x, leftDepth), windowAxes(y, rightDepth)} {
+		if len(extents) > 1 {
+			return wholePiece(extents, limit)
+		}
+	}
+	k, unit := x.Shape.Dims[leftDepth], 1
+	for unit < maxBlock && 2*unit <= limit && k%(2*unit) == 0 {
+		unit *= 2
+	}
+	return unit * pieceSize(k/unit, limit/unit)
 }
 
 // sumOfProducts returns [batch,m,n] from [batch,m,k] and [batch,n,k], as a reduction.

@@ -65,6 +65,11 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 		return graph.Concat(n.Axes[0], slices.DeleteFunc(args, func(x *graph.Node) bool { return x.Shape.Size() == 0 })...)
 	case n.Kind == graph.KindElementwise && n.Op == graph.OpPow && isSplat(args[1], 2):
 		return graph.Mul(args[0], args[0])
+	case n.Op == graph.OpConvert:
+		if moved := s.beforeWindows(n, args[0]); moved != nil {
+			return moved
+		}
+		fallthrough
 	case n.Kind == graph.KindElementwise:
 		return s.beforeBroadcast(n, args)
 	}

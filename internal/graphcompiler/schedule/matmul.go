@@ -75,6 +75,9 @@ func (p *product) chooseTile() {
 	p.columns = p.Panel * floorPow2(min(accumulators/p.rows, maxVectors)/panel)
 	// Unrolling further gives the hardware prefetcher more loads than it can follow.
 	p.unroll = 64 / p.Registers
+	if last := p.loop.Space[len(p.loop.Space)-1]; last <= 4 && last < p.k {
+		p.unroll = last
+	}
 }
 
 // chooseBlock decides how the right operand is read, and in what blocks.
@@ -82,7 +85,8 @@ func (p *product) chooseBlock() {
 	_, nAxis, kAxis := p.loop.Axes()
 	passes := ceilDiv(p.m, p.rows)
 	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
-	streamed := p.weights*p.batch > p.L2*p.threads && p.bytes > p.L1
+	matrices := layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, nAxis-1))
+	streamed := p.weights*matrices > p.L2*p.threads && p.bytes > p.L1
 	p.prefetches = streamed && passes > 1 && p.Main != nil && !p.decodes && p.loop.InnerDepth() == 1
 	p.pack()
 	switch from := p.mainAccess(); {
@@ -131,7 +135,7 @@ func (p *product) chooseBlock() {
 
 func (p *product) mainAccess() plan.Access {
 	if p.Main == nil {
-		return plan.Access{}
+		return plan.Access{Strided: layouts.Strided{Strides: make([]int, len(p.loop.Space))}}
 	}
 	return p.Main.From
 }
