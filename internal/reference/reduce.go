@@ -65,6 +65,9 @@ func (t Type) inner(row, column []Element) Element {
 		for k := range row {
 			total.takeProduct(&row[k], &column[k])
 		}
+		if len(row) == 1 { // a lone product may reach the next sum unrounded, in a fused multiply-add
+			total.terms++
+		}
 		return t.narrowed(total.result())
 	case complexPair:
 		total := complexSum{sum{Type: t.part()}, sum{Type: t.part()}}
