@@ -1,6 +1,7 @@
 package kiln_test
 
 import (
+	"maps"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -46,22 +47,21 @@ func TestLispMachineMatchesGorgonias(t *testing.T) {
 }
 
 func TestLispMachineDifferentiatesAsGradDoes(t *testing.T) {
-	build := func() *builder {
-		b := newBuilder(G.Float64)
-		y, _, _, _, err := G.BatchNorm(must(G.Conv2d(b.signed(2, 2, 6, 6), b.signed(3, 2, 3, 3), []int{3, 3}, []int{1, 1}, []int{1, 1}, []int{1, 1})),
-			b.signed(2, 3, 6, 6), b.signed(2, 3, 6, 6), 0.9, 1e-5)
-		ok(t, err)
-		y = must(G.Reshape(must(G.MaxPool2D(must(G.Rectify(y)), []int{2, 2}, []int{0, 0}, []int{2, 2})), []int{2, 27}))
-		y = must(G.BroadcastAdd(must(G.Dropout(y, 0)), b.signed(1, 27), nil, []byte{0}))
-		must(G.Mean(must(G.Slice(must(G.LogSoftMax(y)), nil, G.S(3, 9)))))
-		return b
-	}
-	got, want := build(), build()
-	differentiate(t, want.g.AllNodes()[len(want.g.AllNodes())-1], want.inputs...)
-	run(t, kiln.NewMachine(want.g))
-	run(t, kiln.NewLispMachine(got.g))
-	for i, n := range got.inputs {
-		expectSame(t, n.Name(), gradient(t, n), gradient(t, want.inputs[i]))
+	formulas := differentiable()
+	maps.Copy(formulas, layers())
+	formulas["ctc"] = func(b *builder) *G.Node { return ctc(b, 1, 2, 3, 3) }
+	formulas["dropout"] = func(b *builder) *G.Node { return must(G.Dropout(b.signed(3), 0)) }
+	for name, build := range formulas {
+		t.Run(name, func(t *testing.T) {
+			got, want := newBuilder(G.Float64), newBuilder(G.Float64)
+			must(G.Sum(must(G.Sin(build(got)))))
+			differentiate(t, must(G.Sum(must(G.Sin(build(want))))), want.inputs...)
+			run(t, kiln.NewMachine(want.g))
+			run(t, kiln.NewLispMachine(got.g))
+			for i, n := range got.inputs {
+				expectSame(t, n.Name(), gradient(t, n), gradient(t, want.inputs[i]))
+			}
+		})
 	}
 }
 
