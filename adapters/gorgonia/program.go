@@ -22,7 +22,7 @@ type program struct {
 	deliveries []delivery
 	results    []result
 	effects    []func() // come last
-	routines
+	routines   routines
 	uncompiled gorgonia.Nodes
 }
 
@@ -79,8 +79,8 @@ func (p *program) run() (err error) {
 
 func (p *program) execute() error {
 	if p.routines.list != nil {
-		running.Store(p.id, p.routines.list)
-		defer running.Delete(p.id)
+		running.Store(p.routines.id, p.routines.list)
+		defer running.Delete(p.routines.id)
 	}
 	return p.executable.RunUpdating(p.outputs, p.inputs)
 }

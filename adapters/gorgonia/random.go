@@ -46,15 +46,7 @@ func dropout(c call, forward *gorgonia.Node, x *graph.Node) *graph.Node {
 // seed returns the state of n's generator.
 func (c *compiler) seed(n *gorgonia.Node) *graph.Node {
 	if c.seeds[n] == nil {
-		f, err := newForm(tensor.Uint64, 2)
-		if err != nil {
-			return c.fail(n, err)
-		}
-		state := newTensor(f.hostType, f.shape.Dims)
-		c.seeds[n] = c.parameter(f, "the seed of "+describe(n), func() gorgonia.Value {
-			state.Uint64s()[0] = rand.Uint64()
-			return state
-		})
+		c.seeds[n] = c.ownTensor("the seed of "+describe(n), newTensor(tensor.Uint64, []int{2}), func(state *tensor.Dense) { state.Uint64s()[0] = rand.Uint64() })
 	}
 	return c.seeds[n]
 }
