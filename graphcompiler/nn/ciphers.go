@@ -10,14 +10,25 @@ import (
 
 // Each of these blocks is a function of a key and a counter, both in Uint64 parts.
 
+// philoxBlock keeps each word in the low half of a Uint64, whose product has both
+// halves that a round needs. A model draws for every variable, so it is sparing of nodes.
 func philoxBlock(key, counter []*graph.Node) []*graph.Node {
-	k, c := wordsOf(key), wordsOf(counter)
-	for range 10 {
-		c[0], c[1], c[2], c[3] = xor(xor(highProduct(c[2], 0xCD9E8D57), c[1]), k[0]), times(c[2], 0xCD9E8D57),
-			xor(xor(highProduct(c[0], 0xD2511F53), c[3]), k[1]), times(c[0], 0xD2511F53)
-		k[0], k[1] = plus(k[0], 0x9E3779B9), plus(k[1], 0xBB67AE85)
+	const rounds = 10
+	g, dims := key[0].Graph(), counter[0].Shape.Dims
+	full := func(bits uint64) *graph.Node { return graph.Broadcast(g.ScalarBits(layouts.Uint64, bits), dims...) }
+	low, half, factors := full(math.MaxUint32), full(32), []*graph.Node{full(0xD2511F53), full(0xCD9E8D57)}
+	high := func(x *graph.Node) *graph.Node { return graph.Apply(graph.OpShiftRight, x, half) }
+	keys := graph.Add(graph.Apply(graph.OpShiftRight, key[0], graph.Const(g, []uint64{0, 32}, 2)),
+		graph.Mul(g.Iota(layouts.NewShape(layouts.Uint64, rounds, 1), 0), graph.Const(g, []uint64{0x9E3779B9, 0xBB67AE85}, 2)))
+	c := []*graph.Node{counter[0], high(counter[0]), counter[1], high(counter[1])}
+	for round := range rounds {
+		k := func(i int) *graph.Node {
+			return graph.View(keys, dims, layouts.Strided{Offset: 2*round + i, Strides: make([]int, len(dims))})
+		}
+		first, second := graph.Mul(graph.Apply(graph.OpAnd, c[0], low), factors[0]), graph.Mul(graph.Apply(graph.OpAnd, c[2], low), factors[1])
+		c = []*graph.Node{xor(xor(high(second), c[1]), k(0)), second, xor(xor(high(first), c[3]), k(1)), first}
 	}
-	return c
+	return mapped(c, func(x *graph.Node) *graph.Node { return graph.Convert(x, layouts.Uint32) })
 }
 
 func threeFryBlock(key, counter []*graph.Node) []*graph.Node {
@@ -65,19 +76,6 @@ func chaChaBlock(key, counter []*graph.Node) []*graph.Node {
 		x[i] = graph.Add(x[i], start[i])
 	}
 	return x
-}
-
-// highProduct returns the upper word of x × factor. It multiplies 16-bit halves,
-// because few vector units multiply 64-bit lanes.
-func highProduct(x *graph.Node, factor uint32) *graph.Node {
-	lowHalf := func(x *graph.Node) *graph.Node {
-		return graph.Apply(graph.OpAnd, x, graph.ScalarLike(x, math.MaxUint16))
-	}
-	x0, x1 := lowHalf(x), shiftRight(x, 16)
-	f0, f1 := float64(factor&math.MaxUint16), float64(factor>>16)
-	first := graph.Add(times(x1, f0), shiftRight(times(x0, f0), 16))
-	second := graph.Add(times(x0, f1), lowHalf(first))
-	return graph.Add(times(x1, f1), graph.Add(shiftRight(first, 16), shiftRight(second, 16)))
 }
 
 // wordsOf returns the Uint32 words of some Uint64s, low first.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
 )
 
 // Bounds on the size of a kernel, which keep compile time linear in the graph.
@@ -32,6 +33,12 @@ type member struct {
 }
 
 func (m member) scatters() bool { return m.node.Kind == graph.KindScatter && !m.copied }
+
+// isColumn reports whether a member is one of a few single columns that are concatenated.
+func (m member) isColumn() bool {
+	n := m.node
+	return n.Kind == graph.KindConcat && !m.copied && len(n.Args) <= plan.MaxWoven && layouts.Product(n.Shape.Dims[n.Axes[0]:]) == len(n.Args)
+}
 
 type group struct {
 	*plan.Group
@@ -133,10 +140,15 @@ func (f *fuser) add(m member) {
 		f.add(m)
 		return
 	}
-	if g := f.latestSource(alone); g != nil && !f.Unfused && alone.Dot == nil && !m.scatters() && f.join(g, m, alone) {
-		f.writers[m.into] = append(f.writers[m.into], g)
-	} else {
+	g, joinable := f.latestSource(alone)
+	// Columns that take turns in memory are best written together.
+	if earlier := f.writers[m.into]; m.isColumn() && len(earlier) > 0 && (g == nil || g.id < earlier[len(earlier)-1].id) {
+		g, joinable = earlier[len(earlier)-1], true
+	}
+	if !joinable || f.Unfused || alone.Dot != nil || m.scatters() || !f.join(g, m, alone) {
 		f.start(m, alone)
+	} else {
+		f.writers[m.into] = append(f.writers[m.into], g)
 	}
 }
 
@@ -154,10 +166,9 @@ func (f *fuser) start(m member, l *plan.Loop) *group {
 	return g
 }
 
-// latestSource returns the last group that a loop reads from, if the loop may
+// latestSource returns the last group that a loop reads from, and whether the loop may
 // join it. Joining it cannot make a cycle, as all other sources come earlier.
-func (f *fuser) latestSource(l *plan.Loop) *group {
-	var latest *group
+func (f *fuser) latestSource(l *plan.Loop) (latest *group, joinable bool) {
 	inParts := false
 	for _, t := range l.Reads() {
 		writers := f.writers[t.From.Value]
@@ -168,10 +179,7 @@ func (f *fuser) latestSource(l *plan.Loop) *group {
 			inParts = inParts || g == latest && len(writers) > 1
 		}
 	}
-	if inParts || latest != nil && latest.Call != nil {
-		return nil
-	}
-	return latest
+	return latest, latest != nil && !inParts && latest.Call == nil
 }
 
 // join adds a member to a group's last loop, or else as a loop of its own.

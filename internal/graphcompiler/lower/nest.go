@@ -16,10 +16,11 @@ type nest struct {
 	tiles      []int
 	strands    int
 	reductions []plan.Store
+	weaves     [][]plan.Store
 }
 
 func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
-	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
+	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
 		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
 	for _, s := range l.Stores {
 		if s.Combiner != 0 && s.Number == nil {
@@ -90,9 +91,12 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 		for _, s := range n.loop.Stores {
 			if s.Number != nil {
 				p.scatter(s)
-			} else if s.Combiner == 0 {
+			} else if s.Combiner == 0 && !slices.ContainsFunc(n.weaves, func(w []plan.Store) bool { return w[0].To.Value == s.To.Value }) {
 				p.store(s.To, p.stored(s.Term), p.count)
 			}
+		}
+		for _, stores := range n.weaves {
+			p.weave(stores)
 		}
 		mine := sums[n.accumulator(p)*len(n.reductions):]
 		for i, r := range n.reductions {

@@ -235,3 +235,12 @@ func (p *point) store(a plan.Access, x ir.Value, count int) {
 	to := p.place(a)
 	tile.Store(p.Builder, to.buffer, p.index(to, p.at), x, to.strides[p.lane], count)
 }
+
+// weave makes stores that take turns in memory.
+func (p *point) weave(stores []plan.Store) {
+	to, vectors := p.place(stores[0].To), make([]ir.Value, len(stores))
+	for i, s := range stores {
+		vectors[i] = p.stored(s.Term)
+	}
+	tile.Weave(p.Builder, to.buffer, p.index(to, p.at), vectors, p.count)
+}

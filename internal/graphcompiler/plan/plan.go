@@ -103,6 +103,28 @@ type Store struct {
 // Scatters reports whether the loop writes to numbered windows. It then has no other store.
 func (l *Loop) Scatters() bool { return len(l.Stores) > 0 && l.Stores[0].Number != nil }
 
+// MaxWoven is the most stores in a weave.
+const MaxWoven = 4
+
+// Weaves returns each set of a few stores that take turns in memory along an
+// axis, as the parts of a concatenation of columns do, and are all of a value's.
+func (l *Loop) Weaves(axis int) [][]Store {
+	var weaves [][]Store
+	for _, first := range l.Stores {
+		if turns := first.To.Strides[axis]; turns > 1 && turns <= MaxWoven && first.Combiner == 0 {
+			stores := slices.DeleteFunc(slices.Clone(l.Stores), func(s Store) bool { return s.To.Value != first.To.Value })
+			woven := len(stores) == turns
+			for i, s := range stores {
+				woven = woven && s.To.Offset == first.To.Offset+i && slices.Equal(s.To.Strides, first.To.Strides)
+			}
+			if woven {
+				weaves = append(weaves, stores)
+			}
+		}
+	}
+	return weaves
+}
+
 // Scans reports whether the loop writes running totals. It then has no other reduction.
 func (l *Loop) Scans() bool {
 	return slices.ContainsFunc(l.Stores, func(s Store) bool { return s.Running })

@@ -155,6 +155,9 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 			perVector++
 		}
 	}
+	for _, stores := range l.Weaves(lane) {
+		perVector += len(stores) * (len(stores) - 3*count)
+	}
 	if l.Scans() && lane >= l.Kept {
 		perVector += scanLanesCost
 	}

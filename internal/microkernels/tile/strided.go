@@ -56,3 +56,23 @@ func Store(b *ir.Builder, buffer ir.Buffer, index, x ir.Value, stride, count int
 		}
 	}
 }
+
+// Weave writes the first lane of each vector in turn, then the second, and so on up to count.
+func Weave(b *ir.Builder, buffer ir.Buffer, index ir.Value, vectors []ir.Value, count int) {
+	lanes, size := b.Lanes(), count*len(vectors)
+	for first := 0; first < size; first += lanes {
+		woven := vectors[0]
+		for v := 1; v < len(vectors); v++ {
+			woven = b.Permute(woven, vectors[v], func(lane int) int {
+				switch at := first + lane; {
+				case at%len(vectors) == v:
+					return lanes + at/len(vectors)
+				case v == 1:
+					return at / len(vectors)
+				}
+				return lane
+			})
+		}
+		b.Store(buffer, b.Plus(index, first), woven, min(size-first, lanes))
+	}
+}
