@@ -11,11 +11,6 @@ import (
 // that has the same bytes, which is what parameters, calls and outputs need. Its
 // two parts are offered beside that, and whichever form nobody reads is dropped.
 func splitComplex(f graph.Function) (graph.Function, error) {
-	if !slices.ContainsFunc(f.Graph.Nodes(), func(n *graph.Node) bool {
-		return isComplex(n.Shape) || n.Callee != nil && slices.ContainsFunc(n.Callee.Results, isComplex)
-	}) {
-		return f, nil
-	}
 	f, err := rebuild(f, expandProducts)
 	if err != nil {
 		return graph.Function{}, err
@@ -25,6 +20,10 @@ func splitComplex(f graph.Function) (graph.Function, error) {
 		return graph.Function{}, err
 	}
 	return simplify(f)
+}
+
+func hasComplex(n *graph.Node) bool {
+	return isComplex(n.Shape) || n.Callee != nil && slices.ContainsFunc(n.Callee.Results, isComplex)
 }
 
 func isComplex(s layouts.Shape) bool { return s.DType.Is(layouts.Complex) }

@@ -10,6 +10,11 @@ import (
 // result along rows, but a strip of them down columns.
 const maxAlongRow, maxDownColumn = 1 << 14, 1 << 10
 
+// isLong reports whether n is a reduction or a scan that may need cutting up.
+func isLong(n *graph.Node) bool {
+	return (n.Kind == graph.KindReduce || n.Kind == graph.KindScan) && n.Args[0].Shape.Size() > maxDownColumn
+}
+
 // splitLong turns a long reduction or scan into a tree of short ones. That gives the
 // threads work to share, bounds a task's time, and keeps rounding errors small.
 func splitLong(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {

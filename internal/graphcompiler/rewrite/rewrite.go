@@ -4,6 +4,7 @@ package rewrite
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -17,20 +18,24 @@ type Evaluator func(graph.Function) ([]*graph.Literal, error)
 // folded if there is an evaluator.
 func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Function, error) {
 	passes := []struct {
-		name string
-		run  func(graph.Function) (graph.Function, error)
+		name     string
+		concerns func(*graph.Node) bool // it is skipped if no node is of its concern
+		run      func(graph.Function) (graph.Function, error)
 	}{
-		{"simplify", simplify},
-		{"complex", splitComplex},
-		{"words", func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
-		{"widen", widen},
-		{"fold", func(p graph.Function) (graph.Function, error) { return fold(p, evaluate) }},
-		{"dots", func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{Description: d}.rule) }},
-		{"reductions", func(p graph.Function) (graph.Function, error) { return rebuild(p, splitLong) }},
-		{"simplify", simplify},
-		{"outputs", ownOutputs},
+		{"simplify", every, simplify},
+		{"complex", hasComplex, splitComplex},
+		{"words", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
+		{"widen", isNarrow, widen},
+		{"fold", every, func(p graph.Function) (graph.Function, error) { return fold(p, evaluate) }},
+		{"dots", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{Description: d}.rule) }},
+		{"reductions", isLong, func(p graph.Function) (graph.Function, error) { return rebuild(p, splitLong) }},
+		{"simplify", every, simplify},
+		{"outputs", every, ownOutputs},
 	}
 	for _, pass := range passes {
+		if !slices.ContainsFunc(p.Graph.Nodes(), pass.concerns) {
+			continue
+		}
 		var err error
 		if p, err = pass.run(p); err == nil {
 			err = p.Graph.Verify()
@@ -41,6 +46,10 @@ func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Func
 	}
 	return p, nil
 }
+
+func every(*graph.Node) bool { return true }
+
+func isDot(n *graph.Node) bool { return n.Kind == graph.KindDot }
 
 // A rule returns what replaces n, given its operands in the new graph g, or nil to keep it.
 type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node

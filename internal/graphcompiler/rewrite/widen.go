@@ -12,6 +12,12 @@ import (
 // is passed on unrounded, unless its reader could tell.
 func widen(f graph.Function) (graph.Function, error) { return rebuild(f, unrounded{}.rule) }
 
+// isNarrow reports whether n, or what reads it, may need widening.
+func isNarrow(n *graph.Node) bool {
+	t := n.Shape.DType
+	return t.Wide() != t || t == layouts.Bool && (n.Kind == graph.KindScan || n.Kind == graph.KindScatter)
+}
+
 // unrounded holds the wide value that a narrow float is the rounding of.
 type unrounded map[*graph.Node]*graph.Node
 
