@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -115,6 +116,24 @@ func TestRandomGraphsOnOtherMachines(t *testing.T) {
 			continue
 		}
 		if err := c.Check(conformance.Quick, m.Description().Name)[0]; err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestNarrowProductsOnOtherMachines(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	for _, c := range conformance.Cases() {
+		if c.Family() != "words" || c.Cost() < 200_000 {
+			continue
+		}
+		var isas []string
+		for _, m := range machines {
+			if c.Cost() <= m.budget/2 {
+				isas = append(isas, m.Description().Name)
+			}
+		}
+		if err := errors.Join(c.Check(conformance.Quick, isas...)...); err != nil {
 			t.Error(err)
 		}
 	}

@@ -19,7 +19,7 @@ func (s *suite) narrowDots() {
 	types := append([]layouts.DType{layouts.Int16, layouts.BFloat16}, octets...)
 	for i, size := range [][3]int{
 		{1, 70, 64}, {2, 33, 5}, {3, 130, 12}, {5, 9, 2}, {7, 64, 4}, {9, 19, 3}, {13, 67, 33}, {12, 35, 70}, {30, 17, 479}, {41, 100, 24},
-		{100, 130, 36}, {20, 40, 2300}, {9, 10, 8200}, {3, 9, 33002},
+		{100, 130, 36}, {20, 40, 2300}, {14, 300, 520}, {3, 500, 400}, {9, 10, 8200}, {3, 9, 33002},
 	} {
 		for j, form := range forms {
 			m, n, k := size[0], size[1], size[2]
@@ -48,6 +48,14 @@ func (s *suite) narrowDots() {
 	s.add("words/unaligned", types, func(b *builder) {
 		b.output(b.noise(11, 27).slice(1, 1, 25, 1).matmul(b.noise(37, 27).slice(1, 2, 26, 1).t()))
 	})
+	for _, channels := range []int{3, 8} {
+		s.add(path("words/windows", channels), types, func(b *builder) {
+			const side, width = 7, 3
+			line, lines := side*channels, side-width+1
+			windows := b.input(whole(2), side, side, channels).view([]int{lines, lines, width, width, channels}, 0, line, channels, line, channels, 1)
+			b.output(windows.reshape(lines*lines, width*width*channels).matmul(b.input(whole(2), width*width*channels, 19)))
+		})
+	}
 	s.add("words/layers", bfloat16, func(b *builder) {
 		hidden := b.input(whole(1), 19, 12).matmul(b.input(whole(1), 12, 22)).add(b.input(whole(3), 22)).relu()
 		b.output(hidden.matmul(b.input(whole(1), 22, 35)))

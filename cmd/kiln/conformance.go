@@ -29,7 +29,7 @@ func parseCheck(args []string) (*check, error) {
 	flags.TextVar(c.filter, "run", c.filter, "run only the cases whose names, such as add/edges/f32, match this `regexp`")
 	flags.Uint64Var(&c.seed, "seed", 0, "the seed of the first random graph")
 	flags.Uint64Var(&c.graphs, "graphs", 1000, "the number of random graphs")
-	names := flags.String("targets", strings.Join(targets.NamesOf(targets.Available()), ","), "a `list` of the targets to check")
+	names := flags.String("targets", strings.Join(available, ","), "a `list` of the targets to check")
 	quick := flags.Bool("quick", false, "compile two variants of each case, and not all of them")
 	if err := flags.Parse(args); err != nil {
 		return nil, err

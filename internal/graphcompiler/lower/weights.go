@@ -36,9 +36,18 @@ func (mm *matmul) right(column ir.Value, columns, vector int, depth []ir.Value) 
 func (mm *matmul) fetch(p *point) ir.Value {
 	if mm.Ahead > 0 && p.offsets[mm.n]*mm.Main.From.Value.DType.Size()%memory.Alignment == 0 {
 		from, index := p.element(mm.Main.From)
-		mm.Prefetch(from.buffer, mm.Plus(index, mm.Ahead))
+		mm.prefetch(from.buffer, mm.Plus(index, mm.Ahead))
 	}
 	return p.value(mm.loop.Dot.Right)
+}
+
+// prefetch asks for an element of the weights, and for the rest of its word.
+func (mm *matmul) prefetch(buffer ir.Buffer, index ir.Value) {
+	for _, t := range mm.loop.Dot.Right.All() {
+		if main := mm.Main.From; t.From.Value == main.Value && slices.Equal(t.From.Strides, main.Strides) {
+			mm.Prefetch(buffer, mm.Plus(index, t.From.Offset-main.Offset))
+		}
+	}
 }
 
 // repack copies the current block, reading it in the order in which it lies.
@@ -56,8 +65,9 @@ func (mm *matmul) repack() {
 			mm.copyDepths(mm.stepAt(mm.Int(0), panel, nil, 1, width), mm.k, mm.depths, -1, -1)
 		})
 	default:
-		// With fewer rows at a time, the writes to different panels would fight for cache sets.
-		mm.depths.Walk(mm.Builder, mm.loop.DepthUnit(), func(first ir.Value, depths int) {
+		// With fewer rows at a time, the writes to different panels would fight for
+		// cache sets. With more the reads would, and a word is several rows.
+		mm.depths.Walk(mm.Builder, ceilDiv(mm.loop.DepthUnit(), mm.loop.Dot.Words.Depths()), func(first ir.Value, depths int) {
 			columns.Walk(mm.Builder, mm.Panel, func(panel ir.Value, width int) {
 				mm.copyDepths(mm.stepAt(mm.Int(0), panel, nil, 1, width), mm.k, tile.Range{First: first, End: mm.Plus(first, depths)}, -1, -1)
 			})
@@ -147,7 +157,7 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 		run = mm.PickLess(run, mm.Int(ceilDiv(runs, tall)-1))
 		index := mm.Affine(start, []ir.Value{run, segment}, []int{tall * apart, wide * line})
 		for i := range tall * wide {
-			mm.Prefetch(buffer, mm.Plus(index, i/wide*apart+i%wide*line))
+			mm.prefetch(buffer, mm.Plus(index, i/wide*apart+i%wide*line))
 		}
 	}
 }

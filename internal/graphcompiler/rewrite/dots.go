@@ -82,6 +82,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
 	k := x.Shape.Dims[leftDepth]
 	depth = pieceDepth(x, y, min(depth, maxDepth))
+	depth += -depth & (d.node.Words.Depths() - 1)
 	pieces := k / depth
 	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
 	sum := graph.Reduce(graph.OpAdd, graph.DotWords(d.node.Words, d.node.Shape.DType, left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)

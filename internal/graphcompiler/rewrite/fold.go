@@ -39,6 +39,9 @@ func fold(p graph.Function, evaluate Evaluator) (graph.Function, error) {
 			size = min(size+literals[arg.ID()], layouts.MaxElements)
 			constant = constant && literals[arg.ID()] != variable
 		}
+		if n.Kind == graph.KindConcat && n.Shape.Size() <= 2*size { // a little padding
+			size = max(size, n.Shape.Size())
+		}
 		literals[n.ID()] = size
 		if decoded[n.ID()] {
 			size = 0

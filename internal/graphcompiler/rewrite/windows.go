@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
 )
 
 // Overlaps reports whether n is a view that has more different elements than
@@ -18,19 +19,36 @@ func windowAxes(x *graph.Node, axis int) []int {
 	if x.Kind != graph.KindView || !Overlaps(x.Args[0]) {
 		return nil
 	}
-	space, at, end := x.Shape.Dims, x.View, axis+1
-	for {
-		_, cut, ok := at.Through(space, x.Args[0].Shape.Dims, x.Args[0].View)
-		if ok || cut.Inner == 0 {
-			return space[axis:end]
+	_, space, _, first, end := follow(x, axis)
+	return space[first:end]
+}
+
+// follow composes n's views as far as they stay affine. It returns the node that
+// it has reached, the map into that, and the parts into which it has cut one axis.
+func follow(n *graph.Node, axis int) (reached *graph.Node, space []int, at layouts.Strided, first, end int) {
+	space, at, first, end = n.Shape.Dims, layouts.RowMajor(n.Shape.Dims), axis, axis+1
+	for n.Kind == graph.KindView {
+		composed, cut, ok := at.Through(space, n.Shape.Dims, n.View)
+		if ok {
+			n, at = n.Args[0], composed
+			continue
+		}
+		if cut.Inner == 0 {
+			break
 		}
 		if space, at = cut.Space(space), cut.Map(at); cut.Axis < end {
 			end++
 		}
-		if cut.Axis < axis {
-			axis++
+		if cut.Axis < first {
+			first++
 		}
 	}
+	return n, space, at, first, end
+}
+
+// hasWindows reports whether any of n's views overlaps.
+func hasWindows(n *graph.Node) bool {
+	return n.Kind == graph.KindView && (Overlaps(n) || hasWindows(n.Args[0]))
 }
 
 // wholePiece returns a size near limit for the pieces of an axis that is made of

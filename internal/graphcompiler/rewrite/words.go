@@ -18,22 +18,31 @@ func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.No
 	}
 	x, y := narrowed(args[0], leftDepth), narrowed(args[1], rightDepth)
 	kind := w.choose(x.codes.Shape.DType, y.codes.Shape.DType)
-	if !kind.Valid() || !w.pays(kind, n.Shape.Dims[leftRows], y.codes) {
+	if !kind.Valid() || !w.pays(kind, x.codes, y.codes) {
 		return nil
 	}
+	right := y.codes
+	if computedAcross(kind, right) {
+		right = transposed(graph.Apply(graph.OpCopy, graph.Convert(transposed(right), kind.Right)))
+	}
 	if kind == layouts.BFloat16Pairs {
-		return dotOfWords(kind, x.codes, y.codes, t)
+		return dotOfWords(kind, x.codes, right, t)
 	}
 	if kind.Left.Size() == 1 {
 		x = x.flippedTo(kind.Left)
 	}
-	// Σ (x − a)(y − b) = Σ xy − a Σ y − b Σ (x − a)
-	sum := dotOfWords(kind, x.codes, y.codes, layouts.Int32)
+	// Σ (x − a)(y − b) = Σ xy − a Σ y − b Σ (x − a). The corrections are built
+	// first, so that subtracting them can be the product's epilogue.
+	var corrections []*graph.Node
 	if x.zero != nil {
-		sum = graph.Sub(sum, graph.Mul(x.zero, columnSums(kind, y.codes)))
+		corrections = append(corrections, graph.Mul(x.zero, columnSums(kind, y.codes)))
 	}
 	if y.zero != nil {
-		sum = graph.Sub(sum, graph.Mul(y.zero, x.rowSums()))
+		corrections = append(corrections, graph.Mul(y.zero, x.rowSums()))
+	}
+	sum := dotOfWords(kind, x.codes, right, layouts.Int32)
+	for _, c := range corrections {
+		sum = graph.Sub(sum, c)
 	}
 	return graph.Convert(sum, t)
 }
@@ -59,14 +68,16 @@ func (w words) choose(x, y layouts.DType) layouts.Words {
 	return layouts.Words{}
 }
 
-// pays reports whether an atom saves more than it costs to make the words of y.
-func (w words) pays(kind layouts.Words, rows int, y *graph.Node) bool {
-	depth, columns := y.Shape.Dims[rightDepth], y.Shape.Dims[rightColumns]
+// pays reports whether an atom saves more than it costs to make the words.
+func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
+	rows, depth, columns := x.Shape.Dims[leftRows], y.Shape.Dims[rightDepth], y.Shape.Dims[rightColumns]
 	decoding := Decode(y)
 	switch {
 	case depth < kind.Depths() || 4*columns <= w.Lanes(4):
 		return false
-	case kind == layouts.BFloat16Pairs && len(decoding.Steps) > 0: // they would have to be rounded
+	case hasWindows(y) || hasWindows(x) && !liesInWords(x, kind.Depths()): // a copy would be far larger
+		return false
+	case kind == layouts.BFloat16Pairs && len(decoding.Steps) > 0, computedAcross(kind, y): // the words take rounding, or a pass of their own
 		return rows > 4*fewRows
 	case rows > fewRows || isConstant(y):
 		return true
@@ -76,26 +87,25 @@ func (w words) pays(kind layouts.Words, rows int, y *graph.Node) bool {
 	return !decoding.main().changes() || kind != layouts.BFloat16Pairs && rows > 1
 }
 
+// computedAcross reports whether y's words must be computed from memory that
+// changes and lies along the depth. Only words that are stored transpose well.
+func computedAcross(kind layouts.Words, y *graph.Node) bool {
+	decoding := Decode(y)
+	weights := decoding.main()
+	return (len(decoding.Steps) > 0 || y.Shape.DType != kind.Right) && weights.changes() && weights.liesAlong(y.Shape.Dims, rightDepth)
+}
+
 // dotOfWords returns x × y as type t, with the depth padded to whole words.
 func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.Node {
-	padded := func(x *graph.Node, t layouts.DType, axis int) *graph.Node {
-		x = graph.Convert(x, t)
+	padded := func(x *graph.Node, axis int) *graph.Node {
 		return graph.Pad(x, graph.ScalarLike(x, 0), axis, 0, -x.Shape.Dims[axis]&(kind.Depths()-1))
 	}
-	x, y = padded(x, kind.Left, leftDepth), padded(y, kind.Right, rightDepth)
+	x = mapped(x, func(x *graph.Node) *graph.Node { return graph.Convert(x, kind.Left) })
+	x, y = padded(x, leftDepth), graph.Convert(padded(y, rightDepth), kind.Right)
 	if !liesInWords(x, kind.Depths()) {
 		x = graph.Apply(graph.OpCopy, x)
 	}
 	return graph.DotWords(kind, t, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
-}
-
-// liesInWords reports whether a left operand's memory can be read as words of so many depths.
-func liesInWords(x *graph.Node, depths int) bool {
-	if x.Kind != graph.KindView {
-		return true
-	}
-	_, whole := x.View.InUnits(x.Shape.Dims[:leftDepth], depths)
-	return whole && stride(x, leftDepth) == 1 && x.Args[0].Kind != graph.KindView
 }
 
 // columnSums returns the i32 sums of a right operand along its depth.

@@ -23,10 +23,16 @@ func narrowed(n *graph.Node, depth int) operand {
 	switch {
 	case isZero(zero):
 		return operand{codes: codes}
-	case repeats(zero, depth):
-		return operand{codes, graph.SliceAxis(zero, depth, 0, 1)}
+	case !repeats(zero, depth):
+		return operand{codes: n}
 	}
-	return operand{codes: n}
+	dims := slices.Clone(zero.Shape.Dims)
+	for axis := range dims {
+		if repeats(zero, axis) {
+			dims[axis] = 1
+		}
+	}
+	return operand{codes, graph.Slice(zero, make([]int, len(dims)), dims, nil)}
 }
 
 // viewedAs returns x through the views that lead from n's source to n.
@@ -56,20 +62,23 @@ func isZero(n *graph.Node) bool {
 
 // repeats reports whether n's views make it the same all along an axis.
 func repeats(n *graph.Node, axis int) bool {
-	space, at := n.Shape.Dims, layouts.RowMajor(n.Shape.Dims)
-	for n.Kind == graph.KindView {
-		switch composed, cut, ok := at.Through(space, n.Shape.Dims, n.View); {
-		case ok:
-			n, at = n.Args[0], composed
-		case cut.Inner == 0 || cut.Axis == axis:
-			return at.Strides[axis] == 0
-		default:
-			if space, at = cut.Space(space), cut.Map(at); cut.Axis < axis {
-				axis++
-			}
-		}
+	_, _, at, first, end := follow(n, axis)
+	return !slices.ContainsFunc(at.Strides[first:end], func(stride int) bool { return stride != 0 })
+}
+
+// liesInWords reports whether a left operand's memory can be read as words of so many depths.
+func liesInWords(x *graph.Node, depths int) bool {
+	source, space, at, _, end := follow(x, leftDepth)
+	_, whole := at.InUnits(space[:end-1], depths)
+	return whole && source.Kind != graph.KindView && at.Strides[end-1] == 1 && space[end-1]%depths == 0
+}
+
+// mapped applies an elementwise function to x, before any windows that x is made of.
+func mapped(x *graph.Node, f func(*graph.Node) *graph.Node) *graph.Node {
+	if hasWindows(x) {
+		return viewedAs(x, f(Source(x)))
 	}
-	return at.Strides[axis] == 0
+	return f(x)
 }
 
 // flippedTo returns the same numbers with bytes of type t. Flipping their top
@@ -80,7 +89,9 @@ func (o operand) flippedTo(t layouts.DType) operand {
 	}
 	g := o.codes.Graph()
 	zero := g.Scalar(layouts.Int32, 128)
-	flipped := graph.Convert(graph.Apply(graph.OpXor, graph.Convert(o.codes, layouts.Int32), zero), t)
+	flipped := mapped(o.codes, func(x *graph.Node) *graph.Node {
+		return graph.Convert(graph.Apply(graph.OpXor, graph.Convert(x, layouts.Int32), zero), t)
+	})
 	if t == layouts.Int8 {
 		zero = g.Scalar(layouts.Int32, -128)
 	}

@@ -87,9 +87,13 @@ func (p *product) chooseBlock() {
 	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
 	matrices := layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, nAxis-1))
 	streamed := p.weights*matrices > p.L2*p.threads && p.bytes > p.L1
-	p.prefetches = streamed && passes > 1 && p.Main != nil && !p.decodes && p.loop.InnerDepth() == 1
 	p.pack()
-	switch from := p.mainAccess(); {
+	from := p.mainAccess()
+	inRows := p.Main != nil && from.Value.Packing == nil && from.Strides[nAxis] == 1 && p.loop.InnerDepth() == 1
+	p.prefetches = streamed && passes > 1 && p.Main != nil && (!p.decodes || inRows) && p.loop.InnerDepth() == 1
+	switch {
+	case p.Repack && inRows: // shallower blocks are wider, so memory delivers longer runs
+		depth = min(4*p.VectorBytes, 32*passes)
 	case p.Repack:
 		if passes <= 8 { // the block is read too few times to pay for a trip to L2
 			block = p.L1 * 2 / 3
