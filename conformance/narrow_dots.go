@@ -87,7 +87,7 @@ func (s *suite) zeroPoints() {
 			"none": {}, "left": {{}, nil}, "right": {nil, {}}, "scalars": {{}, {}}, "vectors": {{m, 1}, {n}}, "along-depth": {{k}, {k, 1}},
 		}
 	}
-	for _, size := range [][3]int{{1, 40, 32}, {4, 19, 7}, {14, 70, 44}} {
+	for _, size := range [][3]int{{1, 40, 32}, {4, 19, 7}, {34, 35, 20}} {
 		m, n, k := size[0], size[1], size[2]
 		all := zeros(m, n, k)
 		for _, name := range slices.Sorted(maps.Keys(all)) {

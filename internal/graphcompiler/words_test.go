@@ -58,7 +58,7 @@ func TestZeroPointsMoveToTheEpilogue(t *testing.T) {
 		widened := func(t layouts.DType, dims ...int) *graph.Node {
 			return graph.Convert(g.Parameter("p", layouts.NewShape(t, dims...)), layouts.Int32)
 		}
-		x, w := graph.Sub(widened(left, 3, 20, 67), widened(left, 3, 20, 1)), graph.Sub(widened(layouts.Int8, 67, 48), widened(layouts.Int8, 48))
+		x, w := graph.Sub(widened(left, 3, 30, 67), widened(left, 3, 30, 1)), graph.Sub(widened(layouts.Int8, 67, 48), widened(layouts.Int8, 48))
 		if p := planFor(t, x86.AVX512VNNI.Description(), 2, graph.MatMul(x, w)); strings.Count(p.String(), "dot u8×i8") != 1 ||
 			p.Phases[len(p.Phases)-1][0].Loops[0].Dot == nil {
 			t.Errorf("with %v:\n%v", left, p)

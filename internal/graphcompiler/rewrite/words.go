@@ -33,16 +33,17 @@ func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.No
 	}
 	// Σ (x − a)(y − b) = Σ xy − a Σ y − b Σ (x − a). The corrections are built
 	// first, so that subtracting them can be the product's epilogue.
-	var corrections []*graph.Node
-	if x.zero != nil {
-		corrections = append(corrections, graph.Mul(x.zero, columnSums(kind, y.codes)))
-	}
+	var correction, sum *graph.Node
 	if y.zero != nil {
-		corrections = append(corrections, graph.Mul(y.zero, x.rowSums()))
+		correction = graph.Mul(y.zero, x.rowSums())
 	}
-	sum := dotOfWords(kind, x.codes, right, layouts.Int32)
-	for _, c := range corrections {
-		sum = graph.Sub(sum, c)
+	if x.zero == nil {
+		sum = dotOfWords(kind, x.codes, right, layouts.Int32)
+	} else {
+		sum = lessZero(kind, x, right)
+	}
+	if correction != nil {
+		sum = graph.Sub(sum, correction)
 	}
 	return graph.Convert(sum, t)
 }
@@ -108,13 +109,18 @@ func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.No
 	return graph.DotWords(kind, t, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
 }
 
-// columnSums returns the i32 sums of a right operand along its depth.
-func columnSums(kind layouts.Words, y *graph.Node) *graph.Node {
-	d := y.Shape.Dims
-	if Source(y).Frozen && d[rightDepth]%kind.Depths() == 0 { // its packed copy is the quickest to read
-		return dotOfWords(kind, graph.Broadcast(y.Graph().Scalar(kind.Left, 1), d[0], 1, d[rightDepth]), y, layouts.Int32)
+// lessZero returns (x.codes − x.zero) × y. That needs the sums of y's columns, which
+// fold if it is constant. Otherwise, for few rows, a row of ones saves reading y again.
+func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
+	d := x.codes.Shape.Dims
+	rows := d[leftRows]
+	if isConstant(y) || rows > 8*fewRows {
+		correction := graph.Mul(x.zero, graph.ReduceKeep(graph.OpAdd, graph.Convert(y, layouts.Int32), rightDepth))
+		return graph.Sub(dotOfWords(kind, x.codes, y, layouts.Int32), correction)
 	}
-	return graph.ReduceKeep(graph.OpAdd, graph.Convert(y, layouts.Int32), rightDepth)
+	ones := graph.Broadcast(graph.ScalarLike(x.codes, 1), d[0], 1, d[leftDepth])
+	sums := dotOfWords(kind, graph.Concat(leftRows, x.codes, ones), y, layouts.Int32)
+	return graph.Sub(graph.SliceAxis(sums, leftRows, 0, rows), graph.Mul(x.zero, graph.SliceAxis(sums, leftRows, rows, rows+1)))
 }
 
 // isConstant reports whether n is a constant, or a few elementwise ops and views away from some.
