@@ -87,7 +87,10 @@ func (g *grower) size(others int) int {
 	return max(min(size, g.recipe.limit/max(others, 1)), 1)
 }
 
-func (g *grower) isLarge(x value) bool { return x.size() > g.recipe.limit }
+// isLarge ignores empty axes, or the others could grow past what a shape allows.
+func (g *grower) isLarge(x value) bool {
+	return layouts.Product(filter(x.dims(), func(d int) bool { return d > 0 })) > g.recipe.limit
+}
 
 func (g *grower) fresh(t layouts.DType, dims []int) value {
 	return g.inputOf(t, choose(g, noise, noise, whole(3), whole(3), oneIn(choose(g, 10, 100), anyEdge, noise)), dims...)

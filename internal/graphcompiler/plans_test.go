@@ -217,3 +217,11 @@ func TestQuantisedWeightsAreDecodedInTheProduct(t *testing.T) {
 		}
 	}
 }
+
+func TestPaddingStaysInTheBandOfADepthwiseConvolution(t *testing.T) {
+	g, order, same := graph.New(), []int{0, 1, 2, 3}, nn.Window{Before: 1, After: 1}
+	c := nn.Convolution{Input: order, Kernel: order, Output: order, Windows: []nn.Window{same, same}, ChannelGroups: 96}
+	if p := planOf(t, nn.Convolve(input(g, 8, 96, 14, 14), input(g, 96, 1, 3, 3), c)); len(p.Groups()) != 1 || p.Arena != 0 {
+		t.Errorf("got\n%v", p)
+	}
+}

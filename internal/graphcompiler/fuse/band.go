@@ -23,9 +23,13 @@ func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
 		points += layouts.Product(l.Space)
 	}
 	small := points <= smallGroup
-	if shared := commonAxes(loops, rows); shared != nil && keepToRows(loops, shared) &&
-		(small || rows >= f.Threads && points/rows <= maxRow) {
-		return shared
+	for _, rows := range rowCounts(loops, rows) {
+		if !small && (rows < f.Threads || points/rows > maxRow) {
+			break
+		}
+		if shared := commonAxes(loops, rows); shared != nil && !leavesStubs(loops, rows) && keepToRows(loops, shared) {
+			return shared
+		}
 	}
 	if small {
 		return []int{}
@@ -62,6 +66,28 @@ func commonAxes(loops []*plan.Loop, rows int) []int {
 	return axes
 }
 
+// rowCounts returns, from the greatest down, the numbers of rows that the loops
+// might share: most, and those of its divisors that a loop's first axes count.
+func rowCounts(loops []*plan.Loop, most int) []int {
+	counts := []int{most}
+	for _, l := range loops {
+		for a := 1; a <= l.Kept && most%layouts.Product(l.Space[:a]) == 0; a++ {
+			counts = append(counts, layouts.Product(l.Space[:a]))
+		}
+	}
+	slices.SortFunc(counts, func(a, b int) int { return b - a })
+	return slices.Compact(counts)
+}
+
+// leavesStubs reports whether so many rows cut a loop's last axis, and leave too little of it for a vector.
+func leavesStubs(loops []*plan.Loop, rows int) bool {
+	const vector = 16
+	return slices.ContainsFunc(loops, func(l *plan.Loop) bool {
+		rest := layouts.Product(l.Space[:l.Kept]) / rows
+		return l.Kept > 1 && rest > 1 && rest < min(vector, l.Space[l.Kept-1])
+	})
+}
+
 // keepToRows reports whether all that the loops pass to each other stays within a row.
 func keepToRows(loops []*plan.Loop, shared []int) bool {
 	inRows := func(a plan.Access, space []int) bool {
@@ -81,7 +107,8 @@ func keepToRows(loops []*plan.Loop, shared []int) bool {
 			}
 		}
 		for _, s := range l.Stores {
-			written[s.To.Value] = inRows(s.To, l.Space)
+			byRow, ok := written[s.To.Value]
+			written[s.To.Value] = (byRow || !ok) && inRows(s.To, l.Space)
 		}
 	}
 	return true

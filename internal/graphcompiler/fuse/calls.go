@@ -38,7 +38,7 @@ func (f *fuser) placeCall(n *graph.Node) {
 	g := f.newGroup()
 	g.Call = call
 	for _, v := range call.Results {
-		f.writers[v] = append(f.writers[v], g)
+		f.wrote(g, v)
 	}
 }
 

@@ -34,10 +34,9 @@ type member struct {
 
 func (m member) scatters() bool { return m.node.Kind == graph.KindScatter && !m.copied }
 
-// isColumn reports whether a member is one of a few single columns that are concatenated.
-func (m member) isColumn() bool {
-	n := m.node
-	return n.Kind == graph.KindConcat && !m.copied && len(n.Args) <= plan.MaxWoven && layouts.Product(n.Shape.Dims[n.Axes[0]:]) == len(n.Args)
+// sharesRows reports whether a member is a part of a concatenation whose parts take turns in memory.
+func (m member) sharesRows() bool {
+	return m.node.Kind == graph.KindConcat && !m.copied && layouts.Product(m.node.Shape.Dims[:m.node.Axes[0]]) > 1
 }
 
 type group struct {
@@ -115,10 +114,14 @@ func (f *fuser) place(n *graph.Node) {
 	case graph.KindBarrier:
 		f.placeBarrier(n)
 	case graph.KindConcat:
-		at := 0
+		parts, at := make([]member, len(n.Args)), 0
 		for i, part := range n.Args {
-			f.add(member{node: n, into: v, part: i, at: at})
-			at += part.Shape.Dims[n.Axes[0]]
+			parts[i], at = member{node: n, into: v, part: i, at: at}, at+part.Shape.Dims[n.Axes[0]]
+		}
+		// The largest part finds the group, and the others follow it.
+		slices.SortStableFunc(parts, func(a, b member) int { return b.domain().Shape.Size() - a.domain().Shape.Size() })
+		for _, m := range parts {
+			f.add(m)
 		}
 	default:
 		f.add(member{node: n, into: v})
@@ -141,15 +144,31 @@ func (f *fuser) add(m member) {
 		return
 	}
 	g, joinable := f.latestSource(alone)
-	// Columns that take turns in memory are best written together.
-	if earlier := f.writers[m.into]; m.isColumn() && len(earlier) > 0 && (g == nil || g.id < earlier[len(earlier)-1].id) {
-		g, joinable = earlier[len(earlier)-1], true
+	// Each row is best written in one go.
+	if earlier := f.lastWriter(m.into); m.sharesRows() && earlier != nil && (g == nil || g.id < earlier.id) {
+		g, joinable = earlier, true
 	}
 	if !joinable || f.Unfused || alone.Dot != nil || m.scatters() || !f.join(g, m, alone) {
 		f.start(m, alone)
 	} else {
-		f.writers[m.into] = append(f.writers[m.into], g)
+		f.wrote(g, m.into)
 	}
+}
+
+// wrote notes that a group writes v, and keeps the latest such group last.
+func (f *fuser) wrote(g *group, v *plan.Value) {
+	writers := append(f.writers[v], g)
+	if n := len(writers); n > 1 && writers[n-2].id > g.id {
+		writers[n-2], writers[n-1] = g, writers[n-2]
+	}
+	f.writers[v] = writers
+}
+
+func (f *fuser) lastWriter(v *plan.Value) *group {
+	if writers := f.writers[v]; len(writers) > 0 {
+		return writers[len(writers)-1]
+	}
+	return nil
 }
 
 func (f *fuser) newGroup() *group {
@@ -162,24 +181,19 @@ func (f *fuser) newGroup() *group {
 func (f *fuser) start(m member, l *plan.Loop) *group {
 	g := f.newGroup()
 	g.members, g.Loops = [][]member{{m}}, []*plan.Loop{l}
-	f.writers[m.into] = append(f.writers[m.into], g)
+	f.wrote(g, m.into)
 	return g
 }
 
 // latestSource returns the last group that a loop reads from, and whether the loop may
 // join it. Joining it cannot make a cycle, as all other sources come earlier.
 func (f *fuser) latestSource(l *plan.Loop) (latest *group, joinable bool) {
-	inParts := false
 	for _, t := range l.Reads() {
-		writers := f.writers[t.From.Value]
-		for _, g := range writers {
-			if latest == nil || g.id > latest.id {
-				latest, inParts = g, false
-			}
-			inParts = inParts || g == latest && len(writers) > 1
+		if g := f.lastWriter(t.From.Value); g != nil && (latest == nil || g.id > latest.id) {
+			latest = g
 		}
 	}
-	return latest, latest != nil && !inParts && latest.Call == nil
+	return latest, latest != nil && latest.Call == nil && !latest.Loops[0].Scatters()
 }
 
 // join adds a member to a group's last loop, or else as a loop of its own.

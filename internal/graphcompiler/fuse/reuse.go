@@ -41,8 +41,6 @@ func (f *fuser) reuse(outputs []*plan.Value) [][]int {
 	return donors
 }
 
-func (f *fuser) lastWriter(v *plan.Value) *group { return f.writers[v][len(f.writers[v])-1] }
-
 // overwrite makes a writer wait for all who read v, apart from one group, if
 // that cannot make a cycle.
 func (f *fuser) overwrite(v *plan.Value, apart, writer *group) bool {

@@ -103,15 +103,13 @@ type Store struct {
 // Scatters reports whether the loop writes to numbered windows. It then has no other store.
 func (l *Loop) Scatters() bool { return len(l.Stores) > 0 && l.Stores[0].Number != nil }
 
-// MaxWoven is the most stores in a weave.
-const MaxWoven = 4
-
 // Weaves returns each set of a few stores that take turns in memory along an
 // axis, as the parts of a concatenation of columns do, and are all of a value's.
 func (l *Loop) Weaves(axis int) [][]Store {
+	const most = 16
 	var weaves [][]Store
 	for _, first := range l.Stores {
-		if turns := first.To.Strides[axis]; turns > 1 && turns <= MaxWoven && first.Combiner == 0 {
+		if turns := first.To.Strides[axis]; turns > 1 && turns <= most && first.Combiner == 0 {
 			stores := slices.DeleteFunc(slices.Clone(l.Stores), func(s Store) bool { return s.To.Value != first.To.Value })
 			woven := len(stores) == turns
 			for i, s := range stores {

@@ -51,7 +51,8 @@ func (g *Group) checkAccesses(complete map[*Value]bool) error {
 			if err := s.To.check(l.Space); err != nil {
 				return err
 			}
-			inRows[s.To.Value] = s.To.InRows(l.Space, g.Outer)
+			byRow, ok := inRows[s.To.Value]
+			inRows[s.To.Value] = (byRow || !ok) && s.To.InRows(l.Space, g.Outer)
 		}
 	}
 	return nil

@@ -72,6 +72,7 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 		}
 	case reductions > 0 && t.Lane < l.Kept:
 		vectors = min(max(floorPow2(64/l.Cost()), t.Strands), floorPow2(s.Registers/4/reductions))
+		s.spread(l, &t, vectors)
 	case reductions > 0:
 		budget := s.Registers / 2 / reductions
 		vectors = min(vectors, floorPow2(budget/s.jam(l, &t, budget)))
@@ -105,6 +106,21 @@ func (s scheduler) strands(l *plan.Loop) int {
 		return 1
 	}
 	return 2
+}
+
+// spread gives a light reduction its accumulators from several rows, if one is too
+// short, and unrolls its innermost axes, if they are only a window's few taps.
+func (s scheduler) spread(l *plan.Loop, t *plan.Tiles, vectors int) {
+	const fewTaps = 9
+	if !l.Light() {
+		return
+	}
+	if t.Lane > 0 {
+		t.Sizes[t.Lane-1] = floorPow2(vectors / ceilDiv(l.Space[t.Lane], s.lanes))
+	}
+	for a := len(l.Space) - 1; a >= l.Kept && layouts.Product(l.Space[a:]) <= fewTaps; a-- {
+		t.Sizes[a] = l.Space[a]
+	}
 }
 
 // jam tiles the parallel axes along which a reduction reads the same vectors
