@@ -4,7 +4,6 @@ package memory
 
 import (
 	"math/bits"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -19,26 +18,17 @@ const hugePage = 2 << 20
 func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 
 // New returns size zeroed bytes.
-func New(size int) []byte { return allocate(size, func(size int) []byte { return make([]byte, size) }) }
-
-// dirty returns bytes that have not been zeroed. A Builder is Go's only source of them.
-func dirty(size int) []byte {
-	var b strings.Builder
-	b.Grow(size)
-	b.WriteByte(0)
-	return unsafe.Slice(unsafe.StringData(b.String()), size)
-}
-
-func allocate(size int, source func(size int) []byte) []byte {
+func New(size int) []byte {
 	if size < hugePage {
-		return aligned(source(size+Alignment), size, Alignment)
+		return aligned(size, Alignment)
 	}
-	data := aligned(source(size+hugePage), size, hugePage)
+	data := aligned(size, hugePage)
 	useHugePages(data[:size&^(hugePage-1)])
 	return data
 }
 
-func aligned(data []byte, size, alignment int) []byte {
+func aligned(size, alignment int) []byte {
+	data := make([]byte, size+alignment)
 	skip := int(-uintptr(unsafe.Pointer(&data[0])) & uintptr(alignment-1))
 	return data[skip : skip+size : skip+size]
 }
@@ -61,7 +51,7 @@ func Get(size int) *Block {
 	class := shift<<classBits + last>>shift
 	block, _ := pools[class].Get().(*Block)
 	if block == nil {
-		block = &Block{allocate((last>>shift+1)<<shift, dirty), class}
+		block = &Block{New((last>>shift + 1) << shift), class}
 	}
 	block.Bytes = block.Bytes[:size]
 	if poisoners.Load() > 0 {

@@ -114,17 +114,25 @@ func (f *fuser) place(n *graph.Node) {
 	case graph.KindBarrier:
 		f.placeBarrier(n)
 	case graph.KindConcat:
-		parts, at := make([]member, len(n.Args)), 0
-		for i, part := range n.Args {
-			parts[i], at = member{node: n, into: v, part: i, at: at}, at+part.Shape.Dims[n.Axes[0]]
-		}
-		// The largest part finds the group, and the others follow it.
-		slices.SortStableFunc(parts, func(a, b member) int { return b.domain().Shape.Size() - a.domain().Shape.Size() })
-		for _, m := range parts {
-			f.add(m)
-		}
+		f.placeConcat(n)
 	default:
 		f.add(member{node: n, into: v})
+	}
+}
+
+func (f *fuser) placeConcat(n *graph.Node) {
+	v, parts, at := f.values[n.ID()], make([]member, len(n.Args)), 0
+	for i, part := range n.Args {
+		parts[i], at = member{node: n, into: v, part: i, at: at}, at+part.Shape.Dims[n.Axes[0]]
+	}
+	// The largest part finds the group, and the others follow it.
+	slices.SortStableFunc(parts, func(a, b member) int { return b.domain().Shape.Size() - a.domain().Shape.Size() })
+	for _, m := range parts {
+		f.add(m)
+	}
+	if len(parts) > maxLoops { // an empty group stands for them all, so that each reader waits only once
+		all := f.newGroup()
+		all.waitsFor, f.writers[v] = f.writers[v], []*group{all}
 	}
 }
 
@@ -193,7 +201,7 @@ func (f *fuser) latestSource(l *plan.Loop) (latest *group, joinable bool) {
 			latest = g
 		}
 	}
-	return latest, latest != nil && latest.Call == nil && !latest.Loops[0].Scatters()
+	return latest, latest != nil && len(latest.Loops) > 0 && !latest.Loops[0].Scatters()
 }
 
 // join adds a member to a group's last loop, or else as a loop of its own.

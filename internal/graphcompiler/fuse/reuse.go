@@ -44,11 +44,16 @@ func (f *fuser) reuse(outputs []*plan.Value) [][]int {
 // overwrite makes a writer wait for all who read v, apart from one group, if
 // that cannot make a cycle.
 func (f *fuser) overwrite(v *plan.Value, apart, writer *group) bool {
-	others := slices.DeleteFunc(slices.Clone(f.readers[v]), func(g *group) bool { return g == apart })
-	if len(others) > 0 && others[len(others)-1].id >= writer.id {
-		return false
+	for _, g := range slices.Backward(f.readers[v]) {
+		if g != apart && g.id >= writer.id {
+			return false
+		}
 	}
-	writer.waitsFor = append(writer.waitsFor, others...)
+	for _, g := range f.readers[v] {
+		if g != apart {
+			writer.waitsFor = append(writer.waitsFor, g)
+		}
+	}
 	return true
 }
 

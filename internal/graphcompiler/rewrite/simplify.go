@@ -95,7 +95,8 @@ func (s simplifier) beforeBroadcast(n *graph.Node, args []*graph.Node) *graph.No
 	return graph.Broadcast(s.share(args[0].Graph().Clone(&small, args...)), n.Shape.Dims...)
 }
 
-// view is graph.View that looks through views of views where it can.
+// view is graph.View that looks through views of views where it can, and into the
+// one part of a concatenation that it may keep to.
 func view(x *graph.Node, dims []int, m layouts.Strided) *graph.Node {
 	for x.Kind == graph.KindView {
 		composed, _, ok := m.Through(dims, x.Shape.Dims, x.View)
@@ -103,6 +104,17 @@ func view(x *graph.Node, dims []int, m layouts.Strided) *graph.Node {
 			break
 		}
 		x, m = x.Args[0], composed
+	}
+	if x.Kind == graph.KindConcat && layouts.Product(x.Shape.Dims[:x.Axes[0]]) == 1 && layouts.Product(dims) > 0 {
+		least, greatest := m.Span(dims)
+		start := 0
+		for _, part := range x.Args {
+			end := start + part.Shape.Size()
+			if start <= least && greatest < end {
+				return view(part, dims, layouts.Strided{Offset: m.Offset - start, Strides: m.Strides})
+			}
+			start = end
+		}
 	}
 	return graph.View(x, dims, m)
 }
