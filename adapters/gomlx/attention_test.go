@@ -135,9 +135,9 @@ func TestAttentionLayer(t *testing.T) {
 }
 
 func TestLinearAttention(t *testing.T) {
-	for i := range 16 {
+	for i := range 30 {
 		dtype, layout, options := floatTypes[i%4], headLayouts[i/4%2], i*7%16
-		length := []string{"s5", "s1", "s19"}[i%3]
+		length := []string{"s5", "s1", "s19", "s48", "s11"}[(i+i/6)%5]
 		heads := func(dims string, least, most float64) sample {
 			return uniform(dtype, inLayout(layout, fmt.Sprintf(dims, length)), least, most)
 		}

@@ -1,6 +1,8 @@
 package nn_test
 
 import (
+	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +22,16 @@ func TestLinearAttentionIsALoop(t *testing.T) {
 	if short, long := size(3), size(30000); long != short {
 		t.Errorf("the graph grows from %d nodes to %d", short, long)
 	}
+}
+
+func TestLinearAttentionKeepsWhatComesBeforeANaN(t *testing.T) {
+	values, want := slices.Repeat([]float32{1}, 20), []float32{1, 2, 3, 4, 5, 6, 7, 8, 9}
+	values[len(want)] = float32(math.NaN())
+	check(t, "running sum", func(x *node) *node {
+		ones := graph.Broadcast(graph.ScalarLike(x, 1), x.Shape.Dims...)
+		y, _ := nn.LinearAttention{}.Apply(ones, ones, x)
+		return graph.SliceAxis(y, 2, 0, len(want))
+	}, values, []int{1, 1, len(values), 1}, want)
 }
 
 func TestLayersOnEmptyAxes(t *testing.T) {

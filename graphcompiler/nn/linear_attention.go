@@ -48,12 +48,19 @@ func (l LinearAttention) Apply(query, key, value *graph.Node) (y, state *graph.N
 	}
 	series := []*graph.Node{times(perValueHead(query), Attention{Scale: l.Scale}.scale(query)), perValueHead(key), wide}
 	if l.LogDecay != nil {
-		series = append(series, graph.Apply(graph.OpExp, gate(l.LogDecay)))
+		series = append(series, gate(l.LogDecay))
 	}
 	if l.Beta != nil {
 		series = append(series, gate(l.Beta))
 	}
-	y, state = recur(l.step, state, wide, series)
+	if bad := graph.Failed(append(series, state)...); bad != nil {
+		return bad, bad
+	}
+	if value.Shape.Dims[positionAxis] >= chunkLength/2 && (l.LogDecay == nil || series[3].Shape.Dims[featureAxis] == 1) {
+		y, state = l.inChunks(state, series)
+	} else {
+		y, state = recur(l.step, 1, state, series)
+	}
 	return ConvertLike(y, value), state
 }
 
@@ -67,7 +74,7 @@ func (l LinearAttention) step(state *graph.Node, at []*graph.Node) (y, next *gra
 		if l.LogDecay == nil {
 			return x
 		}
-		return graph.Mul(x, column(gates[0]))
+		return graph.Mul(x, column(graph.Apply(graph.OpExp, gates[0])))
 	}
 	recall := func(x *graph.Node) *graph.Node {
 		return graph.ReduceKeep(graph.OpAdd, graph.Mul(decayed(column(x)), state), positionAxis)
@@ -106,13 +113,14 @@ func (l LinearAttention) check(query, key, value *graph.Node) (stateDims []int, 
 	return stateDims, bad
 }
 
-// recur carries a state through the positions of some series, in a loop. It
-// returns each step's result, in a tensor with the shape of like, and the last state.
-func recur(step func(*graph.Node, []*graph.Node) (y, next *graph.Node), state, like *graph.Node, series []*graph.Node) (y, last *graph.Node) {
-	if bad := graph.Failed(append([]*graph.Node{state, like}, series...)...); bad != nil {
+// recur carries a state through the positions of some series, so many at a time,
+// in a loop. It returns the results, with the shape of the third series, and the last state.
+func recur(step func(*graph.Node, []*graph.Node) (y, next *graph.Node), span int, state *graph.Node, series []*graph.Node) (y, last *graph.Node) {
+	if bad := graph.Failed(series...); bad != nil {
 		return bad, bad
 	}
-	length := like.Shape.Dims[positionAxis]
+	like := series[2]
+	length := like.Shape.Dims[positionAxis] / span
 	switch length {
 	case 0:
 		return like, state
@@ -126,22 +134,22 @@ func recur(step func(*graph.Node, []*graph.Node) (y, next *graph.Node), state, l
 		now := graph.Reshape(p[0], 1)
 		var at []*graph.Node
 		for _, x := range p[3:] {
-			w := positions(x)
+			w := positions(x, span)
 			at = append(at, graph.Reshape(graph.Gather(x, now, w), w.Dims[1:]...))
 		}
 		y, next := step(p[1], at)
-		w := positions(p[2])
+		w := positions(p[2], span)
 		return []*graph.Node{plus(p[0], 1), next, graph.Scatter(graph.OpCopy, p[2], now, graph.Reshape(y, append([]int{1}, w.Dims[1:]...)...), w)}
 	})
 	final := graph.While(condition, body, args...)
 	return final[2], final[1]
 }
 
-// positions returns the windows that hold one position of x each.
-func positions(x *graph.Node) graph.Windows {
+// positions returns the windows that hold so many positions of x each.
+func positions(x *graph.Node, span int) graph.Windows {
 	d, strides := x.Shape.Dims, layouts.RowMajor(x.Shape.Dims).Strides
 	return graph.Windows{
-		Dims: []int{d[positionAxis], d[batchAxis], d[headAxis], 1, d[featureAxis]},
-		Map:  layouts.Strided{Strides: append([]int{strides[positionAxis]}, strides...)},
+		Dims: []int{d[positionAxis] / span, d[batchAxis], d[headAxis], span, d[featureAxis]},
+		Map:  layouts.Strided{Strides: append([]int{span * strides[positionAxis]}, strides...)},
 	}
 }
