@@ -125,6 +125,7 @@ func (c *compiler) translate(n *gorgonia.Node) *graph.Node {
 	if err != nil {
 		return c.fail(n, err)
 	}
+	f.shape.Dims = c.trueDims(n, f.shape.Dims)
 	c.forms[n] = f
 	// Gorgonia does not tell (n) from (n, 1), nor a scalar from (1).
 	value := graph.Reshape(call{c, n, n.Op(), f.shape, args}.apply(), f.shape.Dims...)
@@ -242,7 +243,7 @@ func (c *compiler) addLet(statement *gorgonia.Node) {
 		c.fail(to, err)
 	case !to.IsVar():
 		c.fail(statement, errors.New("only an input can be set"))
-	case to.Dtype() != from.Dtype() || !f.fits(from.Shape()):
+	case to.Dtype() != from.Dtype() || !f.fits(c.forms[from].shape.Dims):
 		c.fail(statement, fmt.Errorf("%v cannot be set to %v", f.shape, c.forms[from].shape))
 	}
 	c.deliver(output, func(data []byte) error { return gorgonia.UnsafeLet(to, f.store(to.Value(), data)) })

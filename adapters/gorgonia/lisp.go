@@ -47,7 +47,7 @@ func (s *source) takeSeeds() {
 // differentiate adds the gradients of the inputs that BindDualValues covers.
 func (s *source) differentiate(options settings) error {
 	forward, shadow := slices.Clone(s.nodes), newShadow(s)
-	active, used := nodeSet{}, nodeSet{}
+	active, used, named := nodeSet{}, nodeSet{}, setOf(s.roots)
 	for _, n := range forward {
 		active[n] = n.IsVar() && isFloat(n) && options.bindsDual(n) ||
 			!isStatement(n) && slices.ContainsFunc(differentiable(n, s.operands[n]), func(x *gorgonia.Node) bool { return active[x] })
@@ -58,7 +58,8 @@ func (s *source) differentiate(options settings) error {
 	s.derivs, s.hidden = map[*gorgonia.Node]*gorgonia.Node{}, nodeSet{}
 	terms := map[*gorgonia.Node]gorgonia.Nodes{}
 	for _, n := range slices.Backward(forward) {
-		isRoot := isComputed(n) && !used[n]
+		// A cost that is given to SubgraphRoots counts even if it is a part of another.
+		isRoot := isComputed(n) && (!used[n] || named[n] && n.IsScalar() && !options.manualSeeds)
 		if isRoot && !n.IsScalar() && !options.manualSeeds {
 			return fmt.Errorf("kiln: the root %s is not a scalar cost; give ExecuteFwdOnly or WithManualGradient", describe(n))
 		}
@@ -66,7 +67,7 @@ func (s *source) differentiate(options settings) error {
 			s.roots = append(slices.Clip(s.roots), n)
 		}
 		if isRoot && active[n] {
-			terms[n] = gorgonia.Nodes{shadow.seed(n, options.manualSeeds)}
+			terms[n] = append(terms[n], shadow.seed(n, options.manualSeeds))
 		}
 		if active[n] && terms[n] != nil {
 			if err := shadow.backward(n, terms); err != nil {
@@ -208,3 +209,6 @@ func (c *compiler) addDuals(kept nodeSet) {
 		}
 	}
 }
+
+// ForceCPU does nothing, as on a lisp machine without CUDA.
+func (m *Machine) ForceCPU() {}

@@ -78,6 +78,7 @@ func TestLispMachineOptions(t *testing.T) {
 	}
 
 	machine := kiln.NewLispMachine(b.g, G.WithManualGradient())
+	machine.ForceCPU()
 	run(t, machine)
 	expect(t, "from ones", gradient(t, x), 2, 4)
 	expect(t, "of an idle input", gradient(t, idle), 0)
@@ -90,4 +91,12 @@ func TestLispMachineOptions(t *testing.T) {
 	run(t, kiln.NewLispMachine(b.g, G.ExecuteBwdOnly()))
 	expect(t, "from the first root", gradient(t, x), 24, 408)
 	expect(t, "from the second", gradient(t, idle), 3)
+}
+
+func TestLispMachineCountsARootWithinAnother(t *testing.T) {
+	b := newBuilder(G.Float64)
+	x := b.given([]float64{1, 2}, 2)
+	inner := must(G.Sum(must(G.Square(x))))
+	run(t, kiln.NewLispMachine(b.g.SubgraphRoots(inner, must(G.Square(inner)))))
+	expect(t, "the gradient", gradient(t, x), 2*(1+10), 4*(1+10))
 }

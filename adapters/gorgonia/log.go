@@ -2,8 +2,10 @@ package kiln
 
 import (
 	"cmp"
+	"fmt"
 	"log"
 	"slices"
+	"strings"
 
 	"gorgonia.org/gorgonia"
 )
@@ -34,4 +36,22 @@ func (c *compiler) addLog() {
 			return nil
 		})
 	}
+}
+
+// Listing stands in for the tape machine's program, which programs print to debug.
+type Listing struct{ source *source }
+
+// Prog returns the nodes that the machine runs.
+func (m *Machine) Prog() Listing { return Listing{cmp.Or(m.source, &source{})} }
+
+// Graph returns the graph that the machine runs.
+func (l Listing) Graph() *gorgonia.ExprGraph { return l.source.host }
+
+// String has a line for each node, after those of its operands.
+func (l Listing) String() string {
+	var text strings.Builder
+	for _, n := range l.source.nodes {
+		fmt.Fprintf(&text, "%%%x\t%s\t%v\n", n.ID(), describe(n), n.Shape())
+	}
+	return text.String()
 }

@@ -226,3 +226,13 @@ func TestGraphWithNothingToCompute(t *testing.T) {
 	run(t, kiln.NewMachine(b.g))
 	expect(t, "x", x.Value(), 1, 2)
 }
+
+func TestProgListsTheNodes(t *testing.T) {
+	b := newBuilder(G.Float32)
+	must(G.Tanh(b.signed(2, 3)))
+	prog := kiln.NewMachine(b.g).Prog()
+	want := "%0\tinput \"x0\"\t(2, 3)\n%1\tnode \"tanh(%0)\" (elemUnaryOp)\t(2, 3)\n"
+	if prog.String() != want || prog.Graph() != b.g || kiln.NewMachine(nil).Prog().String() != "" {
+		t.Errorf("got\n%vwant\n%v", prog, want)
+	}
+}

@@ -1,6 +1,7 @@
 package kiln
 
 import (
+	"bytes"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -105,6 +106,7 @@ func constant(c call) *graph.Node {
 	if err != nil {
 		return c.fail(c.node, err)
 	}
+	c.program.changes = append(c.program.changes, func() bool { return !bytes.Equal(at.data, literal.Bytes()) })
 	return c.graph.Constant(literal)
 }
 

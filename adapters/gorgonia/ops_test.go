@@ -169,3 +169,62 @@ func TestSliceMayChangeBetweenRuns(t *testing.T) {
 	expect(t, "second cost", cost.Value(), 61)
 	expect(t, "gradient", gradient(t, x), 0, 0, 0, 0, 10, 12)
 }
+
+func TestMovingSliceCompilesOnlyOnceMore(t *testing.T) {
+	onEveryTarget(t, func(t *testing.T, dtype tensor.Dtype, isa G.VMOpt) {
+		for axis, at := range []func(start int) tensor.Slice{
+			func(start int) tensor.Slice { return G.S(start) },
+			func(start int) tensor.Slice { return G.S(start, start+4, 2) },
+		} {
+			build := func(start int) (b *builder, part *G.Node) {
+				b = newBuilder(dtype)
+				part = must(G.Slice(b.signed(4, 7, 3), append(make([]tensor.Slice, axis), at(start))...))
+				G.Read(part, new(G.Value))
+				differentiate(t, must(G.Sum(must(G.Sin(part)))), b.inputs...)
+				return b, part
+			}
+			got, part := build(0)
+			machine := kiln.NewMachine(got.g, isa)
+			var moving any
+			for i, start := range []int{0, 3, 1, 0, 2} {
+				ok(t, G.UnsafeLet(part, at(start)))
+				run(t, machine)
+				want, fixed := build(start)
+				run(t, kiln.NewMachine(want.g, isa))
+				expectSame(t, "the slice", part.Value(), fixed.Value())
+				expectSame(t, "the gradient", gradient(t, got.inputs[0]), gradient(t, want.inputs[0]))
+				if i > 1 && machine.Executables()[0] != moving {
+					t.Errorf("axis %d: a start of %d was compiled", axis, start)
+				}
+				moving = machine.Executables()[0]
+			}
+		}
+	})
+}
+
+func TestPartialStepOfAnInnerAxis(t *testing.T) {
+	build := func() (*builder, G.Nodes) {
+		b := newBuilder(G.Float64)
+		part := func() *G.Node { return must(G.Slice(b.signed(2, 7, 3), nil, G.S(0, 7, 2), G.S(1, 3))) }
+		return b, G.Nodes{part(), must(G.Tanh(part())), must(G.Sub(part(), part())), must(G.Sum(must(G.Slice(b.signed(2, 5), nil, G.S(0, 5, 2)))))}
+	}
+	got, roots := build()
+	want, wanted := build()
+	run(t, kiln.NewMachine(got.g))
+	run(t, G.NewTapeMachine(want.g))
+	for i, n := range roots {
+		expectSame(t, n.Name(), n.Value(), wanted[i].Value())
+	}
+	must(G.Add(roots[0], got.signed(roots[0].Shape()...)))
+	wantError(t, kiln.NewMachine(got.g).RunAll(), "elemBinOp", "do not fill")
+}
+
+func TestScalarConstantMayChangeBetweenRuns(t *testing.T) {
+	b, rate := newBuilder(G.Float64), G.NewF64(2)
+	y := must(G.Mul(b.given([]float64{1, 2}, 2), G.NewConstant(rate)))
+	machine := kiln.NewMachine(b.g)
+	run(t, machine)
+	*rate = 5
+	run(t, machine)
+	expect(t, "y", y.Value(), 5, 10)
+}

@@ -8,11 +8,14 @@ import (
 
 // source is the part of a Gorgonia graph that one machine runs.
 type source struct {
+	host     *gorgonia.ExprGraph
 	nodes    gorgonia.Nodes // each after its operands
 	operands map[*gorgonia.Node]gorgonia.Nodes
 	roots    gorgonia.Nodes                    // those that a subgraph was cut out for
 	bindings []*gorgonia.Value                 // of the nodes that a run computes
 	derivs   map[*gorgonia.Node]*gorgonia.Node // each node's gradient, which may lie outside
+
+	firstSpans map[*gorgonia.Node]span // of the slices, as they were first compiled
 
 	// What NewLispMachine adds.
 	hidden    nodeSet
@@ -21,11 +24,11 @@ type source struct {
 
 func newSource(g *gorgonia.ExprGraph) *source {
 	// Calling Roots would make g remember them, even after it has grown.
-	s := &source{operands: map[*gorgonia.Node]gorgonia.Nodes{}, roots: field[gorgonia.Nodes](g, "roots")}
+	s := &source{host: g, operands: map[*gorgonia.Node]gorgonia.Nodes{}, roots: field[gorgonia.Nodes](g, "roots")}
 	for _, n := range g.AllNodes() {
 		s.add(n)
 	}
-	s.derivs = map[*gorgonia.Node]*gorgonia.Node{}
+	s.derivs, s.firstSpans = map[*gorgonia.Node]*gorgonia.Node{}, map[*gorgonia.Node]span{}
 	for _, n := range s.nodes {
 		if n.Deriv() != nil {
 			s.derivs[n] = n.Deriv()

@@ -24,7 +24,7 @@ var gorgoniaLeftOut = []string{
 	"Test_tapeMachinePointerWatchFail",
 	// It expects the wrong gradient, and puts a generator of its own in an unexported field.
 	"TestDropoutAll",
-	// They expect the tape machine's rounding noise in gradients that are 0, which Adam then amplifies.
+	// They expect the tape machine's last digits, and its noise in gradients that are 0, which Adam then amplifies.
 	"TestBatchNormAll",
 	"TestBatchNormStacked",
 	// Its descent is chaotic, and fused multiply-adds send it elsewhere. It passes with fusion=off.
