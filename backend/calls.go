@@ -13,12 +13,16 @@ import (
 type call struct {
 	kind    graph.Kind
 	results int
-	bodies  []*program
+	bodies  []body
 	routine *graph.Routine
-	// swapped is the state that a While cannot update in place. It alternates
-	// between its result and a spare, which the first spares bytes of memory hold.
+}
+
+// body is a While's step or an If's branch.
+type body struct {
+	*program
+	// swapped are the results that are also inputs, and cannot be updated in place.
+	// Each has a spare, at the start of the call's memory.
 	swapped []int
-	spares  int
 }
 
 // call compiles a call, and adds it to a program.
@@ -36,17 +40,21 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 		s.tasks, s.cycles = k.routine.Tasks, k.routine.Cycles
 	}
 	for _, f := range source.Callee.Bodies {
-		body, err := c.compile(withConstants(f, source.Args), c.evaluate)
+		compiled, err := c.compile(withConstants(f, source.Args), c.evaluate)
 		if err != nil {
 			return fmt.Errorf("%v: %w", k.kind, err)
 		}
-		k.bodies = append(k.bodies, body)
+		b, spares := body{program: compiled}, 0
 		for i, v := range source.Results {
-			if k.kind == graph.KindWhile && v.Size > 0 && !body.updatesInPlace(i) {
-				k.swapped, k.spares = append(k.swapped, i), k.spares+memory.Align(v.Size*v.DType.Size())
+			input := i
+			if k.kind == graph.KindIf {
+				input = slices.Index(source.Args[1:], v)
+			}
+			if input >= 0 && v.Size > 0 && !slices.Contains(b.donors[i], input) {
+				b.swapped, spares = append(b.swapped, i), spares+memory.Align(v.Size*v.DType.Size())
 			}
 		}
-		p.nested = max(p.nested, k.spares+body.memory())
+		k.bodies, p.nested = append(k.bodies, b), max(p.nested, spares+b.memory())
 	}
 	p.add(phase{steps: []step{s}, call: k}, c.threads)
 	return nil
@@ -79,8 +87,8 @@ func newActivation(c *call, s step) *activation {
 	if c.kind == graph.KindIf {
 		inputs -= c.results + 1
 	}
-	for _, body := range c.bodies {
-		a.frames = append(a.frames, newFrame(body, inputs, c.results))
+	for _, b := range c.bodies {
+		a.frames = append(a.frames, newFrame(b.program, inputs, c.results))
 	}
 	return a
 }
@@ -93,13 +101,7 @@ func (f *frame) call(a *activation) error {
 	case graph.KindWhile:
 		return a.loop(block)
 	case graph.KindIf:
-		body := a.frames[0]
-		if a.data[a.results][0] == 0 {
-			body = a.frames[1]
-		}
-		copy(body.outputs, a.data)
-		copy(body.inputs, a.data[a.results+1:])
-		return body.run(block)
+		return a.branch(block)
 	}
 	f.current = a
 	f.job.Run(f.phase.units, f.phase.seats)
@@ -109,23 +111,45 @@ func (f *frame) call(a *activation) error {
 	return nil
 }
 
-func (a *activation) loop(block []byte) error {
-	body := a.frames[0]
-	copy(body.inputs, a.data)
+// enter gives a body its inputs and outputs, and returns the memory that its spares leave.
+func (a *activation) enter(which int, inputs [][]byte, block []byte) (body *frame, swapped []int, rest []byte) {
+	body, swapped = a.frames[which], a.bodies[which].swapped
+	copy(body.inputs, inputs)
 	copy(body.outputs, a.data)
-	for _, i := range a.swapped {
+	for _, i := range swapped {
 		size := len(a.data[i])
 		body.outputs[i], block = block[:size:size], block[memory.Align(size):]
 	}
+	return body, swapped, block
+}
+
+func (a *activation) branch(block []byte) error {
+	which := 0
+	if a.data[a.results][0] == 0 {
+		which = 1
+	}
+	body, swapped, block := a.enter(which, a.data[a.results+1:], block)
+	if err := body.run(block); err != nil {
+		return err
+	}
+	for _, i := range swapped {
+		copy(a.data[i], body.outputs[i])
+	}
+	return nil
+}
+
+// loop has the swapped state alternate between its result and its spare.
+func (a *activation) loop(block []byte) error {
+	body, swapped, block := a.enter(0, a.data, block)
 	for body.inputs[0][0] != 0 {
 		if err := body.run(block); err != nil {
 			return err
 		}
-		for _, i := range a.swapped {
+		for _, i := range swapped {
 			body.inputs[i], body.outputs[i] = body.outputs[i], body.inputs[i]
 		}
 	}
-	for _, i := range a.swapped {
+	for _, i := range swapped {
 		if &body.inputs[i][0] != &a.data[i][0] {
 			copy(a.data[i], body.inputs[i])
 		}

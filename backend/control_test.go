@@ -128,3 +128,39 @@ func TestRoutineRunsEachTaskOnceAndMayFail(t *testing.T) {
 		t.Errorf("%d calls", calls.Load())
 	}
 }
+
+func TestBranchesAndSwapsUpdateStateInPlace(t *testing.T) {
+	const rows = 1 << 20 // copying the state at each of them would take hours
+	g := graph.New()
+	n, x := g.Parameter("n", layouts.NewShape(layouts.Int32)), g.Parameter("x", f32(rows, 4))
+	take := func(x, row *graph.Node) *graph.Node { return graph.TakeRows(x, graph.Reshape(row, 1)) }
+	exe := compile(repeat(n, nodes{x}, func(row *graph.Node, s nodes) nodes {
+		args := nodes{row, s[0]}
+		return graph.If(graph.Apply(graph.OpLess, row, graph.ScalarLike(row, rows/2)),
+			graph.NewFunction(args, func(p nodes) nodes {
+				near, far := p[0], plus(p[0], rows/2)
+				a, b := take(p[1], near), take(p[1], far)
+				return nodes{setRow(setRow(p[1], far, plus(a, 2)), near, plus(b, 2))}
+			}),
+			graph.NewFunction(args, func(p nodes) nodes { return p[1:] }), args...)
+	})...)
+	input := filled(1, rows, 4)
+	wantAll(t, must(exe.Run(counter(rows), input))[0], 3)
+	wantAll(t, input, 1)
+}
+
+func TestABranchThatCannotUpdateInPlace(t *testing.T) {
+	g := graph.New()
+	n, x := g.Parameter("n", layouts.NewShape(layouts.Int32)), g.Parameter("x", f32(3))
+	exe := compile(graph.If(graph.Apply(graph.OpLess, n, graph.ScalarLike(n, 1)),
+		graph.NewFunction(nodes{x}, func(p nodes) nodes { return nodes{p[0], p[0]} }),
+		graph.NewFunction(nodes{x}, func(p nodes) nodes { return nodes{graph.Reverse(p[0], 0), plus(p[0], 1)} }), x)...)
+	for branch, want := range [][]float32{{1, 2, 3, 1, 2, 3}, {3, 2, 1, 2, 3, 4}} {
+		for _, donates := range []bool{false, true} {
+			outputs := must(exe.RunDonating([]*backend.Buffer{counter(int32(branch)), must(backend.Wrap([]float32{1, 2, 3}, 3))}, []bool{false, donates}))
+			if got := slices.Concat(must(backend.Data[float32](outputs[0])), must(backend.Data[float32](outputs[1]))); !slices.Equal(got, want) {
+				t.Errorf("branch %d gives %v, and should give %v", branch, got, want)
+			}
+		}
+	}
+}

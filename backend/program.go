@@ -1,8 +1,6 @@
 package backend
 
 import (
-	"slices"
-
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -79,6 +77,3 @@ func (p *program) add(ph phase, threads int) {
 	p.seats = max(p.seats, ph.seats)
 	p.phases = append(p.phases, ph)
 }
-
-// updatesInPlace reports whether output i may be written over input i.
-func (p *program) updatesInPlace(i int) bool { return slices.Contains(p.donors[i], i) }

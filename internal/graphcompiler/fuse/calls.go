@@ -1,6 +1,8 @@
 package fuse
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
@@ -35,11 +37,58 @@ func (f *fuser) placeCall(n *graph.Node) {
 	for _, arg := range passed(n) {
 		call.Args = append(call.Args, f.values[rewrite.Unshaped(arg).ID()])
 	}
+	if n.Kind == graph.KindIf {
+		f.carry(n, call)
+	}
 	g := f.newGroup()
 	g.Call = call
 	for _, v := range call.Results {
 		f.wrote(g, v)
 	}
+}
+
+// carry makes each result of an If that is an updated operand start as a copy of
+// it, and passes that to the branches in the operand's place.
+func (f *fuser) carry(n *graph.Node, call *plan.Call) {
+	taken := map[int]bool{}
+	for i, v := range call.Results {
+		if at := carried(n, i); at > 0 && !taken[at] && f.results[result{n, i}] != nil && v.DType == n.Args[at].Shape.DType {
+			f.initialise(v, n.Args[at])
+			call.Args[at], taken[at] = v, true
+		}
+	}
+}
+
+// carried returns the operand of an If that a branch hands on as result i, as it is or updated, or -1.
+func carried(n *graph.Node, i int) int {
+	for _, branch := range n.Callee.Bodies {
+		first := rewrite.Unshaped(branch.Outputs[i])
+		for earlier := updated(first); earlier != nil; earlier = updated(first) {
+			first = earlier
+		}
+		if at := slices.Index(branch.Graph.Parameters(), first); at >= 0 {
+			return 1 + at
+		}
+	}
+	return -1
+}
+
+// updated returns the node that n starts from a copy of, if there is one.
+func updated(n *graph.Node) *graph.Node {
+	at := -1
+	switch {
+	case n.Kind == graph.KindScatter:
+		at = 0
+	case n.Kind != graph.KindResult:
+	case n.Args[0].Kind == graph.KindWhile:
+		n, at = n.Args[0], n.Axes[0]
+	case n.Args[0].Kind == graph.KindIf:
+		n, at = n.Args[0], carried(n.Args[0], n.Axes[0])
+	}
+	if at < 0 {
+		return nil
+	}
+	return rewrite.Unshaped(n.Args[at])
 }
 
 // initialise copies a node into a value that a later group updates.

@@ -7,8 +7,8 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// This file is about updates in place. A scatter and a While start from a copy
-// of their operand. If all who read the operand can run before the update, the
+// This file is about updates in place. A scatter, a While and an If start from a copy
+// of the operand that they update. If all who read the operand can run before the update, the
 // two share their memory and the copy goes. So may an output and a donated input.
 
 // reuse drops the copies that it can, and returns the donors of each output.

@@ -16,6 +16,7 @@ const many = layouts.MaxElements + 1
 // then compute more elements than it has.
 func (f *fuser) pickRoots(live []*graph.Node) {
 	reads := make([]int, len(f.values)) // of each node's elements
+	f.storeReadsOfUpdated(live)
 	for _, n := range slices.Backward(live) {
 		computed := reads[n.ID()]
 		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather
@@ -45,6 +46,18 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 		}
 	}
 	f.boundTerms(live)
+}
+
+// storeReadsOfUpdated stores each gather from a tensor that is then updated. Folded
+// into a later reader, it would keep the update from being made in place.
+func (f *fuser) storeReadsOfUpdated(live []*graph.Node) {
+	changes := map[*graph.Node]bool{}
+	for _, n := range slices.Backward(live) {
+		changes[updated(n)] = true
+		if n.Kind == graph.KindGather && !rewrite.SmallTable(n) && changes[rewrite.Unshaped(n.Args[0])] {
+			f.store(n, plan.Arena)
+		}
+	}
 }
 
 // pickOperands has a dot read its operands from memory, apart from what it decodes itself.

@@ -19,7 +19,8 @@ type Group struct {
 }
 
 // Call runs a While, an If or a routine. A While's state is its Results, which it
-// updates in place, and its Args are the operands that stay as they are.
+// updates in place, and its Args are the operands that stay as they are. An If
+// updates those of its Results that are also among its Args.
 type Call struct {
 	Kind          graph.Kind
 	Callee        *graph.Callee

@@ -23,6 +23,7 @@ func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Func
 		run      func(graph.Function) (graph.Function, error)
 	}{
 		{"simplify", every, simplify},
+		{"slivers", isSliver, addSlivers},
 		{"complex", hasComplex, splitComplex},
 		{"words", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
 		{"widen", isNarrow, widen},

@@ -61,6 +61,8 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 		return args[0]
 	case n.Kind == graph.KindView:
 		return view(args[0], n.Shape.Dims, n.View)
+	case n.Kind == graph.KindGather && n.Shape.Size()*sliver <= args[0].Shape.Size():
+		return s.gatherFirst(args[0], args[1], graph.Windows{Dims: append([]int{n.Windows}, n.Shape.Dims[1:]...), Map: n.View})
 	case n.Kind == graph.KindConcat:
 		return graph.Concat(n.Axes[0], slices.DeleteFunc(args, func(x *graph.Node) bool { return x.Shape.Size() == 0 })...)
 	case n.Kind == graph.KindElementwise && n.Op == graph.OpPow && isSplat(args[1], 2):

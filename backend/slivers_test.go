@@ -1,0 +1,52 @@
+package backend_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+func TestAGatherReadsThroughViewsAndConversions(t *testing.T) {
+	const size = 100
+	g := graph.New()
+	rows, x := g.Parameter("rows", layouts.NewShape(layouts.Int32, 3)), g.Parameter("x", layouts.NewShape(layouts.Int32, size, size))
+	exe := compile(graph.TakeRows(graph.Reverse(graph.Transpose(graph.Convert(x, layouts.Float32), 1, 0), 0), rows))
+	if arena := exe.Stats().ArenaBytes; arena >= size*size {
+		t.Errorf("the arena takes %d bytes", arena)
+	}
+	table := make([]int32, size*size)
+	for i := range table {
+		table[i] = int32(i)
+	}
+	output := must(exe.Run(must(backend.Wrap([]int32{-1, 7, size}, 3)), must(backend.Wrap(table, size, size))))[0]
+	for i, got := range must(backend.Data[float32](output)) {
+		if want := float32(i%size*size + []int{99, 92, 0}[i/size]); got != want {
+			t.Fatalf("element %d is %v, and should be %v", i, got, want)
+		}
+	}
+}
+
+func TestASumOfPaddedSlicesTakesLinearMemory(t *testing.T) {
+	const steps, width = 100, 64
+	g := graph.New()
+	x := g.Parameter("x", f32(2, 1, width))
+	term := func(step int) *graph.Node {
+		return graph.Pad(graph.Mul(x, graph.ScalarLike(x, float64(step))), graph.ScalarLike(x, 0), 1, step, steps-1-step)
+	}
+	sum := term(0)
+	for step := 1; step < steps; step++ {
+		sum = graph.Add(sum, term(step))
+	}
+	exe := compile(sum)
+	if arena, whole := exe.Stats().ArenaBytes, 4*sum.Shape.Size(); arena > 4*whole {
+		t.Errorf("the arena takes %d bytes, for a result of %d", arena, whole)
+	}
+	for i, got := range must(backend.Data[float32](must(exe.Run(filled(-1, 2, 1, width)))[0])) {
+		if want := float32(-(i / width % steps)); math.Float32bits(got) != math.Float32bits(want) {
+			t.Fatalf("element %d is %v, and should be %v", i, got, want)
+		}
+	}
+}
