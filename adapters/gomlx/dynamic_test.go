@@ -10,6 +10,7 @@ import (
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
+	"github.com/gomlx/gomlx/core/graph"
 
 	"github.com/kiln/kiln/adapters/gomlx"
 )
@@ -160,5 +161,18 @@ func TestPackedDTypeWithADynamicAxis(t *testing.T) {
 		input := must(b.BufferFromFlatData(0, []uint8{0x21, 0xf3}, shapes.Make(dtypes.Int4, n)))
 		outputs := must(e.Execute([]compute.Buffer{input}, nil, 0))
 		wantEqual(t, []any{must(outputs[0].Data()), must(outputs[1].Data())}, want)
+	}
+}
+
+func TestSliceCountsBackFromTheEndOfADynamicAxis(t *testing.T) {
+	exec := graph.MustNewExec(newKiln(), func(x *node) (*node, *node) {
+		return graph.Slice(x, graph.AxisElem(-1)), graph.Slice(x, graph.AxisRange(-3, -1))
+	}).WithDynamicAxes([]string{"n"})
+	if _, err := exec.Call([]float32{1, 2}); err == nil {
+		t.Error("a slice that starts before the axis gives no error")
+	}
+	for _, x := range [][]float32{{1, 2, 3}, {9, 8, 1, 2, 3}} {
+		got := exec.MustCall(x)
+		wantEqual(t, []any{got[0].Value(), got[1].Value()}, []any{[]float32{3}, []float32{1, 2}})
 	}
 }

@@ -37,10 +37,23 @@ func (f *function) Slice(x value, starts, limits, steps []int) (value, error) {
 	if len(steps) == 0 {
 		steps = slices.Repeat([]int{1}, len(starts))
 	}
+	declared, _ := f.Shape(x) // apply refuses a bad one
+	// GoMLX counts back from the end of a dynamic axis as if its size were DynamicDim.
+	within := func(bounds, dims []int) []int {
+		bounds = slices.Clone(bounds)
+		for a := range min(len(bounds), declared.Rank()) {
+			if bounds[a] < 0 && declared.Dimensions[a] == shapes.DynamicDim {
+				bounds[a] += dims[a] - shapes.DynamicDim
+			}
+		}
+		return bounds
+	}
 	return f.apply(compute.OpTypeSlice, func(x []shapes.Shape) (shapes.Shape, error) {
-		return shapeinference.Slice(x[0], starts, orWhole(limits, x[0].Dimensions), steps)
+		dims := x[0].Dimensions
+		return shapeinference.Slice(x[0], within(starts, dims), within(orWhole(limits, dims), dims), steps)
 	}, func(x []*graph.Node) *graph.Node {
-		return graph.Slice(x[0], starts, orWhole(limits, x[0].Shape.Dims), steps)
+		dims := x[0].Shape.Dims
+		return graph.Slice(x[0], within(starts, dims), within(orWhole(limits, dims), dims), steps)
 	}, x)
 }
 
