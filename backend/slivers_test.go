@@ -50,3 +50,22 @@ func TestASumOfPaddedSlicesTakesLinearMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestASumOfScattersSharesOneTensor(t *testing.T) {
+	const rows, width = 100, 64
+	g := graph.New()
+	row, x := g.Parameter("row", layouts.NewShape(layouts.Int32)), g.Parameter("x", f32(2, width))
+	term := func(step int) *graph.Node {
+		zeros := graph.Broadcast(graph.ScalarLike(x, 0), rows, width)
+		return graph.Scatter(graph.OpAdd, zeros, graph.Broadcast(plus(row, float64(step%rows)), 2), x, graph.Rows(rows, width))
+	}
+	sum := term(0)
+	for step := 1; step < 2*rows; step++ {
+		sum = graph.Add(term(step), sum)
+	}
+	exe := compile(sum)
+	if arena, whole := exe.Stats().ArenaBytes, 4*sum.Shape.Size(); arena > 4*whole {
+		t.Errorf("the arena takes %d bytes, for a result of %d", arena, whole)
+	}
+	wantAll(t, must(exe.Run(counter(0), filled(3, 2, width)))[0], 12)
+}

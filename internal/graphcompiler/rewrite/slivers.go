@@ -49,20 +49,32 @@ func asPadded(n *graph.Node) (p padded, ok bool) {
 
 func isSliver(n *graph.Node) bool {
 	_, ok := asPadded(n)
-	return ok
+	return ok || isScattered(n)
 }
 
-// addSlivers turns a sum of padded slivers into updates in place. Adding the
-// padding would change only a −0, so it may be left out of a sum that has none.
+// isScattered reports whether n is a sliver that is added to zeros, as the gradient of a gather is.
+func isScattered(n *graph.Node) bool {
+	return n.Kind == graph.KindScatter && n.Op == graph.OpAdd && isSplat(n.Args[0], 0) && n.Args[2].Shape.Size()*sliver <= n.Shape.Size()
+}
+
+// addSlivers turns a sum of slivers among zeros into updates in place. Adding the
+// zeros would change only a −0, so they may be left out of a sum that has none.
 func addSlivers(p graph.Function) (graph.Function, error) {
 	noMinusZero := map[*graph.Node]bool{}
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if n.Kind != graph.KindElementwise || n.Op != graph.OpAdd {
+			noMinusZero[n] = isScattered(n)
 			return nil
 		}
 		noMinusZero[n] = noMinusZero[n.Args[0]] || noMinusZero[n.Args[1]] || apart(args[0], args[1])
 		for i, total := range args {
-			if term, ok := asPadded(args[1-i]); ok && noMinusZero[n.Args[i]] {
+			if !noMinusZero[n.Args[i]] {
+				continue
+			}
+			if term := args[1-i]; isScattered(term) {
+				return g.Clone(term, total, term.Args[1], term.Args[2])
+			}
+			if term, ok := asPadded(args[1-i]); ok {
 				window := graph.Windows{Dims: append([]int{1}, term.part.Shape.Dims...), Map: layouts.RowMajor(append([]int{1}, n.Shape.Dims...))}
 				window.Map.Offset = term.start * layouts.Product(n.Shape.Dims[term.axis+1:])
 				return graph.Scatter(graph.OpAdd, total, graph.Reshape(g.Scalar(layouts.Int32, 0), 1), reshape(term.part, window.Dims...), window)
