@@ -41,7 +41,7 @@ func (g *grower) wanted() bool {
 func (g *grower) start() {
 	steps, dims := 2+g.IntN(15), []int{}
 	for range choose(g, 1, 2, 2, 2, 3, 3, 4) {
-		dims = append(dims, g.size(layouts.Product(dims)))
+		dims = append(dims, g.size(extent(dims)))
 	}
 	g.offer(g.grow(g.fresh(g.dtype, dims), steps))
 }
@@ -87,10 +87,10 @@ func (g *grower) size(others int) int {
 	return max(min(size, g.recipe.limit/max(others, 1)), 1)
 }
 
-// isLarge ignores empty axes, or the others could grow past what a shape allows.
-func (g *grower) isLarge(x value) bool {
-	return layouts.Product(filter(x.dims(), func(d int) bool { return d > 0 })) > g.recipe.limit
-}
+// extent is a size that ignores empty axes, or the others could grow past what a shape allows.
+func extent(dims []int) int { return layouts.Product(filter(dims, func(d int) bool { return d > 0 })) }
+
+func (g *grower) isLarge(x value) bool { return extent(x.dims()) > g.recipe.limit }
 
 func (g *grower) fresh(t layouts.DType, dims []int) value {
 	return g.inputOf(t, choose(g, noise, noise, whole(3), whole(3), oneIn(choose(g, 10, 100), anyEdge, noise)), dims...)

@@ -89,7 +89,7 @@ func (g *grower) broadcast(x value) value {
 		return x
 	}
 	at := g.IntN(x.rank() + 1)
-	dims := slices.Insert(slices.Clone(x.dims()), at, g.size(x.size()))
+	dims := slices.Insert(slices.Clone(x.dims()), at, g.size(extent(x.dims())))
 	return x.broadcastInDim(dims, slices.Delete(axesBelow(len(dims)), at, at+1)...)
 }
 
