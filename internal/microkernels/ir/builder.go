@@ -33,7 +33,7 @@ type expression struct {
 
 // NewBuilder starts a kernel whose vectors have the given number of lanes.
 func NewBuilder(lanes int) *Builder {
-	b := &Builder{fn: &Func{Lanes: lanes, Instrs: []Instr{{}}}, depth: []int{0}, patterns: map[string]int{}}
+	b := &Builder{fn: &Func{Lanes: lanes, Instrs: make([]Instr, 1, 256)}, depth: []int{0}, patterns: map[string]int{}}
 	b.fn.Body = b.enter()
 	b.fn.Body.Params = []Value{b.param(Index), b.param(Index)}
 	return b

@@ -129,6 +129,10 @@ func (a *allocator[I]) liveness() []life {
 	blocks := a.blocks()
 	a.flow(blocks)
 	lives := make([]life, len(a.regs.all))
+	firsts := make([]span, len(lives)) // most lives have no other
+	for v := range lives {
+		lives[v].spans = firsts[v : v : v+1]
+	}
 	until := make([]int, len(lives)) // where the current span ends, or 0 if the register is dead
 	begin := func(v, start int) {
 		l := &lives[v]

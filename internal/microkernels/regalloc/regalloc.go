@@ -129,10 +129,21 @@ func (a *allocator[I]) copied(in *I) (to, from Reg, ok bool) {
 // rename replaces every virtual register, and drops the copies that this makes idle.
 func (a *allocator[I]) rename(name func(v int) Reg) {
 	kept := a.code[:0]
+	var to, from Reg
+	visit := func(r *Reg, _, writes bool) { // made once, as each closure is an allocation
+		if *r >= FirstVirtual {
+			*r = name(int(*r - FirstVirtual))
+		}
+		if writes {
+			to = *r
+		} else {
+			from = *r
+		}
+	}
 	for i := range a.code {
 		in := &a.code[i]
-		a.virtuals(in, func(v int, r *Reg, _, _ bool) { *r = name(v) })
-		if to, from, ok := a.copied(in); !ok || to != from {
+		a.Registers(in, visit)
+		if flow, _ := a.Flow(in); flow != Copy || to != from {
 			kept = append(kept, *in)
 		}
 	}

@@ -24,22 +24,24 @@ func (a *allocator[I]) spill(failed []int) {
 		reads, writes bool
 	}
 	var operands []operand
-	code := make([]I, 0, len(a.code)+4*len(failed))
+	replace := func(r *Reg, reads, writes bool) {
+		v := int(*r - FirstVirtual)
+		if v < 0 || homes[v] == nil {
+			return
+		}
+		at := slices.IndexFunc(operands, func(o operand) bool { return o.v == v })
+		if at < 0 {
+			at = len(operands)
+			operands = append(operands, operand{v: v, stand: a.regs.add(a.regs.all[v].class, temporary)})
+		}
+		o := &operands[at]
+		*r, o.reads, o.writes = o.stand, o.reads || reads, o.writes || writes
+	}
+	code := make([]I, 0, len(a.code)*5/4+4*len(failed))
 	for i := range a.code {
 		in := &a.code[i]
 		operands = operands[:0]
-		a.virtuals(in, func(v int, r *Reg, reads, writes bool) {
-			if homes[v] == nil {
-				return
-			}
-			at := slices.IndexFunc(operands, func(o operand) bool { return o.v == v })
-			if at < 0 {
-				at = len(operands)
-				operands = append(operands, operand{v: v, stand: a.regs.add(a.regs.all[v].class, temporary)})
-			}
-			o := &operands[at]
-			*r, o.reads, o.writes = o.stand, o.reads || reads, o.writes || writes
-		})
+		a.Registers(in, replace)
 		if len(operands) == 1 && operands[0].writes && a.regs.all[operands[0].v].role == constant {
 			homes[operands[0].v].maker = *in
 			continue

@@ -29,6 +29,7 @@ func newSelector(t Target, fn *ir.Func) *selector {
 		Target: t, machine: newMachine(t), fn: fn,
 		constants: constants{offsets: map[string]int{}},
 		values:    make([]asm.Operand, len(fn.Instrs)),
+		code:      make([]asm.Inst, 0, 2*len(fn.Instrs)),
 		packed:    keptPacked(fn),
 	}
 }
