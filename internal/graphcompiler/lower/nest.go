@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -16,11 +17,12 @@ type nest struct {
 	tiles      []int
 	strands    int
 	reductions []plan.Store
+	ahead      []plan.Access
 	weaves     [][]plan.Store
 }
 
 func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
-	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
+	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, ahead: t.Ahead, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
 		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
 	for _, s := range l.Stores {
 		if s.Combiner != 0 && s.Number == nil {
@@ -93,6 +95,12 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 				p.scatter(s)
 			} else if s.Combiner == 0 && !slices.ContainsFunc(n.weaves, func(w []plan.Store) bool { return w[0].To.Value == s.To.Value }) {
 				p.store(s.To, p.stored(s.Term), p.count)
+			}
+		}
+		for _, a := range n.ahead {
+			if p.offsets[n.lane]*a.Value.DType.Size()%memory.Alignment == 0 {
+				from, index := p.element(a)
+				n.Prefetch(from.buffer, index)
 			}
 		}
 		for _, stores := range n.weaves {

@@ -61,18 +61,13 @@ func (g *Group) Writes() []*Value {
 // Parts returns, for each value that the loops read or write, the least run that holds all that they reach.
 func (g *Group) Parts() map[*Value]Part {
 	parts := map[*Value]Part{}
-	add := func(p Part) {
-		if other, ok := parts[p.Value]; ok {
-			p.First, p.End = min(p.First, other.First), max(p.End, other.End)
-		}
-		parts[p.Value] = p
-	}
 	for _, l := range g.Loops {
-		for _, t := range l.Reads() {
-			add(t.From.Part(l.Space))
-		}
-		for _, s := range l.Stores {
-			add(s.To.Part(l.Space))
+		for _, a := range l.Accesses() {
+			p := a.Part(l.Space)
+			if other, ok := parts[p.Value]; ok {
+				p.First, p.End = min(p.First, other.First), max(p.End, other.End)
+			}
+			parts[p.Value] = p
 		}
 	}
 	return parts

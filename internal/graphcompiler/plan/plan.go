@@ -138,10 +138,11 @@ type Schedule struct {
 
 // Tiles says what one step of a loop covers.
 type Tiles struct {
-	Sizes   []int // along each axis; each divides its axis's chunk, unless that divides the axis
-	Lane    int   // the axis that vectors lie along
-	Strands int   // how many vectors' instructions are interleaved
-	Across  int   // an axis along which operands are loaded and then transposed, or -1
+	Sizes   []int    // along each axis; each divides its axis's chunk, unless that divides the axis
+	Lane    int      // the axis that vectors lie along
+	Strands int      // how many vectors' instructions are interleaved
+	Ahead   []Access // over the loop's space: what it prefetches, for later loops or tasks
+	Across  int      // an axis along which operands are loaded and then transposed, or -1
 }
 
 // Groups returns every group that becomes a kernel, in the order of the phases.

@@ -79,6 +79,18 @@ func (l *Loop) Reads() []*Term {
 	return l.reads
 }
 
+// Accesses returns where the loop reads and writes.
+func (l *Loop) Accesses() []Access {
+	var all []Access
+	for _, t := range l.Reads() {
+		all = append(all, t.From)
+	}
+	for _, s := range l.Stores {
+		all = append(all, s.To)
+	}
+	return all
+}
+
 // Widest returns the size of the loop's widest element type, and at least that of a lane.
 func (l *Loop) Widest() int {
 	widest := 4

@@ -42,6 +42,7 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 		}
 		result.Chunks[a] = min(result.Chunks[a], extent)
 	}
+	s.overlap(g, result)
 	result.Cycles = int(rowCycles*float64(layouts.Product(result.Chunks))) + 16
 	return result
 }
