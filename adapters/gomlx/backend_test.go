@@ -31,8 +31,13 @@ var goBackend = must(compute.NewWithConfig("go"))
 
 // onEveryISA runs a test on each instruction set that this machine has.
 func onEveryISA(t *testing.T, test func(*testing.T, compute.Backend)) {
+	onISAs(t, []string{"portable", "avx2", "avx512bf16"}, test)
+}
+
+// onISAs runs a test once on each target that these limits choose on this CPU.
+func onISAs(t *testing.T, limits []string, test func(*testing.T, compute.Backend)) {
 	isas := map[string]bool{}
-	for _, limit := range []string{"portable", "avx2", "avx512bf16"} {
+	for _, limit := range limits {
 		isas[must(backend.Options{ISA: limit}.Resolve()).ISA] = true
 	}
 	for _, isa := range slices.Sorted(maps.Keys(isas)) {

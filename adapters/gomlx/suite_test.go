@@ -11,6 +11,8 @@ import (
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/support/backendtest"
+
+	"github.com/kiln/kiln/internal/microkernels/targets"
 )
 
 // GoMLX's suite skips whatever a backend does not advertise, so its passes are
@@ -25,7 +27,7 @@ var suiteSkips = map[string]string{
 // Only the output of a test binary tells how its cases ended, so the suite runs in a process of its own.
 func TestComputeSuite(t *testing.T) {
 	const isChild = "KILN_TEST_COMPUTE_SUITE"
-	onEveryISA(t, func(t *testing.T, b compute.Backend) {
+	onISAs(t, targets.Names(), func(t *testing.T, b compute.Backend) {
 		if os.Getenv(isChild) != "" {
 			backendtest.RunAll(t, b, nil)
 			return
