@@ -46,14 +46,6 @@ func Pow(x, y *graph.Node) *graph.Node {
 	return graph.Select(below(y, 0), orZero(isUnit, power), power)
 }
 
-// widened returns x in the type that its arithmetic is done in.
-func widened(x *graph.Node) *graph.Node {
-	if x.Err() != nil {
-		return x
-	}
-	return graph.Convert(x, x.Shape.DType.Wide())
-}
-
 func plus(x *graph.Node, c float64) *graph.Node { return graph.Add(x, graph.ScalarLike(x, c)) }
 
 func times(x *graph.Node, c float64) *graph.Node { return graph.Mul(x, graph.ScalarLike(x, c)) }

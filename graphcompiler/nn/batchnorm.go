@@ -12,8 +12,8 @@ func BatchNorm(x, scale, offset, mean, variance *graph.Node, epsilon float64, ax
 	if bad != nil {
 		return bad
 	}
-	gain := graph.Mul(widened(scale), Rsqrt(plus(widened(variance), epsilon)))
-	return f.narrowed(graph.Add(graph.Mul(graph.Sub(widened(x), f.spread(mean)), f.spread(gain)), f.spread(offset)))
+	gain := graph.Mul(Widen(scale), Rsqrt(plus(Widen(variance), epsilon)))
+	return f.narrowed(graph.Add(graph.Mul(graph.Sub(Widen(x), f.spread(mean)), f.spread(gain)), f.spread(offset)))
 }
 
 // BatchNormTraining is BatchNorm by the mean and the population variance of x's
@@ -23,10 +23,10 @@ func BatchNormTraining(x, scale, offset *graph.Node, epsilon float64, axis int) 
 	if bad != nil {
 		return bad, bad, bad
 	}
-	x = widened(x)
+	x = Widen(x)
 	mean = Mean(x, f.others...)
 	variance = Mean(square(graph.Sub(x, f.spread(mean))), f.others...)
-	y = BatchNorm(x, widened(scale), widened(offset), mean, variance, epsilon, axis)
+	y = BatchNorm(x, Widen(scale), Widen(offset), mean, variance, epsilon, axis)
 	return f.narrowed(y), f.narrowed(mean), f.narrowed(variance)
 }
 
@@ -37,13 +37,13 @@ func BatchNormGradient(x, scale, mean, variance, dy *graph.Node, epsilon float64
 	if bad != nil {
 		return bad, bad, bad
 	}
-	dy = widened(graph.Broadcast(dy, f.dims...))
-	inverse := Rsqrt(plus(widened(variance), epsilon))
-	normal := graph.Mul(graph.Sub(widened(x), f.spread(mean)), f.spread(inverse))
+	dy = Widen(graph.Broadcast(dy, f.dims...))
+	inverse := Rsqrt(plus(Widen(variance), epsilon))
+	normal := graph.Mul(graph.Sub(Widen(x), f.spread(mean)), f.spread(inverse))
 	dScale = graph.Reduce(graph.OpAdd, graph.Mul(dy, normal), f.others...)
 	dOffset = graph.Reduce(graph.OpAdd, dy, f.others...)
 	throughMoments := graph.Add(f.spread(average(dOffset, x, f.others)), graph.Mul(normal, f.spread(average(dScale, x, f.others))))
-	dx = graph.Mul(f.spread(graph.Mul(widened(scale), inverse)), graph.Sub(dy, throughMoments))
+	dx = graph.Mul(f.spread(graph.Mul(Widen(scale), inverse)), graph.Sub(dy, throughMoments))
 	return f.narrowed(dx), f.narrowed(dScale), f.narrowed(dOffset)
 }
 
@@ -79,7 +79,7 @@ func featuresOf(x *graph.Node, axis int, vectors ...*graph.Node) (features, *gra
 }
 
 func (f features) spread(vector *graph.Node) *graph.Node {
-	return graph.BroadcastInDim(widened(vector), f.dims, f.axis)
+	return graph.BroadcastInDim(Widen(vector), f.dims, f.axis)
 }
 
 func (f features) narrowed(x *graph.Node) *graph.Node { return graph.Convert(x, f.dtype) }

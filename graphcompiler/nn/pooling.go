@@ -18,7 +18,7 @@ func ReduceWindow(op graph.Op, x *graph.Node, windows []Window) *graph.Node {
 	}
 	t := x.Shape.DType
 	if op == graph.OpAdd || op == graph.OpMul { // so that only the last step rounds
-		x = widened(x)
+		x = Widen(x)
 	}
 	p := pool{[]*graph.Node{graph.Neutral(op, x)}, func(parts []*graph.Node) []*graph.Node {
 		return []*graph.Node{graph.ReduceKeep(op, parts[0], tapAxis)}

@@ -23,7 +23,7 @@ func average(sum, x *graph.Node, axes []int) *graph.Node {
 	for _, a := range axes {
 		count *= x.Shape.Dims[a]
 	}
-	wide := widened(sum) // a narrow type may not hold the count
+	wide := Widen(sum) // a narrow type may not hold the count
 	return graph.Convert(graph.Div(wide, graph.ScalarLike(wide, float64(count))), sum.Shape.DType)
 }
 
