@@ -19,7 +19,7 @@ var (
 
 	// Imports point down this list, never up.
 	layers = [][]string{
-		{"examples", "cmd", "bench", "conformance"},
+		{"examples", "cmd", "bench", "conformance", "internal/models"},
 		{"adapters"},
 		{"backend", "internal/team"},
 		compiler,
