@@ -24,8 +24,9 @@ const FirstVirtual Reg = 64
 
 // Class is a bank of registers.
 type Class struct {
-	Registers []Reg // the physical ones that may be used
-	SpillSize int   // in bytes, a power of two
+	Registers []Reg  // the physical ones that may be used
+	SpillSize int    // in bytes, a power of two
+	Within    *Class // the bank whose last registers these are, if only they fit some instruction
 }
 
 // Flow says how an instruction passes control on.
@@ -71,6 +72,9 @@ func (rs *Registers) Variable(class *Class) Reg { return rs.add(class, variable)
 // Constant returns a new register that one instruction writes, which may be
 // repeated or moved at will.
 func (rs *Registers) Constant(class *Class) Reg { return rs.add(class, constant) }
+
+// Class returns the class of a virtual register.
+func (rs *Registers) Class(r Reg) *Class { return rs.all[r-FirstVirtual].class }
 
 func (rs *Registers) add(class *Class, role role) Reg {
 	rs.all = append(rs.all, virtual{class, role})
@@ -169,7 +173,7 @@ func (a *allocator[I]) coalesce() {
 			continue
 		}
 		x, y := find(int(to-FirstVirtual)), find(int(from-FirstVirtual))
-		if x == y || a.regs.all[x].role != variable || a.regs.all[y].role != variable {
+		if x == y || a.regs.all[x].role != variable || a.regs.all[x] != a.regs.all[y] {
 			continue
 		}
 		if union, disjoint := join(lives[x].spans, lives[y].spans); disjoint {
@@ -204,15 +208,17 @@ func (a *allocator[I]) assign(lives []life) (assigned []Reg, failed []int) {
 	busy := map[*Class][]bitset{}
 	for _, v := range order {
 		class := a.regs.all[v].class
-		for len(busy[class]) < len(class.Registers) {
-			busy[class] = append(busy[class], newBitset(2*len(a.code)))
+		bank := cmp.Or(class.Within, class)
+		for len(busy[bank]) < len(bank.Registers) {
+			busy[bank] = append(busy[bank], newBitset(2*len(a.code)))
 		}
-		free := slices.IndexFunc(busy[class], func(b bitset) bool { return !b.overlaps(lives[v].spans) })
+		candidates := busy[bank][len(bank.Registers)-len(class.Registers):]
+		free := slices.IndexFunc(candidates, func(b bitset) bool { return !b.overlaps(lives[v].spans) })
 		if free < 0 {
 			failed = append(failed, v)
 			continue
 		}
-		busy[class][free].fill(lives[v].spans)
+		candidates[free].fill(lives[v].spans)
 		assigned[v] = class.Registers[free]
 	}
 	return assigned, failed

@@ -15,7 +15,7 @@ func (s *selector) address(in *ir.Instr) asm.Operand {
 	}
 	at.Value += in.Imm * int64(size)
 	if in.Args[0] != 0 {
-		at.Index, at.Scale = s.register(in.Args[0]).Reg, uint8(size)
+		at.Index, at.Scale = s.Register(in.Args[0]).Reg, uint8(size)
 	}
 	return at
 }
@@ -33,7 +33,7 @@ func (s *selector) access(v ir.Value) (loaded asm.Operand) {
 	case in.Op == ir.Store && t.Size() < 4:
 		s.storeNarrow(at, in.Args[1], t.Size(), count)
 	case in.Op == ir.Store:
-		s.store(at, s.register(in.Args[1]), count*t.Size())
+		s.store(at, s.Register(in.Args[1]), count*t.Size())
 	case s.kind(in.Type) > s.full:
 		return s.unsupported(in)
 	case t.Size() < 4:

@@ -37,7 +37,7 @@ func keptPacked(fn *ir.Func) []bool {
 
 // pack returns the low bytes of each of v's lanes, side by side.
 func (s *selector) pack(v ir.Value, size int) asm.Operand {
-	x := s.register(v)
+	x := s.Register(v)
 	switch {
 	case s.packed[v]:
 		return x
@@ -90,7 +90,7 @@ func (s *selector) loadNarrow(v ir.Value, at asm.Operand, t layouts.DType) asm.O
 }
 
 func (s *selector) storeNarrow(at asm.Operand, v ir.Value, size, count int) {
-	last, x := &s.code[len(s.code)-1], s.register(v)
+	last, x := &s.Code[len(s.Code)-1], s.Register(v)
 	switch {
 	case last.Op.Name == "vcvtps2ph" && last.Args[0] == x && s.fn.Uses[v] == 1 && count == s.fn.Lanes:
 		last.Args[0] = at

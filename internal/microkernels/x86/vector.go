@@ -63,7 +63,7 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 	var x, y, z asm.Operand
 	for i, arg := range []*asm.Operand{&x, &y, &z} {
 		if in.Args[i] != 0 {
-			*arg = s.register(in.Args[i])
+			*arg = s.Register(in.Args[i])
 		}
 	}
 	switch in.Op {
@@ -134,11 +134,11 @@ func (s *selector) composed(op ir.Op, t ir.Type, x, y asm.Operand) (result asm.O
 // needs it, and returns its memory operand. A stream of such instructions keeps
 // twice as many cache misses in flight.
 func (s *selector) folded(v ir.Value, reg asm.Operand) asm.Operand {
-	last := &s.code[len(s.code)-1]
+	last := &s.Code[len(s.Code)-1]
 	if s.fn.Instrs[v].Op != ir.Load || s.fn.Uses[v] != 1 || last.Op.Name != "vmovups" || last.Args[0] != reg || last.Mask != 0 {
 		return reg
 	}
-	s.code = s.code[:len(s.code)-1]
+	s.Code = s.Code[:len(s.Code)-1]
 	return last.Args[1]
 }
 
@@ -226,7 +226,7 @@ func (s *selector) blend(t ir.Type, mask, onTrue, onFalse asm.Operand) asm.Opera
 
 // maskLast puts the last instruction under a mask.
 func (s *selector) maskLast(mask asm.Operand, zero bool) {
-	last := &s.code[len(s.code)-1]
+	last := &s.Code[len(s.Code)-1]
 	last.Mask, last.Zero = mask.Reg, zero
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/jit"
-	"github.com/kiln/kiln/internal/microkernels/regalloc"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
 	"github.com/kiln/kiln/layouts"
@@ -82,10 +81,7 @@ type Program struct {
 func (t Target) Generate(fn *ir.Func) (*Program, error) {
 	s := newSelector(t, fn)
 	s.function()
-	if s.err != nil {
-		return nil, s.err
-	}
-	insts, scratch, err := regalloc.Allocate(s.machine, &s.regs, s.code, fn.Scratch)
+	insts, scratch, err := s.Allocate(fn.Scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +89,7 @@ func (t Target) Generate(fn *ir.Func) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{insts, code, s.pool, scratch}, nil
+	return &Program{insts, code, s.Pool, scratch}, nil
 }
 
 // Compile generates a kernel and makes it executable.
