@@ -29,7 +29,7 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 		k.chunk = k.locate(task)
 		for i, l := range g.Loops {
 			if l.Dot != nil {
-				newMatmul(k, l, task).emit()
+				newMatmul(k, l, g.Schedule.Tiles[i], task).blocks(0)
 			} else {
 				newNest(k, l, g.Schedule.Tiles[i]).parallel(0)
 			}
@@ -46,7 +46,7 @@ func (k *kernel) locate(task ir.Value) []tile.Range {
 	for a := range order {
 		order[a] = a
 	}
-	if main := g.Schedule.Matmul.Main; g.Loops[0].Dot != nil {
+	if main := g.Schedule.Tiles[0].Matmul.Main; g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept {
 		first := g.Outer - 2 // of the axes that share weights
 		for main != nil && first > 0 && main.From.Strides[first-1] == 0 {
 			first--
@@ -72,6 +72,8 @@ func (k *kernel) buffer(v *plan.Value) ir.Buffer {
 	buffer, ok := k.buffers[v]
 	switch {
 	case ok:
+	case v.Level == plan.Band && v.Alias != nil:
+		buffer = k.Alias(k.buffer(v.Alias), v.DType)
 	case v.Level == plan.Band:
 		buffer = k.Scratch(v.DType, k.rowLength(v)*layouts.Product(k.group.Schedule.Chunks))
 	default:

@@ -9,7 +9,7 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// matmul is the template for one task of a matrix product:
+// matmul is the template for one block of a matrix product's results:
 //
 //	for each block of depths
 //		copy the right operand's block into panels, if the schedule says so
@@ -26,16 +26,18 @@ type matmul struct {
 	dtype   layouts.DType
 	m, n, k int // axes
 	tiles   []int
+	strands int
 
-	depths  tile.Range // of the current block
-	panels  ir.Buffer  // its copy
-	partial ir.Buffer  // the task's sums so far, tile after tile
-	spilled ir.Buffer  // a tile on its way to a rolled epilogue
+	chunk   []tile.Range // the current block of results, which may be a part of the kernel's chunk
+	depths  tile.Range   // of the current block
+	panels  ir.Buffer    // its copy
+	partial ir.Buffer    // the sums so far, tile after tile
+	spilled ir.Buffer    // a tile on its way to a rolled epilogue
 }
 
-func newMatmul(k *kernel, l *plan.Loop, task ir.Value) *matmul {
-	mm := &matmul{kernel: k, Matmul: k.group.Schedule.Matmul, loop: l, uses: countUses(l), task: task,
-		dtype: l.Dot.Sum(), tiles: k.group.Schedule.Tiles[0].Sizes}
+func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
+	mm := &matmul{kernel: k, Matmul: t.Matmul, loop: l, uses: countUses(l), task: task,
+		dtype: l.Dot.Sum(), tiles: t.Sizes, strands: t.Strands, chunk: make([]tile.Range, l.Kept)}
 	mm.m, mm.n, mm.k = l.Axes()
 	if mm.Repack {
 		mm.panels = k.Scratch(l.Dot.Right.DType, mm.block().Size())
@@ -51,9 +53,9 @@ func newMatmul(k *kernel, l *plan.Loop, task ir.Value) *matmul {
 
 func (mm *matmul) tileSize() int { return mm.tiles[mm.m] * mm.tiles[mm.n] }
 
-// tilesAlong returns how many tiles a whole task has along an axis.
+// tilesAlong returns how many tiles a whole block has along an axis.
 func (mm *matmul) tilesAlong(axis int) int {
-	return (mm.group.Schedule.Chunks[axis] + mm.tiles[axis] - 1) / mm.tiles[axis]
+	return (mm.Block[axis] + mm.tiles[axis] - 1) / mm.tiles[axis]
 }
 
 // stepAt returns a step over the task's matrix of the batch, at one depth.
@@ -140,7 +142,7 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 
 func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Value) {
 	finish := func(row ir.Value, rows int, sum func(i int) ir.Value) {
-		mm.stepAt(row, column, nil, rows, columns).each(mm.group.Schedule.Tiles[0].Strands, func(i int, p *point) {
+		mm.stepAt(row, column, nil, rows, columns).each(mm.strands, func(i int, p *point) {
 			clear(p.loads) // the accumulators leave no registers to keep them in
 			p.product = sum(i)
 			for _, s := range mm.loop.Stores {

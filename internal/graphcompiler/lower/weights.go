@@ -14,7 +14,7 @@ import (
 
 // block returns the layout of a repacked block.
 func (mm *matmul) block() layouts.Panels {
-	return layouts.Panels{Rows: mm.Depth * mm.loop.InnerDepth(), Columns: mm.group.Schedule.Chunks[mm.n], Width: mm.Panel}
+	return layouts.Panels{Rows: mm.Depth * mm.loop.InnerDepth(), Columns: mm.Block[mm.n], Width: mm.Panel}
 }
 
 // inBlock returns the index, in the block's copy, of a depth and a column that starts a panel.
@@ -117,8 +117,8 @@ func (mm *matmul) blockAt(k ir.Value) (ir.Buffer, ir.Value) {
 }
 
 // prefetcher returns code that, run at every unrolled step of every tile, brings
-// the next block into L2 at an even pace. After a task's last block comes the
-// first of the following task, which the same thread is likeliest to take.
+// the next block into L2 at an even pace. After the last depths come the first
+// of the following block of results.
 func (mm *matmul) prefetcher() func(number, k ir.Value) {
 	if mm.Period == 0 {
 		return nil
@@ -131,7 +131,7 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 		},
 		func() []ir.Value {
 			defer func(chunk []tile.Range) { mm.chunk = chunk }(mm.chunk)
-			mm.chunk = mm.locate(mm.Plus(mm.task, 1))
+			mm.chunk = mm.following()
 			var index ir.Value
 			buffer, index = mm.blockAt(mm.Int(0))
 			return []ir.Value{index}

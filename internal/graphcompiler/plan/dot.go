@@ -65,6 +65,7 @@ func (a Access) Varying(space []int, first, end int) []int {
 
 // Matmul is the part of a schedule that only a matrix product has.
 type Matmul struct {
+	Block  []int // the results that are worked on together, along each kept axis: a task's, or a part of them
 	Depth  int   // of the right operand's block that stays in cache while all rows pass, along the first depth axis
 	Main   *Term // the read that prefetching and repacking go by, as Loop.Weights gave it
 	Repack bool  // copy each block into panels first

@@ -132,8 +132,7 @@ func (l *Loop) Scans() bool {
 type Schedule struct {
 	Chunks []int   // a task's extent along each outer axis
 	Tiles  []Tiles // for each loop
-	Matmul Matmul
-	Cycles int // a guess at the time of one task
+	Cycles int     // a guess at the time of one task
 }
 
 // Tiles says what one step of a loop covers.
@@ -143,6 +142,7 @@ type Tiles struct {
 	Strands int      // how many vectors' instructions are interleaved
 	Ahead   []Access // over the loop's space: what it prefetches, for later loops or tasks
 	Across  int      // an axis along which operands are loaded and then transposed, or -1
+	Matmul  Matmul
 }
 
 // Groups returns every group that becomes a kernel, in the order of the phases.

@@ -47,16 +47,20 @@ func (g *Group) String() string {
 	for i, l := range g.Loops {
 		fmt.Fprintf(&text, "  loop %v reducing %v", l.Space[:l.Kept], l.Space[l.Kept:])
 		if i < len(g.Schedule.Tiles) {
-			fmt.Fprintf(&text, " %+v", g.Schedule.Tiles[i])
-		}
-		if l.Dot != nil {
-			m := g.Schedule.Matmul
-			fmt.Fprintf(&text, " {Depth:%d Repack:%v Panel:%d Period:%d Ahead:%d}", m.Depth, m.Repack, m.Panel, m.Period, m.Ahead)
+			fmt.Fprint(&text, " ", g.Schedule.Tiles[i])
 		}
 		text.WriteString("\n")
 		l.print(&text)
 	}
 	return text.String()
+}
+
+func (t Tiles) String() string {
+	text := fmt.Sprintf("{Sizes:%v Lane:%d Strands:%d Ahead:%v Across:%d}", t.Sizes, t.Lane, t.Strands, t.Ahead, t.Across)
+	if m := t.Matmul; m.Block != nil {
+		text += fmt.Sprintf(" {Block:%v Depth:%d Repack:%v Panel:%d Period:%d Ahead:%d}", m.Block, m.Depth, m.Repack, m.Panel, m.Period, m.Ahead)
+	}
+	return text
 }
 
 func (l *Loop) print(text *strings.Builder) {

@@ -82,19 +82,27 @@ func (g *Group) checkSchedule() error {
 				return fmt.Errorf("tiles of %d do not divide chunks of %d", size, chunk)
 			}
 		}
-	}
-	if l := g.Loops[0]; l.Dot != nil {
-		_, _, k := l.Axes()
-		step := s.Tiles[0].Sizes[k]
-		if s.Matmul.Repack || s.Matmul.Period > 0 {
-			step = l.DepthUnit()
-		}
-		if l.Space[k]%s.Matmul.Depth != 0 && s.Matmul.Depth%step != 0 {
-			return fmt.Errorf("steps of %d do not divide blocks of depth %d", step, s.Matmul.Depth)
+		if err := s.Tiles[i].checkDepth(l); err != nil {
+			return err
 		}
 	}
 	if g.Tasks() >= ir.MaxDividend {
 		return fmt.Errorf("%d tasks are too many", g.Tasks())
+	}
+	return nil
+}
+
+func (t Tiles) checkDepth(l *Loop) error {
+	if l.Dot == nil {
+		return nil
+	}
+	_, _, k := l.Axes()
+	step := t.Sizes[k]
+	if t.Matmul.Repack || t.Matmul.Period > 0 {
+		step = l.DepthUnit()
+	}
+	if l.Space[k]%t.Matmul.Depth != 0 && t.Matmul.Depth%step != 0 {
+		return fmt.Errorf("steps of %d do not divide blocks of depth %d", step, t.Matmul.Depth)
 	}
 	return nil
 }

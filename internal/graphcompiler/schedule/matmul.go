@@ -33,30 +33,45 @@ type product struct {
 	prefetches            bool // the next block
 }
 
-// matmul schedules a matrix product: a register tile, a block of the right
-// operand that stays in cache while the rows pass, and the tasks.
-func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
+// product starts on the schedule of a matrix product, of which a task takes at most so many
+// rows: a register tile, and a block of the right operand that stays in cache while the rows pass.
+func (s scheduler) product(l *plan.Loop, rows int) *product {
 	mAxis, nAxis, kAxis := l.Axes()
 	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(),
-		batch: layouts.Product(l.Space[:mAxis]), m: l.Space[mAxis], n: l.Space[nAxis], k: layouts.Product(l.Space[kAxis:])}
+		batch: layouts.Product(l.Space[:mAxis]), m: min(l.Space[mAxis], rows), n: l.Space[nAxis], k: layouts.Product(l.Space[kAxis:])}
 	p.wholeWords()
 	p.decodes = l.Dot.Right.Kind != plan.Read
 	p.Main, p.bytes = l.Weights()
 	p.chooseTile()
 	p.chooseBlock()
+	return p
+}
+
+// matmul schedules a matrix product that is alone in its group.
+func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
+	p := s.product(l, layouts.MaxElements)
 	p.chooseTasks()
+	tiles := p.finish()
+	return plan.Schedule{Chunks: tiles.Matmul.Block, Tiles: []plan.Tiles{tiles}, Cycles: p.cycles()}
+}
+
+// finish returns the product's tiles, once its block is chosen.
+func (p *product) finish() plan.Tiles {
+	l := p.loop
+	mAxis, nAxis, kAxis := l.Axes()
 	if p.prefetches { // about eight cache lines at a time
 		p.Period = max(min(floorPow2(2*ceilDiv(p.chunkM, p.rows)), l.DepthUnit()), p.unroll)
 	}
 	ones := slices.Repeat([]int{1}, mAxis)
-	vectors, decoding := ceilDiv(p.chunkN, s.lanes), len(l.Dot.Right.All())/2
+	p.Block = slices.Concat(ones, []int{p.chunkM, p.chunkN})
 	tile := slices.Concat(ones, []int{p.rows, p.columns}, slices.Repeat([]int{1}, len(l.Space)-kAxis-1), []int{p.unroll})
-	return plan.Schedule{
-		Chunks: slices.Concat(ones, []int{p.chunkM, p.chunkN}),
-		Tiles:  []plan.Tiles{{Sizes: tile, Lane: nAxis, Across: -1, Strands: s.strands(l)}},
-		Matmul: p.Matmul,
-		Cycles: max(p.steps()/2, vectors*p.k*2) + vectors*p.k*decoding + p.chunkM*vectors*l.Cost()/2,
-	}
+	return plan.Tiles{Sizes: tile, Lane: nAxis, Across: -1, Strands: p.strands(l), Matmul: p.Matmul}
+}
+
+// cycles guesses at the time of one block.
+func (p *product) cycles() int {
+	vectors, decoding := ceilDiv(p.chunkN, p.lanes), len(p.loop.Dot.Right.All())/2
+	return max(p.steps()/2, vectors*p.k*2) + vectors*p.k*decoding + p.chunkM*vectors*p.loop.Cost()/2
 }
 
 // chooseTile gives three quarters of the registers to accumulators. The panel

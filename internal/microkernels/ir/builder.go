@@ -62,6 +62,14 @@ func (b *Builder) Scratch(t layouts.DType, size int) Buffer {
 	return Buffer(len(b.fn.Buffers) - 1)
 }
 
+// Alias declares a buffer that is the memory of a scratch buffer, with another type.
+func (b *Builder) Alias(scratch Buffer, t layouts.DType) Buffer {
+	m := b.fn.Buffers[scratch]
+	m.DType, m.Size = t, m.Size*m.DType.Size()/t.Size()
+	b.fn.Buffers = append(b.fn.Buffers, m)
+	return Buffer(len(b.fn.Buffers) - 1)
+}
+
 // Finish returns the kernel, without the instructions that nothing uses.
 func (b *Builder) Finish() *Func {
 	b.fn.Uses = make([]int, len(b.fn.Instrs))
