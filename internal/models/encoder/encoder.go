@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/gomlx/compute"
-	"github.com/gomlx/go-huggingface/tokenizers"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
@@ -23,7 +22,7 @@ const MiniLM = "Xenova/all-MiniLM-L6-v2"
 // Encoder gives each text the mean of its tokens' states, scaled to length 1.
 // Many goroutines may use it at once.
 type Encoder struct {
-	tokenizer tokenizers.Tokenizer
+	tokenizer source.Tokenizer
 	network   onnx.Model
 	exec      *model.Exec
 	positions int
@@ -32,11 +31,7 @@ type Encoder struct {
 // Load reads a model from a folder or the hub. file is the ONNX file in it, or
 // empty for the usual one.
 func Load(backend compute.Backend, name, file string) (e *Encoder, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("model %q: %w", name, err)
-		}
-	}()
+	defer source.Blame(name, &err)
 	files, err := source.Open(name)
 	if err != nil {
 		return nil, err

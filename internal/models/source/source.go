@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/gomlx/go-huggingface/hub"
-	"github.com/gomlx/go-huggingface/tokenizers"
 )
 
 // Model is the files of one model.
@@ -32,6 +31,17 @@ func Open(name string) (Model, error) {
 	return Model{repo}, nil
 }
 
+// Blame, deferred by a function that loads a model, puts the model's name in its
+// error. Some damaged files make the parsers panic, which becomes an error too.
+func Blame(name string, err *error) {
+	if fault := recover(); fault != nil {
+		*err = fmt.Errorf("a file is damaged: %v", fault)
+	}
+	if *err != nil {
+		*err = fmt.Errorf("model %q: %w", name, *err)
+	}
+}
+
 // ReadJSON decodes one of the files.
 func (m Model) ReadJSON(file string, into any) error {
 	text, err := m.ReadFile(file)
@@ -45,13 +55,4 @@ func (m Model) ReadJSON(file string, into any) error {
 		return fmt.Errorf("reading %s: %w", file, err)
 	}
 	return nil
-}
-
-// Tokenizer loads the model's tokenizer.
-func (m Model) Tokenizer() (tokenizers.Tokenizer, error) {
-	tokenizer, err := tokenizers.New(m.Repo)
-	if err != nil {
-		return nil, fmt.Errorf("reading tokenizer.json and tokenizer_config.json: %w", err)
-	}
-	return tokenizer, nil
 }
