@@ -26,6 +26,8 @@ var twins = map[layouts.DType]struct {
 	layouts.Uint16:     {reference.Uint16, wrap[uint16]},
 	layouts.Uint32:     {reference.Uint32, wrap[uint32]},
 	layouts.Uint64:     {reference.Uint64, wrap[uint64]},
+	layouts.Float8E4M3: {reference.Float8E4M3, wrap[layouts.E4M3]},
+	layouts.Float8E5M2: {reference.Float8E5M2, wrap[layouts.E5M2]},
 	layouts.Float16:    {reference.Float16, wrap[layouts.F16]},
 	layouts.BFloat16:   {reference.BFloat16, wrap[layouts.BF16]},
 	layouts.Float32:    {reference.Float32, wrap[float32]},

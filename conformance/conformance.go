@@ -36,6 +36,7 @@ func Cases() []Case {
 	s.reductions()
 	s.scans()
 	s.dots()
+	s.float8s()
 	s.loops()
 	s.branches()
 	s.routines()

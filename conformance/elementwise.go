@@ -137,7 +137,8 @@ func (s *suite) chains() {
 		b.output(x.tanh().mul(y).add(y.logistic().mul(x)).add(wave))
 	})
 	// Narrow integers wrap after each op. Halves need not round, unless the next op could tell.
-	s.add("chain/narrow", filter(numbers, func(t layouts.DType) bool { return t.Size() < 4 }), func(b *builder) {
+	// That leaves too much open in a chain of 8-bit floats.
+	s.add("chain/narrow", filter(numbers, func(t layouts.DType) bool { return t.Size() == 2 || t.Size() == 1 && t.Is(layouts.Integer) }), func(b *builder) {
 		x, y := b.noise(300), b.noise(300)
 		product := x.mul(y)
 		z := product.add(x)

@@ -27,6 +27,8 @@ const (
 	BFloat16
 	Complex64
 	Complex128
+	Float8E4M3
+	Float8E5M2
 )
 
 // Class is a set of element types that behave alike.
@@ -60,6 +62,8 @@ var dtypes = [...]struct {
 	Uint16:     {"u16", 2, Unsigned, 0},
 	Uint32:     {"u32", 4, Unsigned, 0},
 	Uint64:     {"u64", 8, Unsigned, 0},
+	Float8E4M3: {"f8e4m3", 1, Float, 3},
+	Float8E5M2: {"f8e5m2", 1, Float, 2},
 	Float16:    {"f16", 2, Float, 10},
 	BFloat16:   {"bf16", 2, Float, 7},
 	Float32:    {"f32", 4, Float, 23},
@@ -133,7 +137,7 @@ func (t DType) Bits(x float64) uint64 {
 	case t == Float64:
 		return math.Float64bits(x)
 	case t.Is(Float):
-		return t.format().encode(x)
+		return t.Format().encode(x)
 	case t == Bool && x != 0:
 		return 1
 	case t == Bool || math.IsNaN(x):

@@ -9,7 +9,7 @@ import (
 // Element is a Go type that has a DType.
 type Element interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |
-		F16 | BF16 | float32 | float64 | complex64 | complex128
+		E4M3 | E5M2 | F16 | BF16 | float32 | float64 | complex64 | complex128
 }
 
 var goTypes = []reflect.Type{
@@ -22,6 +22,8 @@ var goTypes = []reflect.Type{
 	Uint16:     reflect.TypeFor[uint16](),
 	Uint32:     reflect.TypeFor[uint32](),
 	Uint64:     reflect.TypeFor[uint64](),
+	Float8E4M3: reflect.TypeFor[E4M3](),
+	Float8E5M2: reflect.TypeFor[E5M2](),
 	Float16:    reflect.TypeFor[F16](),
 	BFloat16:   reflect.TypeFor[BF16](),
 	Float32:    reflect.TypeFor[float32](),

@@ -16,7 +16,7 @@ func supports(ops ...compute.OpType) { maps.Copy(operations, setOf(ops...)) }
 func (d *device) Capabilities() compute.Capabilities {
 	return compute.Capabilities{
 		Operations:          maps.Clone(operations),
-		DTypes:              setOf(slices.AppendSeq(slices.Clone(hostTypes[1:]), maps.Keys(carriers))...),
+		DTypes:              setOf(slices.AppendSeq(slices.DeleteFunc(slices.Clone(hostTypes[1:]), isFloat8), maps.Keys(carriers))...),
 		Functions:           true,
 		DynamicAxes:         true, //nolint:staticcheck // GoMLX's tests still read it
 		DynamicShapes:       compute.DynamicShapesRecompiling,

@@ -70,7 +70,7 @@ func (f *function) Parameter(name string, shape shapes.Shape, sharding *compute.
 	if err := f.check(compute.OpTypeParameter); err != nil {
 		return nil, err
 	}
-	if err := checkShape(shape); err != nil {
+	if err := checkTensor(shape); err != nil {
 		return nil, failed(fmt.Sprintf("Parameter %q", name), err)
 	}
 	t := &tensor{shape: shape.Clone(), origin: fromData, function: f}
@@ -125,6 +125,11 @@ func (f *function) Return(outputs []value, shardings []*compute.ShardingSpec) er
 	tensors, err := f.tensors(outputs)
 	if err != nil {
 		return failed("Return", err)
+	}
+	for _, t := range tensors {
+		if err := checkTensor(t.shape); err != nil {
+			return failed("Return", err)
+		}
 	}
 	f.program = f.plan(tensors)
 	return nil

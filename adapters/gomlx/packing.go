@@ -63,10 +63,11 @@ func (f *function) Bitcast(x value, to dtypes.DType) (value, error) {
 		if !kilnType(to).Valid() {
 			return x[0], unsupportedType(to)
 		}
-		if from.Bits() < to.Bits() && x[0].IsScalar() {
-			return x[0], fmt.Errorf("%v needs a last axis of %d", to, to.Bits()/from.Bits())
+		if sized(from).Bits() < sized(to).Bits() && x[0].IsScalar() {
+			return x[0], fmt.Errorf("%v needs a last axis of %d", to, sized(to).Bits()/sized(from).Bits())
 		}
-		return shapeinference.Bitcast(x[0], to)
+		shape, err := shapeinference.Bitcast(withType(x[0], sized(from)), sized(to))
+		return withType(shape, to), err
 	}
 	return f.apply(compute.OpTypeBitcast, infer, func(x []*graph.Node) *graph.Node {
 		if !isPacked(from) && !isPacked(to) {
@@ -80,6 +81,6 @@ func (f *function) Bitcast(x value, to dtypes.DType) (value, error) {
 		if isPacked(to) {
 			return unpack(nn.Bitcast(bytes, layouts.Uint8), shape)
 		}
-		return graph.Reshape(nn.Bitcast(graph.Reshape(bytes, shape.Size(), to.Size()), kilnType(to)), shape.Dimensions...)
+		return graph.Reshape(nn.Bitcast(graph.Reshape(bytes, shape.Size(), sized(to).Size()), kilnType(to)), shape.Dimensions...)
 	}, x)
 }

@@ -29,6 +29,8 @@ var hostTypes = []dtypes.DType{
 	layouts.Float64:    dtypes.Float64,
 	layouts.Complex64:  dtypes.Complex64,
 	layouts.Complex128: dtypes.Complex128,
+	layouts.Float8E4M3: dtypes.F8E4M3FN,
+	layouts.Float8E5M2: dtypes.F8E5M2,
 }
 
 // carriers holds the type that a graph has for each packed dtype, one element to a byte.
@@ -46,6 +48,17 @@ func kilnType(t dtypes.DType) layouts.DType {
 }
 
 func isPacked(t dtypes.DType) bool { return carriers[t] != 0 }
+
+// isFloat8 reports whether t is a dtype that GoMLX has no Go type or size for, and so no tensors of.
+func isFloat8(t dtypes.DType) bool { return t == dtypes.F8E4M3FN || t == dtypes.F8E5M2 }
+
+// sized returns a dtype of the same size as t, which GoMLX knows.
+func sized(t dtypes.DType) dtypes.DType {
+	if isFloat8(t) {
+		return dtypes.Uint8
+	}
+	return t
+}
 
 func unsupportedType(t dtypes.DType) error {
 	return fmt.Errorf("dtype %v: %w", t, compute.ErrNotImplemented)
@@ -99,6 +112,14 @@ func withDims(s shapes.Shape, dims []int) shapes.Shape {
 func checkStatic(s shapes.Shape) error {
 	if s.IsDynamic() {
 		return fmt.Errorf("shape %v is dynamic", s)
+	}
+	return checkTensor(s)
+}
+
+// checkTensor returns an error if no tensor can have the shape.
+func checkTensor(s shapes.Shape) error {
+	if isFloat8(s.DType) {
+		return fmt.Errorf("GoMLX has no tensors of %v, so bitcast it from or to Uint8: %w", s.DType, compute.ErrNotImplemented)
 	}
 	return checkShape(s)
 }

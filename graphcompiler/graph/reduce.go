@@ -15,7 +15,7 @@ func (op Op) Neutral(t layouts.DType) uint64 {
 	if op == OpAnd && t != layouts.Bool {
 		return math.MaxUint64 >> (64 - 8*t.Size())
 	}
-	return t.Bits(neutral[op])
+	return t.Bits(max(min(neutral[op], t.Greatest()), -t.Greatest()))
 }
 
 // Neutral returns the scalar, of like's graph and element type, from which op starts to reduce.

@@ -1,7 +1,6 @@
 package nn
 
 import (
-	"math"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
@@ -23,7 +22,7 @@ func IsFinite(x *graph.Node) *graph.Node {
 	if bad := checkClass("isfinite", x, layouts.Float); bad != nil {
 		return bad
 	}
-	return below(graph.Apply(graph.OpAbs, x), math.Inf(1))
+	return graph.Apply(graph.OpLessEqual, graph.Apply(graph.OpAbs, x), graph.ScalarLike(x, x.Shape.DType.Format().Largest()))
 }
 
 // Clamp returns min(max(x, least), most).

@@ -168,7 +168,7 @@ func keys(x *graph.Node, d Direction) *graph.Node {
 		if d == Descending {
 			a, b = b, a
 		}
-		isNaN := graph.Apply(graph.OpLess, g.ScalarBits(wide, t.Bits(math.Inf(1))), size)
+		isNaN := graph.Apply(graph.OpLess, g.ScalarBits(wide, t.Bits(t.Greatest())), size)
 		return graph.Select(isNaN, g.Scalar(wide, math.Inf(1)), graph.Sub(a, b))
 	}
 	x = graph.Convert(x, wide)

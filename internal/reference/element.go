@@ -10,6 +10,7 @@ type Element struct {
 	Unknown    bool    // rounding decides too much to say, so anything is right
 
 	rounded bool // a product that a fused multiply-add would keep more of
+	excess  bool // too large for a type without infinities: NaN once it is rounded, and until then unknown
 }
 
 var unknown = Element{Unknown: true}
@@ -70,8 +71,13 @@ func (e Element) admits(got Element) bool {
 
 // stored returns what e may be once it lies in memory, and so is rounded to its type.
 func (t Type) stored(e Element) Element {
-	if t.isHalf() {
-		e.Lo, e.Hi = t.round(e.Lo), t.round(e.Hi)
+	if e.excess {
+		return point(math.NaN())
+	}
+	if t.isNarrow() {
+		if e.Lo, e.Hi = t.round(e.Lo), t.round(e.Hi); math.IsNaN(e.Lo) != math.IsNaN(e.Hi) {
+			return unknown
+		}
 	}
 	e.rounded = false
 	return e
@@ -79,10 +85,14 @@ func (t Type) stored(e Element) Element {
 
 // narrowed takes a result in t's wide type, and admits it both rounded to t and as it is.
 func (t Type) narrowed(e Element) Element {
-	if t.isHalf() {
-		return e.union(t.stored(e))
+	if !t.isNarrow() {
+		return e
 	}
-	return e
+	stored := t.stored(e)
+	if stored.isNaN() && !e.isNaN() && !e.Unknown && e.Lo*e.Hi > 0 {
+		return Element{Unknown: true, excess: true}
+	}
+	return e.union(stored)
 }
 
 // beforeRounding returns an interval that also holds what a product was before it was rounded.

@@ -41,7 +41,7 @@ func scalarOp(op string, t Type) scalar {
 	switch {
 	case op == "copy":
 		f = func(x, _ Element) Element { return x }
-	case t.isHalf():
+	case t.isNarrow():
 		f = halfOp(op, t)
 	case t.kind == complexPair:
 		f = complexOp(op, t)
@@ -110,7 +110,9 @@ func Convert(x *Tensor, t Type) *Tensor {
 
 func convert(e Element, from, to Type) Element {
 	switch {
-	case e.Unknown || from == to || from.wide() == to:
+	case e.Unknown:
+		return unknown
+	case from == to || from.wide() == to:
 		return e
 	case to.kind == complexPair:
 		if from.kind == complexPair {

@@ -15,7 +15,9 @@ func Reduce(op string, x *Tensor, axes ...int) *Tensor {
 		for _, term := range rest[:length] {
 			total.take(term)
 		}
-		rest = rest[length:]
+		if rest = rest[length:]; length == 0 && t == Float8E4M3 { // it has no infinity to start from
+			return point(max(min(total.result().Lo, 448), -448))
+		}
 		return t.narrowed(total.result())
 	})
 }
@@ -65,7 +67,7 @@ func (t Type) inner(row, column []Element) Element {
 		for k := range row {
 			total.takeProduct(&row[k], &column[k])
 		}
-		if len(row) == 1 { // a lone product may reach the next sum unrounded, in a fused multiply-add
+		if len(row) == 1 && t.size > 1 { // a lone product may reach the next sum unrounded, in a fused multiply-add
 			total.terms++
 		}
 		return t.narrowed(total.result())

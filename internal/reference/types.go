@@ -35,6 +35,8 @@ var (
 	Uint16     = Type{"u16", 2, unsigned, 0}
 	Uint32     = Type{"u32", 4, unsigned, 0}
 	Uint64     = Type{"u64", 8, unsigned, 0}
+	Float8E4M3 = Type{"f8e4m3", 1, floating, 4}
+	Float8E5M2 = Type{"f8e5m2", 1, floating, 3}
 	Float16    = Type{"f16", 2, floating, 11}
 	BFloat16   = Type{"bf16", 2, floating, 8}
 	Float32    = Type{"f32", 4, floating, 24}
@@ -45,11 +47,11 @@ var (
 
 func (t Type) String() string { return t.name }
 
-func (t Type) isHalf() bool { return t.kind == floating && t.size == 2 }
+func (t Type) isNarrow() bool { return t.kind == floating && t.size < 4 }
 
 // wide returns the type in which arithmetic on t is done.
 func (t Type) wide() Type {
-	if t.isHalf() {
+	if t.isNarrow() {
 		return Float32
 	}
 	return t
@@ -103,6 +105,8 @@ func (t Type) FromBits(bits uint64) Element {
 		return point(float64(math.Float32frombits(uint32(bits))))
 	case t.size == 8:
 		return point(math.Float64frombits(bits))
+	case t.size == 1:
+		return point(t.eightBitValue(byte(bits)))
 	}
 	// Moved into the fields of a float32, the bits are off only by the difference in bias.
 	x := math.Ldexp(float64(math.Float32frombits(uint32(bits&0x7fff)<<(24-t.precision))), 127-t.bias())
@@ -120,6 +124,8 @@ func (t Type) bits(e Element) uint64 {
 		return uint64(math.Float32bits(float32(e.Lo)))
 	case t.size == 8:
 		return math.Float64bits(e.Lo)
+	case t.size == 1:
+		return t.eightBitCode(t.round(e.Lo))
 	}
 	single := uint64(math.Float32bits(float32(math.Ldexp(t.round(e.Lo), t.bias()-127))))
 	return single>>31<<15 | single>>(24-t.precision)&0x7fff
@@ -179,6 +185,8 @@ func (t Type) round(x float64) float64 {
 	switch {
 	case t.size == 4:
 		return float64(float32(x))
+	case t == Float8E4M3 && math.Abs(x) > 464: // halfway from its largest number to its NaN
+		return math.NaN()
 	case t.size == 8 || x == 0 || !isFinite(x):
 		return x
 	}
@@ -194,6 +202,10 @@ func (t Type) round(x float64) float64 {
 // positive and greatest finite value of a float type.
 func (t Type) limits() (roundoff, tiny, huge float64) {
 	switch t.precision {
+	case Float8E4M3.precision:
+		return 0x1p-4, 0x1p-9, 448
+	case Float8E5M2.precision:
+		return 0x1p-3, 0x1p-16, 57344
 	case Float16.precision:
 		return 0x1p-11, 0x1p-24, 0x1.ffcp15
 	case BFloat16.precision:

@@ -139,7 +139,7 @@ func numberStep[T number, Bits integer](o *operation) step {
 			return narrowStep[int8](o)
 		case layouts.Int16:
 			return narrowStep[int16](o)
-		case layouts.Uint8, layouts.Bool:
+		case layouts.Uint8, layouts.Bool, layouts.Float8E4M3, layouts.Float8E5M2:
 			return narrowStep[uint8](o)
 		case layouts.Uint16, layouts.Float16, layouts.BFloat16:
 			return narrowStep[uint16](o)

@@ -11,10 +11,16 @@ func Cast(b *ir.Builder, to, from layouts.DType, x ir.Value) ir.Value {
 	switch {
 	case to == from:
 		return x
+	case isMinifloat(from) && to == layouts.BFloat16: // which holds it exactly
+		return b.ShiftRight(b.Bitcast(ir.U32, fromMinifloat(b, from.Format(), x)), b.Bits(ir.U32, 16))
+	case isMinifloat(from):
+		return Cast(b, to, layouts.Float32, fromMinifloat(b, from.Format(), x))
 	case from == layouts.Float16:
 		return Cast(b, to, layouts.Float32, b.FromHalf(x))
 	case from == layouts.BFloat16:
 		return Cast(b, to, layouts.Float32, b.Bitcast(ir.F32, b.ShiftLeft(x, b.Bits(ir.U32, 16))))
+	case isMinifloat(to):
+		return toMinifloat(b, to.Format(), nearlyFloat32(b, from, x))
 	case to == layouts.Float16:
 		return b.ToHalf(nearlyFloat32(b, from, x))
 	case to == layouts.BFloat16:
@@ -49,7 +55,7 @@ func (f floats) saturateNarrow(to layouts.DType, x ir.Value) ir.Value {
 	return f.Bitcast(ir.TypeOf(to), f.Convert(ir.I32, x))
 }
 
-// nearlyFloat32 returns a float32 that rounds to the same 16-bit float as x does.
+// nearlyFloat32 returns a float32 that rounds to the same narrow float as x does.
 func nearlyFloat32(b *ir.Builder, from layouts.DType, x ir.Value) ir.Value {
 	if from.Is(layouts.Integer) && from.Size() >= 4 {
 		x = Convert(b, floatsOfSize(b, from.Size()).t, fitFloat(b, x))

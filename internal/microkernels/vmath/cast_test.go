@@ -23,8 +23,12 @@ func patterns(t layouts.DType) (all []uint64) {
 	}
 	near := func(bits uint64) { all = append(all, bits-1, bits, bits+1, -bits-1, -bits, 1-bits) }
 	random := rand.New(rand.NewPCG(7, 8))
-	for _, x := range append(edges[float64](), 127.5, -128.5, 255.5, 32767.5, -32768.5, 65520, 65535.5, 0x1p-25, 0x1p-134, 0x1.ffp127) {
+	for _, x := range append(edges[float64](), 127.5, -128.5, 464, 61440, 255.5, 32767.5, -32768.5, 65520, 65535.5, 0x1p-25, 0x1p-134, 0x1.ffp127) {
 		near(t.Bits(x))
+	}
+	for bits := range 256 {
+		near(t.Bits((layouts.E4M3(bits).Float() + layouts.E4M3(bits+1).Float()) / 2))
+		near(t.Bits((layouts.E5M2(bits).Float() + layouts.E5M2(bits+1).Float()) / 2))
 	}
 	for i := range 600 {
 		near(random.Uint64() >> 52 << random.IntN(8*t.Size()-8))
@@ -39,6 +43,10 @@ func patterns(t layouts.DType) (all []uint64) {
 // valueOf returns an element. An integer has its bits extended, and is rounded to odd.
 func valueOf(t layouts.DType, bits uint64) (x float64, extended uint64) {
 	switch t {
+	case layouts.Float8E4M3:
+		return layouts.E4M3(bits).Float(), 0
+	case layouts.Float8E5M2:
+		return layouts.E5M2(bits).Float(), 0
 	case layouts.Float16:
 		return layouts.F16(bits).Float(), 0
 	case layouts.BFloat16:
