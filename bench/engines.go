@@ -27,7 +27,7 @@ type engine struct {
 	variants []string
 }
 
-const torchCompile = "torch-compile"
+const torchCompile, onnxFlash = "torch-compile", "onnx-flash"
 
 var allEngines = []*engine{
 	{"kiln", "kiln through GoMLX, with constant weights", false, plainGo, []string{"kiln"}},
@@ -39,7 +39,9 @@ var allEngines = []*engine{
 	{"tape", "Gorgonia's tape machine", true, plainGo, []string{"tape"}},
 	{"gomlx", "GoMLX's Go backend", true, simdGo, []string{"gomlx"}},
 	{"torch", "PyTorch, the better of eager and torch.compile", true, python, []string{"torch-eager", torchCompile}},
-	{"onnx", "ONNX Runtime", true, python, []string{"onnx"}},
+	{"onnx", "ONNX Runtime, with the better of its two attention ops", true, python, []string{"onnx", onnxFlash}},
+	{"onednn", "oneDNN's primitives", true, python, []string{"onednn"}},
+	{"ggml", "llama.cpp's kernels", true, python, []string{"ggml"}},
 	{"xla", "XLA through JAX, the better of constant weights and parameters", true, python, []string{"xla", "xla-params"}},
 }
 

@@ -37,6 +37,7 @@ type settings struct {
 	rounds       int
 	options      backend.Options
 	python       string
+	libraries    string
 	torchCompile bool
 	details      bool
 	profile      string
@@ -84,6 +85,7 @@ func parseArgs(args []string) (*settings, error) {
 	flags.DurationVar(&s.duration, "time", time.Second, "how long to time warm calls for")
 	flags.IntVar(&s.rounds, "rounds", 1, "run the engines in turn this many times, and take the median")
 	flags.StringVar(&s.python, "python", "python3", "the Python that has the peers")
+	flags.StringVar(&s.libraries, "libraries", "", "the `folders` that hold oneDNN and ggml, listed as in PATH")
 	flags.BoolVar(&s.torchCompile, "torch-compile", true, "also try torch.compile, which is slow to start")
 	flags.BoolVar(&s.details, "details", false, "also print each engine's first call and error")
 	flags.StringVar(&s.profile, "cpuprofile", "", "write a profile of the warm calls to `file`; takes one Go engine and one workload")

@@ -97,7 +97,7 @@ func (r *runner) measure(p *workload.Program) (map[*engine]outcome, error) {
 	defer os.RemoveAll(dir)
 	p.Generate()
 	reference, err := p.Reference()
-	if err = errors.Join(err, writeJob(dir, engines.NewJob(p, r.duration, r.options.String()))); err != nil {
+	if err = errors.Join(err, writeJob(dir, engines.NewJob(p, r.duration, r.options.String(), filepath.SplitList(r.libraries)...))); err != nil {
 		return nil, err
 	}
 	for _, v := range p.Values {
@@ -106,10 +106,11 @@ func (r *runner) measure(p *workload.Program) (map[*engine]outcome, error) {
 	// Or else the runtime would do it in the background, while an engine is timed.
 	debug.FreeOSMemory()
 
+	attends := slices.ContainsFunc(p.Values, func(v *workload.Value) bool { return v.Op == workload.Attention })
 	outcomes := map[*engine]outcome{}
 	for _, e := range r.engines {
 		for _, variant := range e.variants {
-			if variant != torchCompile || r.torchCompile {
+			if (variant != torchCompile || r.torchCompile) && (variant != onnxFlash || attends) {
 				outcomes[e] = append(outcomes[e], &trial{variant: variant})
 			}
 		}

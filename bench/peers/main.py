@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from native import Library
 from program import Call, Program
 
 # The module, its function that prepares a call, and the package that does the work.
@@ -22,6 +23,9 @@ VARIANTS = {
     "torch-eager": ("torch_peer", "eager", "torch"),
     "torch-compile": ("torch_peer", "compiled", "torch"),
     "onnx": ("onnx_peer", "prepare", "onnxruntime"),
+    "onnx-flash": ("onnx_peer", "flash", "onnxruntime"),
+    "onednn": ("onednn_peer", "prepare", "oneDNN"),
+    "ggml": ("ggml_peer", "prepare", "ggml"),
     "xla": ("xla_peer", "constants", "jax"),
     "xla-params": ("xla_peer", "parameters", "jax"),
 }
@@ -29,9 +33,8 @@ VARIANTS = {
 MIN_SAMPLES = 3
 
 
-def measure(prepare: Callable[[Program], Call], job: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def measure(prepare: Callable[[Program], Call], job: Mapping[str, Any], program: Program) -> dict[str, Any]:
     """Return the times in nanoseconds, and the output to check."""
-    program = Program(job["Program"], folder)
     heads = [base64.b64decode(head) for head in job["Heads"]]
     changing = memoryview(program.data[0])[: len(heads[0])]
 
@@ -65,15 +68,20 @@ def measure(prepare: Callable[[Program], Call], job: Mapping[str, Any], folder: 
 def reply(variant: str, folder: Path) -> dict[str, Any]:
     """Return the measurement, or the cause of its failure."""
     module, function, package = VARIANTS[variant]
+    job = json.loads((folder / "job.json").read_text())
+    program = Program(job, folder)
     try:
-        prepare = getattr(importlib.import_module(module), function)
+        if variant == "onednn":  # before NumPy loads the system's C++ library, which may be too old for it
+            Library("dnnl", "", program.libraries)
+        peer = importlib.import_module(module)
+        version = peer.version(program) if hasattr(peer, "version") else importlib.metadata.version(package)
     except ImportError as error:
-        return {"Absent": True, "Error": f"{error} for {sys.executable}; see bench/peers/requirements.txt"}
+        return {"Absent": True, "Error": f"{error} for {sys.executable}; see docs/benchmark.md"}
     try:
-        result = measure(prepare, json.loads((folder / "job.json").read_text()), folder)
+        result = measure(getattr(peer, function), job, program)
     except Exception as error:
         return {"Error": f"{type(error).__name__}: {error}"}
-    return {**result, "Version": f"{package} {importlib.metadata.version(package)}"}
+    return {**result, "Version": f"{package} {version}"}
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """ONNX Runtime, with all its optimisations, on buffers that are bound once."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -8,15 +9,19 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from program import CORES, Call, Program, Rules, Value
+from program import CORES, GROUP_SIZE, Call, Program, Rules, Value
 
 TYPES = {
     "f32": TensorProto.FLOAT,
     "f64": TensorProto.DOUBLE,
     "bf16": TensorProto.BFLOAT16,
+    "f16": TensorProto.FLOAT16,
     "i32": TensorProto.INT32,
+    "i8": TensorProto.INT8,
+    "u8": TensorProto.UINT8,
 }
-OPSET, IR_VERSION = 23, 11
+OPSET, IR_VERSION, EXTENSIONS = 23, 11, "com.microsoft"
+INT8_ACCURACY = 4  # lets MatMulNBits round the activations to 8 bits, its fastest way
 
 
 def numpy_type(v: Value) -> Any:
@@ -95,13 +100,73 @@ class Graph:
             "scatter_sum": scatter_sum,
         }
 
+    def flash_attention(self, program: Program, v: Value, *operands: str) -> str:
+        """Add MultiHeadAttention, which keeps its heads side by side. No operand is moved for it."""
+        node, constant = self.node, self.constant
+        batch, heads, length, size = v.dims
+        if program.values[v.args[0]].op != "transpose":
+            batch, heads = batch * heads, 1
 
-def start_session(program: Program, data: dict[int, Any], fed: dict[str, Value]) -> Any:
+        def swapped(x: str) -> str:
+            return node("Transpose", x, perm=[0, 2, 1, 3]) if heads > 1 else x
+
+        flat = constant([batch, length, heads * size])
+        rows = [node("Reshape", swapped(x), flat) for x in operands]
+        y = node("MultiHeadAttention", *rows, num_heads=heads, domain=EXTENSIONS)
+        return swapped(node("Reshape", y, constant([batch, length, heads, size] if heads > 1 else v.dims)))
+
+    def quantised_rules(self, program: Program) -> Rules:
+        """Return the rules of quantised programs, with the operations that its optimiser would choose."""
+        node, constant = self.node, self.constant
+
+        def grid(v: Value) -> tuple[str, str]:
+            return constant(v.step, np.float32), constant(v.zero, numpy_type(v))
+
+        def integer_dense(v: Value, x: str, w: str, scales: str, bias: str) -> str:
+            left, zeros = grid(program.values[v.args[0]]), constant(np.zeros(v.dims[1]), np.int8)
+            return node(
+                "QGemm", x, *left, w, scales, zeros, bias, *grid(v) if v.step else (), domain=EXTENSIONS
+            )
+
+        def integer_attention(v: Value, queries: str, keys: str, values: str) -> str:
+            def product(x: str, y: str, step: float, zero: int) -> str:
+                steps = constant(step, np.float32), constant(program.values[v.args[0]].step, np.float32)
+                return node("MatMulIntegerToFloat", x, y, *steps, constant(zero, np.uint8), domain=EXTENSIONS)
+
+            # Its fast kernels want the left operand unsigned.
+            queries = node("BitwiseXor", node("Cast", queries, to=TensorProto.UINT8), constant(128, np.uint8))
+            step, weights = program.values[v.args[0]].step, program.leaves("quantise")[0]
+            keys = node("Transpose", keys, perm=[0, 1, 3, 2])
+            scores = product(queries, keys, step / v.dims[-1] ** 0.5, 128)
+            codes = node("QuantizeLinear", node("Softmax", scores), *grid(weights))
+            return product(codes, values, weights.step, 0)
+
+        def compressed_matmul(v: Value, x: str, codes: str, scales: str) -> str:
+            width, groups = program.values[v.args[2]].dims
+            codes = node("Reshape", codes, constant([width, groups, -1]))
+            scales = node("Cast", scales, to=TensorProto.FLOAT)
+            sizes = {"K": groups * GROUP_SIZE, "N": width, "bits": v.bits, "block_size": GROUP_SIZE}
+            return node(
+                "MatMulNBits", x, codes, scales, accuracy_level=INT8_ACCURACY, domain=EXTENSIONS, **sizes
+            )
+
+        return {
+            "quantise": lambda v, x: node("QuantizeLinear", x, *grid(v)),
+            "integer_attention": integer_attention,
+            "integer_dense": integer_dense,
+            "compressed_matmul": compressed_matmul,
+        }
+
+
+def start_session(program: Program, data: dict[int, Any], fed: dict[str, Value], flash: bool) -> Any:
     """Return a session that takes the leaves in fed, and gives the program's results."""
     graph = Graph()
     leaves = {v.id: name for name, v in fed.items()}
     leaves |= {leaf: graph.constant(x, x.dtype) for leaf, x in data.items() if leaf not in leaves}
-    names = program.translate(graph.rules(), leaves, program.results)
+    rules = {**graph.rules(), **graph.quantised_rules(program)}
+    if flash:
+        rules["attention"] = functools.partial(graph.flash_attention, program)
+    names = program.translate(rules, leaves, program.results)
 
     def declare(name: str, v: Value) -> Any:
         return helper.make_tensor_value_info(name, TYPES[v.type], v.dims)
@@ -110,7 +175,7 @@ def start_session(program: Program, data: dict[int, Any], fed: dict[str, Value])
     outputs = [declare(name, program.values[i]) for name, i in zip(names, program.results, strict=True)]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "workload", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(EXTENSIONS, 1)],
         ir_version=IR_VERSION,
     )
     options = onnxruntime.SessionOptions()
@@ -119,14 +184,19 @@ def start_session(program: Program, data: dict[int, Any], fed: dict[str, Value])
     return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
-def prepare(program: Program) -> Call:
+def flash(program: Program) -> Call:
+    """Use the attention that transformer models are optimised to, which works in blocks."""
+    return prepare(program, flash=True)
+
+
+def prepare(program: Program, flash: bool = False) -> Call:
     """Bind two sets of buffers, so that each training step reads what the last one wrote."""
     data = {
         v.id: np.frombuffer(program.data[v.id], numpy_type(v)).reshape(v.dims)
         for v in program.leaves("input", "weight", "state")
     }
     fed = {f"x{v.id}": v for v in program.values if v.op == "input" or v.id in program.updates}
-    session = start_session(program, data, fed)
+    session = start_session(program, data, fed, flash)
     result = program.values[program.output]
     output = np.empty(result.dims, numpy_type(result))
     other = data | {leaf: np.empty_like(data[leaf]) for leaf in program.updates}

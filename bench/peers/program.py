@@ -9,6 +9,8 @@ from typing import Any
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
+GROUP_SIZE = 32  # of compressed weights
+
 # A rule takes a Value and then its operands.
 Rules = Mapping[str, Callable[..., Any]]
 
@@ -41,12 +43,17 @@ class Value:
     axes: list[int]
     number: float
     plain: int | None
+    step: float
+    zero: int
+    bits: int
 
 
 class Program:
     """A list of values, with the data of its leaves."""
 
-    def __init__(self, fields: Mapping[str, Any], folder: Path) -> None:
+    def __init__(self, job: Mapping[str, Any], folder: Path) -> None:
+        fields = job["Program"]
+        self.libraries: list[str] = job["Libraries"] or []
         self.values = [
             Value(
                 v["ID"],
@@ -57,6 +64,9 @@ class Program:
                 v["Axes"] or [],
                 v["Number"],
                 v["Plain"],
+                v["Step"],
+                v["Zero"],
+                v["Bits"],
             )
             for v in fields["Values"]
         ]

@@ -10,6 +10,7 @@ from torch.nn import functional
 from program import ARRAY_RULES, CORES, Call, Program, Rules, Value
 
 TYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "i32": torch.int32}
+TYPES |= {"f16": torch.float16, "i8": torch.int8, "u8": torch.uint8}
 
 # Entered once for the life of the process, so that no call pays for it.
 INFERENCE = torch.inference_mode()

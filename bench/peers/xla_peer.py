@@ -9,6 +9,7 @@ import numpy as np
 from program import ARRAY_RULES, Call, Program, Rules, Value
 
 TYPES = {"f32": jnp.float32, "f64": jnp.float64, "bf16": jnp.bfloat16, "i32": jnp.int32}
+TYPES |= {"f16": jnp.float16, "i8": jnp.int8, "u8": jnp.uint8}
 
 jax.config.update("jax_platforms", "cpu")
 # Every output is read at once, so handing the call to another thread only adds time.

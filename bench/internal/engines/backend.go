@@ -10,7 +10,8 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-var kilnTypes = map[workload.Type]layouts.DType{workload.F32: layouts.Float32, workload.F64: layouts.Float64, workload.BF16: layouts.BFloat16, workload.I32: layouts.Int32}
+var kilnTypes = map[workload.Type]layouts.DType{workload.F32: layouts.Float32, workload.F64: layouts.Float64, workload.BF16: layouts.BFloat16,
+	workload.F16: layouts.Float16, workload.I32: layouts.Int32, workload.I8: layouts.Int8, workload.U8: layouts.Uint8}
 
 // Backend is kiln with no host.
 func Backend(weights Weights) Engine {
@@ -19,7 +20,7 @@ func Backend(weights Weights) Engine {
 		g := graph.New()
 		var inputs []*backend.Buffer
 		position := map[workload.ID]int{}
-		results := must(workload.Translate(p, kilnRules(g, func(v *workload.Value, _ []*graph.Node) *graph.Node {
+		results := must(workload.Translate(p, withKilnQuantised(p, g, kilnRules(g, func(v *workload.Value, _ []*graph.Node) *graph.Node {
 			shape := layouts.NewShape(kilnTypes[v.Type], v.Dims...)
 			if v.Op == workload.Weight && weights == Constants && !p.Trains() {
 				return g.Constant(must(graph.NewLiteral(shape, v.Data)))
@@ -28,7 +29,7 @@ func Backend(weights Weights) Engine {
 			copy(buffer.Bytes(), v.Data)
 			position[v.ID], inputs = len(inputs), append(inputs, buffer)
 			return g.Parameter(fmt.Sprint(v.Op, v.ID), shape)
-		}), p.Results()...))
+		})), p.Results()...))
 		executable := must(backend.Compile(g, results, must(backend.ParseOptions(job.Options))))
 
 		changing := inputs[position[0]].Bytes()

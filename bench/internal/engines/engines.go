@@ -13,16 +13,17 @@ import (
 
 // Job is one measurement.
 type Job struct {
-	Program  *workload.Program
-	Heads    [][]byte      // the program's, for the peers that cannot ask it
-	Duration time.Duration // of the timed calls
-	Sample   time.Duration // the least time between two readings of the clock
-	Options  string        // for kiln
+	Program   *workload.Program
+	Heads     [][]byte      // the program's, for the peers that cannot ask it
+	Duration  time.Duration // of the timed calls
+	Sample    time.Duration // the least time between two readings of the clock
+	Options   string        // for kiln
+	Libraries []string      // folders, for the peers that are C libraries
 }
 
 // NewJob returns a job for a program whose data has been generated.
-func NewJob(p *workload.Program, duration time.Duration, options string) *Job {
-	return &Job{p, p.Heads(), duration, 100 * time.Microsecond, options}
+func NewJob(p *workload.Program, duration time.Duration, options string, libraries ...string) *Job {
+	return &Job{p, p.Heads(), duration, 100 * time.Microsecond, options, libraries}
 }
 
 // Result is what a job measured.

@@ -13,6 +13,12 @@ var tiny = []string{
 	"mlp:bf16:3,5,18,2",
 	"gated:f32:1,16,24",
 	"gated:f32:3,16,24",
+	"mlp:int8:5,13,40,18,3",
+	"gated:w8:2,32,64",
+	"gated:w4:1,64,32",
+	"gated:q8_0:1,32,64",
+	"gated:q4_0:2,64,32",
+	"attn:int8:2,3,9,8",
 	"attn:f32:2,3,5,4",
 	"encoder:f32:2,5,12,3,20",
 	"chain:f32:5,19",
@@ -44,7 +50,8 @@ func measure(t *testing.T, engine Engine, spec string) (right bool, err error) {
 func TestEngines(t *testing.T) {
 	// For each workload that an engine cannot run, what its error must name.
 	type gaps map[string]string
-	inGorgonia := gaps{"mlp:bf16": "bf16", "gnn": "scatter_sum", "attn": "transpose", "encoder": "gelu"}
+	inGorgonia := gaps{"mlp:bf16": "bf16", "gnn": "scatter_sum", "attn:f32": "transpose", "attn:int8": "quantise", "mlp:int8": "quantise",
+		"gated:w": "decompress", "gated:q": "decompress", "encoder": "gelu"}
 	for name, c := range map[string]struct {
 		engine Engine
 		gaps   gaps

@@ -24,6 +24,9 @@ var gomlxTypes = map[workload.Type]dtypes.DType{
 	workload.F32:  dtypes.Float32,
 	workload.F64:  dtypes.Float64,
 	workload.BF16: dtypes.BFloat16,
+	workload.F16:  dtypes.Float16,
+	workload.I8:   dtypes.Int8,
+	workload.U8:   dtypes.Uint8,
 	workload.I32:  dtypes.Int32,
 }
 
@@ -65,7 +68,7 @@ func gomlxSession(p *workload.Program, config string, weights Weights, rules wor
 		rules[workload.Scalar] = func(v *workload.Value, _ []*graph.Node) *graph.Node {
 			return graph.Scalar(g, gomlxTypes[v.Type], v.Number)
 		}
-		output := must(workload.Translate(p, rules, p.Output))[0]
+		output := must(workload.Translate(p, withGoMLXQuantised(p, rules), p.Output))[0]
 		if p.Trains() {
 			optimizer.Adam().LearningRate(p.Adam.Rate).Betas(p.Adam.Beta1, p.Adam.Beta2).
 				Epsilon(p.Adam.Epsilon).Done().UpdateGraph(scope, g, output)

@@ -68,7 +68,12 @@ func (p *Program) transpose(x ID, axes ...int) ID {
 
 func (p *Program) matMul(x, y ID) ID { return p.shaped(MatMul, p.withWidth(x, p.width(y)), x, y) }
 
-func (p *Program) project(x ID, width int) ID { return p.matMul(x, p.weights(p.width(x), width)) }
+func (p *Program) project(x ID, width int) ID {
+	if p.scheme != nil {
+		return p.compressedProduct(x, width)
+	}
+	return p.matMul(x, p.weights(p.width(x), width))
+}
 
 func (p *Program) dense(x ID, width int) ID {
 	w, bias := p.weights(p.width(x), width), p.vector(width, 0)
@@ -114,9 +119,12 @@ func (p *Program) layerNorm(x ID) ID {
 	return p.norm(LayerNorm, p.apply(Add, p.apply(Mul, p.standardise(x), scale), shift), x, scale, shift)
 }
 
+func (p *Program) attentionWeights(q, k ID) ID {
+	return p.apply(Softmax, p.scale(p.matMul(q, p.transpose(k, 0, 1, 3, 2)), 1/math.Sqrt(float64(p.width(q)))))
+}
+
 func (p *Program) attention(q, k, v ID) ID {
-	scores := p.scale(p.matMul(q, p.transpose(k, 0, 1, 3, 2)), 1/math.Sqrt(float64(p.width(q))))
-	return p.fused(Attention, p.matMul(p.apply(Softmax, scores), v), q, k, v)
+	return p.fused(Attention, p.matMul(p.attentionWeights(q, k), v), q, k, v)
 }
 
 func (p *Program) conv(x ID, channels int) ID {

@@ -19,11 +19,12 @@ const (
 	cachedBytes     = 16 << 20
 	smallOperations = 50e6
 	balance         = 4 // operations per byte
+	bytesInWord     = 4 // so many products of 8 bits take the place of one in f32
 )
 
 // Cost is the least work in one call of the direct algorithm.
 type Cost struct {
-	Operations float64 // two for a multiply-add, and one per element of anything else; twice that in f64
+	Operations float64 // two for a multiply-add, and one per element of anything else; twice that in f64, and a quarter if quantised
 	Traffic    float64 // bytes to or from main memory: 0 if all the data stays in cache
 	Class      Class
 }
@@ -32,11 +33,16 @@ type Cost struct {
 func (p *Program) Cost() Cost {
 	var c Cost
 	bytes := func(v *Value) float64 { return float64(v.Size() * v.Type.format().size) }
-	irregular := false
+	irregular, rate := false, 1.0
+	if p.scheme != nil {
+		rate = bytesInWord
+	}
 	for _, v := range p.Values {
 		switch size := float64(v.Size()); v.Op {
 		case Input, Weight, State:
-			c.Traffic += bytes(v)
+			if v.derive == nil {
+				c.Traffic += bytes(v)
+			}
 		case MatMul:
 			c.Operations += 2 * size * float64(p.width(v.Args[0]))
 		case Conv:
@@ -47,7 +53,7 @@ func (p *Program) Cost() Cost {
 			c.Operations += 2 * size * float64(p.Values[v.Args[1]].Size()/p.width(v.ID))
 		case ScatterSum:
 			c.Operations, irregular = c.Operations+float64(p.Values[v.Args[0]].Size()), true
-		case Scalar, Gather, Reshape, Transpose:
+		case Scalar, Gather, Reshape, Transpose, Dequantise, Decompress:
 		default:
 			if v.Plain == nil {
 				c.Operations += size
@@ -63,7 +69,7 @@ func (p *Program) Cost() Cost {
 	switch {
 	case irregular:
 		c.Class = Irregular
-	case c.Operations < balance*c.Traffic:
+	case c.Operations/rate < balance*c.Traffic:
 		c.Class = MemoryBound
 	case c.Operations < smallOperations:
 		c.Class = Small
@@ -71,7 +77,8 @@ func (p *Program) Cost() Cost {
 		c.Class = ComputeBound
 	}
 	if p.Precision == F64 {
-		c.Operations *= 2
+		rate = 0.5
 	}
+	c.Operations /= rate
 	return c
 }

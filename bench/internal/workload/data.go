@@ -7,17 +7,21 @@ import (
 	"sync"
 
 	"github.com/gomlx/compute/dtypes/bfloat16"
+	"github.com/gomlx/compute/dtypes/float16"
 )
 
 // Type is the type of a tensor's elements.
 type Type string
 
-// The types. I32 is for ids, and the others are precisions.
+// The types. The first three are precisions, and the others are for ids, codes and scales.
 const (
 	F32  Type = "f32"
 	F64  Type = "f64"
 	BF16 Type = "bf16"
+	F16  Type = "f16"
 	I32  Type = "i32"
+	I8   Type = "i8"
+	U8   Type = "u8"
 )
 
 type format struct {
@@ -47,15 +51,38 @@ var precisions = map[Type]format{
 	},
 }
 
-var idFormat = format{
-	size: 4,
-	put:  func(b []byte, x float64) { order.PutUint32(b, uint32(x)) },
-	get:  func(b []byte) float64 { return float64(order.Uint32(b)) },
+var otherFormats = map[Type]format{
+	F16: {
+		size: 2,
+		put:  func(b []byte, x float64) { order.PutUint16(b, float16.FromFloat64(x).Bits()) },
+		get:  func(b []byte) float64 { return float16.FromBits(order.Uint16(b)).Float64() },
+	},
+	I32: {
+		size: 4,
+		put:  func(b []byte, x float64) { order.PutUint32(b, uint32(int32(x))) },
+		get:  func(b []byte) float64 { return float64(int32(order.Uint32(b))) },
+	},
+	I8: {size: 1, put: func(b []byte, x float64) { b[0] = byte(int8(x)) }, get: func(b []byte) float64 { return float64(int8(b[0])) }},
+	U8: {size: 1, put: func(b []byte, x float64) { b[0] = byte(x) }, get: func(b []byte) float64 { return float64(b[0]) }},
+}
+
+// Range returns the least and the greatest integer of a type.
+func (t Type) Range() (least, most float64) {
+	count := math.Ldexp(1, 8*t.format().size)
+	if t == U8 {
+		return 0, count - 1
+	}
+	return -count / 2, count/2 - 1
+}
+
+func (t Type) nearest(x float64) float64 {
+	least, most := t.Range()
+	return min(max(math.RoundToEven(x), least), most)
 }
 
 func (t Type) format() format {
-	if t == I32 {
-		return idFormat
+	if f, ok := otherFormats[t]; ok {
+		return f
 	}
 	return precisions[t]
 }
@@ -87,6 +114,14 @@ func normal(mean, deviation float64) filler {
 	}
 }
 
+// then passes each element through a function.
+func (fill filler) then(f func(float64) float64) filler {
+	return func(r *rand.Rand) func() float64 {
+		next := fill(r)
+		return func() float64 { return f(next()) }
+	}
+}
+
 // skewed draws ids below n. Half of the draws fall on a scattered eighth of the ids.
 func skewed(n int) filler {
 	return func(r *rand.Rand) func() float64 {
@@ -102,11 +137,16 @@ func skewed(n int) filler {
 func (p *Program) Generate() {
 	var group sync.WaitGroup
 	for _, v := range p.Values {
-		if v.HasData() {
+		if v.fill != nil {
 			group.Go(func() { v.Data = v.Type.encode(v.Size(), v.fill(rand.New(rand.NewPCG(1, uint64(v.ID))))) })
 		}
 	}
 	group.Wait()
+	for _, v := range p.Values {
+		if v.derive != nil {
+			v.Data = v.derive()
+		}
+	}
 }
 
 // Heads returns what an engine writes over the first element of the first input
@@ -115,7 +155,7 @@ func (p *Program) Generate() {
 func (p *Program) Heads() [][]byte {
 	var heads [][]byte
 	for _, x := range []float64{1, -2, 2} {
-		heads = append(heads, p.Precision.encode(1, func() float64 { return x }))
+		heads = append(heads, p.Values[0].Type.encode(1, func() float64 { return x }))
 	}
 	return heads
 }

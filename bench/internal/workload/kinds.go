@@ -22,7 +22,11 @@ var kinds = map[string]kind{
 }
 
 func mlp(p *Program, sizes []int) error {
-	p.Output = p.layers(p.input(sizes[:2]...), sizes[2:])
+	if p.scheme != nil {
+		p.Output = p.integerMLP(sizes)
+	} else {
+		p.Output = p.layers(p.input(sizes[:2]...), sizes[2:])
+	}
 	return nil
 }
 
@@ -32,12 +36,16 @@ func gated(p *Program, sizes []int) error {
 	x := p.input(tokens, hidden)
 	normed := p.rmsNorm(x)
 	gate, up := p.project(normed, intermediate), p.project(normed, intermediate)
-	p.Output = p.apply(Add, p.project(p.apply(Mul, p.silu(gate), up), hidden), x)
-	return nil
+	p.Output = p.apply(Add, p.project(p.fused(SwiGLU, p.apply(Mul, p.silu(gate), up), gate, up), hidden), x)
+	return p.scheme.checkDepths(hidden, intermediate)
 }
 
 func attn(p *Program, sizes []int) error {
-	p.Output = p.attention(p.input(sizes...), p.input(sizes...), p.input(sizes...))
+	if p.scheme != nil {
+		p.Output = p.integerAttention(sizes)
+	} else {
+		p.Output = p.attention(p.input(sizes...), p.input(sizes...), p.input(sizes...))
+	}
 	return nil
 }
 

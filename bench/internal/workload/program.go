@@ -42,6 +42,15 @@ const (
 	ScatterSum Op = "scatter_sum" // rows, ids
 )
 
+// The primitive operations on integer codes.
+const (
+	Quantise   Op = "quantise"   // to the nearest code, by the result's Step and Zero
+	Dequantise Op = "dequantise" // by the operand's Step and Zero
+	// Decompress gives weights [in,out] from codes and scales that have a row for each output.
+	// Codes have Bits each, the first of them lowest in a byte, and the middle one stands for 0.
+	Decompress Op = "decompress"
+)
+
 // The gradients of operations on images. Their second operand is the gradient of the result.
 const (
 	ConvImageGrad  Op = "conv_image_grad"  // the first is the filters
@@ -54,9 +63,15 @@ const (
 	Dense     Op = "dense"      // x, weights [in,out], bias
 	DenseReLU Op = "dense_relu" // the same
 	SiLU      Op = "silu"
+	SwiGLU    Op = "swiglu"     // SiLU of the first operand, times the second
 	RMSNorm   Op = "rms_norm"   // x, scale; Number is epsilon
 	LayerNorm Op = "layer_norm" // x, and maybe scale and shift; Number is epsilon
 	Attention Op = "attention"  // queries, keys, values, each [batch,heads,sequence,size]
+
+	IntegerDense     Op = "integer_dense"     // codes of x and of weights, their columns' scales, I32 bias; a result of U8 is quantised
+	IntegerAttention Op = "integer_attention" // codes of queries, keys and values
+	CompressedMatMul Op = "compressed_matmul" // x, and the operands of Decompress
+	BlockMatMul      Op = "block_matmul"      // x, and weights in blocks of Q8_0 or Q4_0
 )
 
 // ID is a position in a Program's Values.
@@ -73,8 +88,13 @@ type Value struct {
 	Number float64
 	Plain  *ID // the same value in simpler operations, if Op is fused
 
-	Data []byte `json:"-"` // after Program.Generate
-	fill filler
+	Step float64 // an integer code stands for (code − Zero) × Step
+	Zero int
+	Bits int // of compressed weights
+
+	Data   []byte `json:"-"` // after Program.Generate
+	fill   filler
+	derive func() []byte // in place of fill, if the leaf is another form of earlier ones
 }
 
 // Size returns the number of elements.
@@ -97,6 +117,9 @@ type Program struct {
 	Output    ID
 	Updates   []Update
 	Adam      Adam
+
+	scheme    *scheme // nil unless the program is quantised
+	tolerance float64 // the largest error of a right result
 }
 
 // Trains reports whether a call changes the weights.

@@ -16,7 +16,7 @@ import (
 func (p *Program) Reference() ([]float64, error) {
 	leaves := map[ID][]float64{}
 	for _, v := range p.Values {
-		if v.HasData() {
+		if v.HasData() && v.derive == nil {
 			leaves[v.ID] = v.Type.decode(v.Data)
 		}
 	}
@@ -26,7 +26,7 @@ func (p *Program) Reference() ([]float64, error) {
 	}
 	var output []float64
 	for _, head := range heads {
-		copy(leaves[0], p.Precision.decode(head))
+		copy(leaves[0], p.Values[0].Type.decode(head))
 		results, err := Translate(p, p.referenceRules(leaves), p.Results()...)
 		if err != nil {
 			return nil, err
@@ -51,7 +51,7 @@ func (p *Program) Check(output []byte, reference []float64) (relativeError float
 		difference, magnitude = max(difference, math.Abs(got[i]-want)), max(magnitude, math.Abs(want))
 	}
 	relativeError = difference / magnitude
-	return relativeError, relativeError <= p.Precision.format().tolerance
+	return relativeError, relativeError <= p.tolerance
 }
 
 type referenceRule = func(v *Value, args [][]float64) []float64
@@ -93,6 +93,15 @@ func (p *Program) referenceRules(leaves map[ID][]float64) Rules[[]float64] {
 		MeanSquare: func(_ *Value, args [][]float64) []float64 {
 			return []float64{floats.Dot(args[0], args[0]) / float64(len(args[0]))}
 		},
+		Quantise: func(v *Value, args [][]float64) []float64 {
+			least, most := v.Type.Range()
+			return unary(func(x float64) float64 { return min(max(math.RoundToEven(x/v.Step)+float64(v.Zero), least), most) })(v, args)
+		},
+		Dequantise: func(v *Value, args [][]float64) []float64 {
+			codes := p.Values[v.Args[0]]
+			return unary(func(x float64) float64 { return (x - float64(codes.Zero)) * codes.Step })(v, args)
+		},
+		Decompress:     filling(p.decompressInto),
 		Reshape:        func(_ *Value, args [][]float64) []float64 { return args[0] },
 		Transpose:      filling(p.transposeInto),
 		MatMul:         filling(p.matMulInto),

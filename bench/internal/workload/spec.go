@@ -34,29 +34,46 @@ var Suite = []string{
 }
 
 // Gorgonia is what the pattern "gorgonia" runs: models of the kinds that it is used for.
-var Gorgonia = func() (specs []string) {
-	for _, precision := range []Type{F32, F64} {
-		for _, format := range []string{
-			"mlp:%s:1,64,128,128,10",
-			"mlp:%s:32,13,512,256,128",
-			"mlp:%s:512,479,1024,1024,512,256,1",
-			"train:%s:32,64,64,64,10",
-			"train:%s:128,784,512,256,10",
-			"cnn:%s:32,28,1,16,32",
-			"lstm:%s:32,16,64,128",
-		} {
+var Gorgonia = inPrecisions([]string{"f32", "f64"},
+	"mlp:%s:1,64,128,128,10",
+	"mlp:%s:32,13,512,256,128",
+	"mlp:%s:512,479,1024,1024,512,256,1",
+	"train:%s:32,64,64,64,10",
+	"train:%s:128,784,512,256,10",
+	"cnn:%s:32,28,1,16,32",
+	"lstm:%s:32,16,64,128",
+)
+
+// Paper is what the pattern "paper" runs: the sizes of the oneDNN Graph Compiler's paper.
+var Paper = inPrecisions([]string{"f32", "int8"},
+	"mlp:%s:32,13,512,256,128",
+	"mlp:%s:512,13,512,256,128",
+	"mlp:%s:32,479,1024,1024,512,256,1",
+	"mlp:%s:512,479,1024,1024,512,256,1",
+	"attn:%s:32,8,128,96",
+	"attn:%s:32,12,128,64",
+	"attn:%s:32,8,384,128",
+	"attn:%s:32,16,512,64",
+)
+
+// Compressed is what the pattern "compressed" runs.
+var Compressed = inPrecisions([]string{"w8", "w4", "q8_0", "q4_0"}, "gated:%s:1,2048,5632", "gated:%s:128,2048,5632")
+
+func inPrecisions(precisions []string, formats ...string) (specs []string) {
+	for _, precision := range precisions {
+		for _, format := range formats {
 			specs = append(specs, fmt.Sprintf(format, precision))
 		}
 	}
 	return specs
-}()
+}
 
 // expand returns the specs that a pattern names.
 func expand(pattern string) []string {
-	if pattern == "gorgonia" {
-		return Gorgonia
+	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "paper": Paper, "compressed": Compressed}[pattern]; ok {
+		return suite
 	}
-	for _, suite := range [][]string{Suite, Gorgonia} {
+	for _, suite := range [][]string{Suite, Gorgonia, Paper, Compressed} {
 		specs := slices.DeleteFunc(slices.Clone(suite), func(spec string) bool { return !strings.HasPrefix(spec, pattern+":") })
 		if len(specs) > 0 {
 			return specs
@@ -66,8 +83,8 @@ func expand(pattern string) []string {
 }
 
 // Select returns the programs that the patterns name, or the suite if there are
-// none. A pattern is a spec, "gorgonia", or "kind" or "kind:precision" for a part of
-// the suite, or else of Gorgonia.
+// none. A pattern is a spec, another suite's name, or "kind" or "kind:precision"
+// for a part of the first suite that has any.
 func Select(patterns []string) ([]*Program, error) {
 	if len(patterns) == 0 {
 		patterns = Suite
@@ -101,8 +118,14 @@ func (p *Program) define() error {
 	if !ok {
 		return fmt.Errorf("unknown kind %q; the kinds are %s", name, names(kinds))
 	}
-	if p.Precision = Type(precision); precisions[p.Precision].size == 0 {
-		return fmt.Errorf("unknown precision %q; the precisions are %s", precision, names(precisions))
+	p.Precision = Type(precision)
+	if s, ok := schemes[precision]; ok {
+		if p.scheme, p.Precision = &s, F32; !slices.Contains(s.kinds, name) {
+			return fmt.Errorf("%s is only for %s", precision, strings.Join(s.kinds, " and "))
+		}
+	}
+	if p.tolerance = precisions[p.Precision].tolerance; p.tolerance == 0 {
+		return fmt.Errorf("unknown precision %q; the precisions are %s, %s", precision, names(precisions), names(schemes))
 	}
 	fields, wanted := strings.Split(list, ","), strings.Count(k.sizes, ",")+1
 	if list == "" || len(fields) < wanted || len(fields) > wanted && !strings.HasSuffix(k.sizes, "…") {
@@ -137,7 +160,7 @@ func Usage() string {
 	for _, name := range slices.Sorted(maps.Keys(kinds)) {
 		fmt.Fprintf(&text, "  %-8s %s\n", name, kinds[name].sizes)
 	}
-	return text.String() + "The precisions are " + names(precisions) + ".\n"
+	return text.String() + "The precisions are " + names(precisions) + ", " + names(schemes) + ".\n"
 }
 
 func names[K ~string, V any](table map[K]V) string {

@@ -47,6 +47,8 @@ func TestBadSpecs(t *testing.T) {
 		"cnn:f32:1,6,1,2,3":        "a side of 3",
 		"mlp:f8:1,2,3":             "the precisions are bf16, f32",
 		"mlp:i32:1,2,3":            `unknown precision "i32"`,
+		"conv:int8:1,2,3":          "int8 is only for mlp and attn",
+		"gated:w4:1,32,40":         "groups of 32 weights do not divide",
 		"chain:bf16":               "chain takes the sizes rows, columns",
 		"mlp:f32:1,2":              "mlp takes the sizes batch, width, width…",
 		"chain:f32:1,2,3":          "chain takes the sizes",
@@ -67,6 +69,7 @@ func TestCost(t *testing.T) {
 		"mlp:f32:2,3,4,5":           {2*2*(3*4+4*5) + 2*(4+4+5), 0, Small},
 		"gated:f32:1,2048,5632":     {6 * 2048 * 5632, 4 * 3 * 2048 * 5632, MemoryBound},
 		"gated:bf16:128,2048,5632":  {128 * 6 * 2048 * 5632, 2 * 2048 * (3*5632 + 2*128), ComputeBound},
+		"gated:q4_0:1,2048,5632":    {6 * 2048 * 5632 / 4, 3 * 2048 * 5632 * 18 / 32, MemoryBound},
 		"conv:f32:8,56,64":          {2 * 2 * 8 * 56 * 56 * 9 * 64 * 64, 0, ComputeBound},
 		"gnn:f32:100000,1000000,64": {2 * 64e6, 4 * (2*64e5 + 3e6), Irregular},
 	} {
