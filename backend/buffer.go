@@ -3,6 +3,7 @@ package backend
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
@@ -14,7 +15,7 @@ type Buffer struct {
 	shape layouts.Shape
 	data  []byte
 	block *memory.Block // set if Release recycles the memory
-	packs packs
+	kept  atomic.Pointer[kept]
 }
 
 // NewBuffer returns a buffer of zeros. Kernels stream its memory a little

@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/layouts"
 )
 
 // call is a compiled While, If or routine. Its buffers are its results, and then its operands.
@@ -30,6 +31,9 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 	k := &call{kind: source.Kind, results: len(source.Results), routine: source.Callee.Routine}
 	var parts []plan.Part
 	for _, v := range slices.Concat(source.Results, source.Args) {
+		if v.Literal != nil && v.Size > 1 && buildsIn(source.Callee.Bodies) { // and may keep only a packed copy
+			v = &plan.Value{Level: plan.Arena, DType: v.DType}
+		}
 		parts = append(parts, v.Whole())
 	}
 	s, err := c.bind(p, parts)
@@ -40,7 +44,7 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 		s.tasks, s.cycles = k.routine.Tasks, k.routine.Cycles
 	}
 	for _, f := range source.Callee.Bodies {
-		compiled, err := c.compile(withConstants(f, source.Args), c.evaluate)
+		compiled, err := c.compile(c.scope.enter(f, source.Args))
 		if err != nil {
 			return fmt.Errorf("%v: %w", k.kind, err)
 		}
@@ -60,17 +64,29 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 	return nil
 }
 
-// withConstants builds into a body those of its last operands that are constants,
-// so that it can fold and pack them.
-func withConstants(body graph.Function, operands []*plan.Value) graph.Function {
+// buildsIn reports whether a call has bodies that take in all its constant operands. Complex ones arrive as their parts.
+func buildsIn(bodies []graph.Function) bool {
+	return len(bodies) > 0 && !slices.ContainsFunc(bodies[0].Graph.Parameters(), func(n *graph.Node) bool { return n.Shape.DType.Is(layouts.Complex) })
+}
+
+// enter returns a body and its scope. Those of its last operands that are constants
+// are built in, and frozen ones stay frozen, so that it can compress and pack them.
+func (s *scope) enter(body graph.Function, operands []*plan.Value) (graph.Function, *scope) {
 	g, args := graph.New(), slices.Clone(body.Graph.Parameters())
+	definitions := make([]*graph.Node, len(args))
 	for i, arg := range args {
-		args[i] = g.Parameter(arg.Name, arg.Shape)
-		if at := i - len(args) + len(operands); at >= 0 && operands[at].Literal != nil && operands[at].DType == arg.Shape.DType {
-			args[i] = graph.Reshape(g.Constant(operands[at].Literal), arg.Shape.Dims...)
+		operand, parameter := &plan.Value{}, g.Parameter
+		if at := i - len(args) + len(operands); at >= 0 {
+			operand = operands[at]
+		}
+		if operand.Frozen {
+			parameter, definitions[i] = g.FrozenParameter, s.definitions[operand.At]
+		}
+		if args[i] = parameter(arg.Name, arg.Shape); operand.Literal != nil && operand.DType == arg.Shape.DType {
+			args[i] = graph.Reshape(g.Constant(operand.Literal), arg.Shape.Dims...)
 		}
 	}
-	return graph.Function{Graph: g, Outputs: g.Call(body, args...)}
+	return graph.Function{Graph: g, Outputs: g.Call(body, args...)}, s.newScope(definitions)
 }
 
 // activation is the state of one run of a call.
@@ -81,14 +97,14 @@ type activation struct {
 	frames []*frame // of its bodies
 }
 
-func newActivation(c *call, s step) *activation {
+func newActivation(c *call, s step, derived [][]byte) *activation {
 	a := &activation{call: c, step: s, data: make([][]byte, s.end-s.first)}
 	inputs := len(a.data)
 	if c.kind == graph.KindIf {
 		inputs -= c.results + 1
 	}
 	for _, b := range c.bodies {
-		a.frames = append(a.frames, newFrame(b.program, inputs, c.results))
+		a.frames = append(a.frames, newFrame(b.program, inputs, c.results, derived))
 	}
 	return a
 }

@@ -8,6 +8,9 @@ package backend
 
 import (
 	"fmt"
+	"log"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -29,6 +32,7 @@ type Stats struct {
 	ArenaBytes   int           // working memory of one run
 	CompileTime  time.Duration // without ConstantTime
 	ConstantTime time.Duration // spent folding constants and packing weights
+	Compressed   int           // matrices of weights that the options have narrowed
 }
 
 // Compile compiles the part of g that the outputs need. A run takes all of g's
@@ -47,27 +51,47 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	}
 	team.Resize()
 	start := time.Now()
-	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off", inputs: g.Parameters()}
-	p, err := c.compile(f, c.evaluate)
+	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off",
+		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math}, derived: newDerivations(g.Parameters())}
+	e := newExecutable(f)
+	if e.program, err = c.compile(f, c.newScope(c.derived.graph.Parameters())); err == nil {
+		err = c.derive(e)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("kiln: compiling: %w", err)
 	}
-	c.stats.ArenaBytes = p.arena
+	if c.stats.Compressed = len(c.derived.compressed); c.stats.Compressed == 0 && c.derived.passedOver != "" {
+		warning.Do(func() {
+			log.Printf("kiln: weights=%s has no effect on parameter %s, which is neither frozen nor a constant", opts.Weights, c.derived.passedOver)
+		})
+	}
+	c.stats.ArenaBytes = e.program.arena
 	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime
-	return newExecutable(f, p, c.packers, c.stats), nil
+	e.stats = c.stats
+	return e, nil
 }
+
+var warning sync.Once
 
 type compiler struct {
 	target  target.Target
 	threads int
 	unfused bool
 	stats   Stats
-	inputs  []*graph.Node
-	packers []packer // whose results follow the inputs
+
+	precision rewrite.Precision
+	derived   *derivations
+	scope     *scope // of the function in hand, unless that only prepares constants or weights
 }
 
-func (c *compiler) compile(f graph.Function, fold rewrite.Evaluator) (*program, error) {
-	f, err := rewrite.Run(f, c.target.Description(), fold)
+func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
+	defer func(outer *scope) { c.scope = outer }(c.scope)
+	var folder rewrite.Folder
+	if c.scope = s; s != nil {
+		folder = s
+	}
+	given := len(f.Graph.Parameters())
+	f, err := rewrite.Run(f, c.target.Description(), folder)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +106,9 @@ func (c *compiler) compile(f graph.Function, fold rewrite.Evaluator) (*program, 
 		return nil, err
 	}
 	p := &program{arena: source.Arena, donors: source.Donors, seats: 1}
+	for i, donors := range p.donors {
+		p.donors[i] = slices.DeleteFunc(donors, func(input int) bool { return input >= given })
+	}
 	for _, groups := range source.Phases {
 		if err := c.phase(p, groups, kernels); err != nil {
 			return nil, err
@@ -129,11 +156,9 @@ func (c *compiler) bind(p *program, parts []plan.Part) (s step, err error) {
 	s = step{first: len(p.buffers), end: len(p.buffers) + len(parts)}
 	for _, v := range parts {
 		b := binding{level: v.Level, at: v.Memory().At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
-		switch {
-		case v.Packing == nil:
-		case v.Frozen:
-			b.at, err = c.packer(v.Value)
-		default:
+		if n := c.scope.stored(v.Value); n != nil {
+			b.level, b.at = derivedLevel, c.derived.slot(n)
+		} else if v.Packing != nil {
 			b.literal, err = c.packed(v.Value)
 		}
 		if err != nil {

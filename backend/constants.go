@@ -73,17 +73,25 @@ func share(l *graph.Literal, r recipe) *graph.Literal {
 func (c *compiler) recipesOf(f graph.Function) []recipe {
 	all, options := make([]recipe, len(f.Graph.Nodes())), fmt.Append(nil, c.target.Description(), c.threads, c.unfused)
 	for _, n := range f.Live() {
-		text := n.AppendSignature(slices.Clip(options))
-		if n.Literal != nil {
-			r := recipeOf(n.Literal)
-			text = append(text, r[:]...)
-		}
-		for _, arg := range n.Args {
-			text = append(text, all[arg.ID()][:]...)
-		}
-		all[n.ID()] = sha256.Sum256(text)
+		all[n.ID()] = recipeOfNode(n, options, all)
 	}
 	return all
+}
+
+// recipeOfNode returns a node's recipe, given those of earlier ones.
+func recipeOfNode(n *graph.Node, options []byte, earlier []recipe) recipe {
+	text := n.AppendSignature(slices.Clip(options))
+	switch n.Kind {
+	case graph.KindConstant:
+		r := recipeOf(n.Literal)
+		text = append(text, r[:]...)
+	case graph.KindParameter:
+		text = fmt.Append(text, slices.Index(n.Graph().Parameters(), n))
+	}
+	for _, arg := range n.Args {
+		text = append(text, earlier[arg.ID()][:]...)
+	}
+	return sha256.Sum256(text)
 }
 
 // evaluate returns the outputs of a function that reads no parameter. Its kernels do not count in the stats.

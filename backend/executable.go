@@ -16,12 +16,13 @@ type Executable struct {
 	inputs, outputs []layouts.Shape
 	stats           Stats
 	program         *program
-	packers         []packer
+	derived         []*graph.Literal // those of the derived values that come from constants
+	derivers        []*deriver
 	runs            sync.Pool
 }
 
-func newExecutable(f graph.Function, p *program, packers []packer, stats Stats) *Executable {
-	e := &Executable{inputs: graph.Shapes(f.Graph.Parameters()), outputs: graph.Shapes(f.Outputs), stats: stats, program: p, packers: packers}
+func newExecutable(f graph.Function) *Executable {
+	e := &Executable{inputs: graph.Shapes(f.Graph.Parameters()), outputs: graph.Shapes(f.Outputs)}
 	for _, n := range f.Graph.Parameters() {
 		e.names = append(e.names, n.Name)
 	}
@@ -105,7 +106,12 @@ func (e *Executable) start(inputs []*Buffer) (*run, error) {
 	}
 	r, _ := e.runs.Get().(*run)
 	if r == nil {
-		r = &run{frame: newFrame(e.program, len(e.inputs)+len(e.packers), len(e.outputs))}
+		r = &run{frame: newFrame(e.program, len(e.inputs), len(e.outputs), make([][]byte, len(e.derived)))}
+		for slot, literal := range e.derived {
+			if literal != nil {
+				r.derived[slot] = literal.Bytes()
+			}
+		}
 	}
 	for i, b := range inputs {
 		if err := b.checkShape(e.inputs[i]); err != nil {
@@ -113,9 +119,8 @@ func (e *Executable) start(inputs []*Buffer) (*run, error) {
 		}
 		r.inputs[i] = b.data
 	}
-	for i := range e.packers {
-		var err error
-		if r.inputs[len(inputs)+i], err = e.packers[i].packed(inputs[e.packers[i].input]); err != nil {
+	for _, k := range e.derivers {
+		if err := k.fill(r.derived, inputs); err != nil {
 			return nil, err
 		}
 	}

@@ -1,15 +1,13 @@
 package backend
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unique"
+	"weak"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/memory"
 )
 
@@ -22,72 +20,91 @@ func frozen(f graph.Function) graph.Function {
 	return graph.Function{Graph: g, Outputs: g.Call(f, g.Parameters()...)}
 }
 
-// packer makes the packed copy of a frozen input.
-type packer struct {
-	input   int
-	layout  unique.Handle[string]
+// deriver makes some derived values from frozen inputs. They stay with the first input's buffer.
+type deriver struct {
+	weights string // for errors
+	inputs  []int
 	program *program
-	bytes   int
+
+	slots, bytes []int // of each value
+	recipes      []recipe
 }
 
-// packer returns the input that holds v, a packed copy.
-func (c *compiler) packer(v *plan.Value) (int, error) {
-	k := packer{input: v.At, layout: unique.Make(fmt.Sprint(*v.Packing)), bytes: v.Size * v.DType.Size()}
-	i := slices.IndexFunc(c.packers, func(other packer) bool { return other.input == k.input && other.layout == k.layout })
-	if i >= 0 {
-		return len(c.inputs) + i, nil
-	}
-	defer func(before Stats) { c.stats = before }(c.stats)
-	source := c.inputs[v.At].Shape
-	stored := cmp.Or(v.Packing.Parts.DType, v.DType)
-	source.DType, source.Dims = stored, []int{source.Bytes() / stored.Size()}
-	var err error
-	k.program, err = c.compile(packing(graph.New().Parameter("frozen", source), v.Packing), nil)
-	c.packers = append(c.packers, k)
-	return len(c.inputs) + len(c.packers) - 1, err
+func (k *deriver) failure(err error) error {
+	return fmt.Errorf("preparing the weights in %s: %w", k.weights, err)
 }
 
-// packs holds a buffer's packed copies. Finding one takes no lock.
-type packs struct {
+// kept holds what has been derived from a buffer's present contents, and stands for those.
+// Finding a value takes no lock.
+type kept struct {
 	adding sync.Mutex
-	first  atomic.Pointer[packedCopy]
+	values atomic.Pointer[[]keptValue]
 }
 
-type packedCopy struct {
-	layout unique.Handle[string]
+type keptValue struct {
+	recipe recipe
+	others []weak.Pointer[kept] // the contents of the inputs after the first
 	data   []byte
-	next   *packedCopy
 }
 
-func (p *packs) find(layout unique.Handle[string]) []byte {
-	for c := p.first.Load(); c != nil; c = c.next {
-		if c.layout == layout {
-			return c.data
+func (b *Buffer) contents() *kept {
+	if b.kept.Load() == nil {
+		fresh := &kept{}
+		fresh.values.Store(new([]keptValue))
+		b.kept.CompareAndSwap(nil, fresh)
+	}
+	return b.kept.Load()
+}
+
+// forget is for a buffer that is about to be written.
+func (b *Buffer) forget() {
+	if b.kept.Load() != nil {
+		b.kept.Store(nil)
+	}
+}
+
+// find sets the slots whose values are among some, to nil if not, and reports whether all are.
+func (k *deriver) find(derived [][]byte, values []keptValue, inputs []*Buffer) bool {
+	all, same := true, func(other weak.Pointer[kept], input int) bool { return other.Value() == inputs[input].contents() }
+	for i, slot := range k.slots {
+		derived[slot] = nil
+		for j := range values {
+			if v := &values[j]; v.recipe == k.recipes[i] && slices.EqualFunc(v.others, k.inputs[1:], same) {
+				derived[slot] = v.data
+			}
+		}
+		all = all && derived[slot] != nil
+	}
+	return all
+}
+
+// fill sets k's slots to the values for a run's inputs, which it makes if no executable has yet.
+func (k *deriver) fill(derived [][]byte, inputs []*Buffer) error {
+	owner := inputs[k.inputs[0]].contents()
+	if k.find(derived, *owner.values.Load(), inputs) {
+		return nil
+	}
+	owner.adding.Lock()
+	defer owner.adding.Unlock()
+	values := slices.DeleteFunc(slices.Clone(*owner.values.Load()), func(v keptValue) bool {
+		return slices.ContainsFunc(v.others, func(other weak.Pointer[kept]) bool { return other.Value() == nil })
+	})
+	if k.find(derived, values, inputs) {
+		return nil
+	}
+	var sources, results [][]byte
+	var contents []weak.Pointer[kept]
+	for _, input := range k.inputs {
+		sources, contents = append(sources, inputs[input].data), append(contents, weak.Make(inputs[input].contents()))
+	}
+	for i, slot := range k.slots {
+		if results = append(results, memory.New(k.bytes[i])); derived[slot] == nil {
+			derived[slot], values = results[i], append(values, keptValue{k.recipes[i], contents[1:], results[i]})
 		}
 	}
+	if err := k.program.runOnce(results, sources); err != nil {
+		return fmt.Errorf("kiln: %w", k.failure(err))
+	}
+	owner.values.Store(&values)
 	return nil
-}
-
-func (p *packs) forget() {
-	if p.first.Load() != nil {
-		p.first.Store(nil)
-	}
-}
-
-// packed returns b's packed copy, which it makes if no executable has yet.
-func (k *packer) packed(b *Buffer) ([]byte, error) {
-	if data := b.packs.find(k.layout); data != nil {
-		return data, nil
-	}
-	b.packs.adding.Lock()
-	defer b.packs.adding.Unlock()
-	if data := b.packs.find(k.layout); data != nil {
-		return data, nil
-	}
-	data := memory.New(k.bytes)
-	if err := k.program.runOnce([][]byte{data}, [][]byte{b.data}); err != nil {
-		return nil, err
-	}
-	b.packs.first.Store(&packedCopy{k.layout, data, b.packs.first.Load()})
-	return data, nil
 }

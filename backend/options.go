@@ -35,6 +35,12 @@ type Options struct {
 	// in place once it has been run with. Compile then takes every parameter as a
 	// graph.FrozenParameter. The hosts do so only with those that are weights.
 	Frozen string
+	// Weights is "off", the default, or "bf16", "int8" or "int4": the format to
+	// which the constant and frozen weights of products are compressed.
+	Weights string
+	// Math is "off", the default, or "bf16" or "int8": the format to which those
+	// products also narrow their activations. Weights are then at least as narrow.
+	Math string
 }
 
 // ParseOptions reads options written as in "threads=2,isa=avx2".
@@ -57,9 +63,13 @@ func ParseOptions(text string) (Options, error) {
 		case "frozen":
 			o.Frozen = cmp.Or(value, "on")
 			err = checkChoice(name, o.Frozen, switches)
+		case "weights":
+			o.Weights, err = value, checkChoice(name, value, weightFormats)
+		case "math":
+			o.Math, err = value, checkChoice(name, value, mathFormats)
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off and frozen=on|off",
-				name, maxThreads, strings.Join(targets.Names(), "|"))
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off, frozen=on|off, weights=%s and math=%s",
+				name, maxThreads, strings.Join(targets.Names(), "|"), strings.Join(weightFormats, "|"), strings.Join(mathFormats, "|"))
 		}
 		if err != nil {
 			return Options{}, err
@@ -76,7 +86,11 @@ func parseThreads(value string) (int, error) {
 	return n, nil
 }
 
-var switches = []string{"on", "off"}
+var (
+	switches      = []string{"on", "off"}
+	weightFormats = []string{"off", "bf16", "int8", "int4"} // ever narrower
+	mathFormats   = weightFormats[:3]
+)
 
 func checkChoice(option, value string, choices []string) error {
 	if !slices.Contains(choices, value) {
@@ -95,11 +109,14 @@ func (o Options) Resolve() (Options, error) {
 	if _, err := ParseOptions(o.String()); err != nil {
 		return Options{}, err
 	}
+	weights, math := cmp.Or(o.Weights, defaults.Weights, "off"), cmp.Or(o.Math, defaults.Math, "off")
 	return Options{
 		Threads: min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
 		ISA:     targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
 		Fusion:  cmp.Or(o.Fusion, defaults.Fusion, "on"),
 		Frozen:  cmp.Or(o.Frozen, defaults.Frozen, "off"),
+		Weights: weightFormats[max(slices.Index(weightFormats, weights), slices.Index(weightFormats, math))],
+		Math:    math,
 	}, nil
 }
 
@@ -109,7 +126,7 @@ func (o Options) String() string {
 	if o.Threads != 0 {
 		fields = append(fields, fmt.Sprint("threads=", o.Threads))
 	}
-	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}} {
+	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}} {
 		if field[1] != "" {
 			fields = append(fields, field[0]+"="+field[1])
 		}

@@ -11,6 +11,7 @@ func TestParseOptions(t *testing.T) {
 	for text, want := range map[string]backend.Options{
 		"":                               {},
 		"threads=2,isa=avx2":             {Threads: 2, ISA: "avx2"},
+		"weights=int4,math=int8":         {Weights: "int4", Math: "int8"},
 		" isa = portable , ":             {ISA: "portable"},
 		"threads=1,threads=3,isa=avx512": {Threads: 3, ISA: "avx512"},
 	} {
@@ -26,11 +27,13 @@ func TestParseOptions(t *testing.T) {
 
 func TestBadOptionsListTheValidOnes(t *testing.T) {
 	for text, words := range map[string][]string{
-		"thread=2":    {`"thread"`, "threads=", "isa=portable|avx2|avxvnni|avx512|avx512vnni|avx512bf16"},
-		"threads":     {"threads", "1 to 1024"},
-		"threads=0":   {`"0"`, "1 to 1024"},
-		"threads=two": {`"two"`, "1 to 1024"},
-		"isa=sse":     {`"sse"`, "portable, avx2, avxvnni, avx512"},
+		"thread=2":     {`"thread"`, "threads=", "isa=portable|avx2|avxvnni|avx512|avx512vnni|avx512bf16"},
+		"weights=int3": {`"int3"`, "off, bf16, int8, int4"},
+		"math=int4":    {`"int4"`, "math", "off, bf16, int8"},
+		"threads":      {"threads", "1 to 1024"},
+		"threads=0":    {`"0"`, "1 to 1024"},
+		"threads=two":  {`"two"`, "1 to 1024"},
+		"isa=sse":      {`"sse"`, "portable, avx2, avxvnni, avx512"},
 	} {
 		_, err := backend.ParseOptions(text)
 		wantError(t, err, words...)
@@ -43,7 +46,7 @@ func TestBadOptionsListTheValidOnes(t *testing.T) {
 
 func TestTheEnvironmentGivesDefaults(t *testing.T) {
 	t.Setenv(backend.OptionsVariable, "threads=1,isa=portable")
-	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable", Fusion: "on", Frozen: "off"}) {
+	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable", Fusion: "on", Frozen: "off", Weights: "off", Math: "off"}) {
 		t.Errorf("got %+v", got)
 	}
 	got := must(backend.Options{Threads: 1000, ISA: "avx2"}.Resolve())

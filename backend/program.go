@@ -29,6 +29,9 @@ type program struct {
 // inside the block, even that of empty scratch memory.
 func (p *program) memory() int { return p.arena + max(p.seats*p.scratch, p.nested) + 1 }
 
+// derivedLevel is that of a binding to the derived value in slot at.
+const derivedLevel plan.Level = 0
+
 // binding says where one buffer of a step lies.
 type binding struct {
 	level      plan.Level

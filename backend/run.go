@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"errors"
 	"fmt"
 	"sort"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 type frame struct {
 	*program
 	inputs, outputs [][]byte
+	derived         [][]byte // shared with the frames of its calls
 	block           []byte
 
 	job       *team.Job
@@ -25,13 +27,13 @@ type frame struct {
 	failure   atomic.Pointer[error] // of a routine
 }
 
-func newFrame(p *program, inputs, outputs int) *frame {
-	f := &frame{program: p, inputs: make([][]byte, inputs), outputs: make([][]byte, outputs),
+func newFrame(p *program, inputs, outputs int, derived [][]byte) *frame {
+	f := &frame{program: p, inputs: make([][]byte, inputs), outputs: make([][]byte, outputs), derived: derived,
 		addresses: make([]unsafe.Pointer, len(p.buffers)), calls: map[*call]*activation{}}
 	f.job = team.NewJob(f, p.seats)
 	for _, ph := range p.phases {
 		if ph.call != nil {
-			f.calls[ph.call] = newActivation(ph.call, ph.steps[0])
+			f.calls[ph.call] = newActivation(ph.call, ph.steps[0], derived)
 		}
 	}
 	return f
@@ -45,6 +47,8 @@ func (f *frame) bytes(b *binding) []byte {
 		data = f.inputs[b.at]
 	case plan.Output:
 		data = f.outputs[b.at]
+	case derivedLevel:
+		data = f.derived[b.at]
 	case plan.Constant:
 		data = b.literal.Bytes()
 	default:
@@ -54,9 +58,9 @@ func (f *frame) bytes(b *binding) []byte {
 }
 
 func (p *program) runOnce(outputs, inputs [][]byte) error {
-	f := newFrame(p, 0, 0)
+	f := newFrame(p, 0, 0, nil)
 	f.outputs, f.inputs = outputs, inputs
-	return f.finish()
+	return errors.Unwrap(f.finish())
 }
 
 // finish is run with a block from the pool.

@@ -48,7 +48,7 @@ func (e *Executable) accept(r *run, outputs []*Buffer) error {
 			return fmt.Errorf("kiln: output %d: %w", i, err)
 		}
 		r.outputs[i] = b.data
-		b.packs.forget()
+		b.forget()
 	}
 	return nil
 }

@@ -8,31 +8,39 @@ import (
 // alwaysFolded is the size up to which a constant may outgrow the literals that it comes from.
 const alwaysFolded = 4096
 
+// variable stands for the count of literals under a node that may change from run to run.
+const variable = -1
+
 // fold evaluates, as one ordinary program, whatever depends only on constants.
 // Views stay views, and so does a large result of small literals, such as a
 // mask made from iotas, which is cheaper to compute than to read. Compressed
 // weights stay compressed. Calls are left for the run, as they may never end, or may fail.
-func fold(p graph.Function, evaluate Evaluator) (graph.Function, error) {
-	if evaluate == nil {
+// What also depends on frozen weights is derived from them, if it only prepares them for products.
+func fold(p graph.Function, folder Folder) (graph.Function, error) {
+	if folder == nil {
 		return p, nil
 	}
-	const variable = -1
+	frozen := newFrozenWeights(p, folder)
 	literals := make([]int, len(p.Graph.Nodes())) // the elements of the literals under each node
 	decoded := onlyDecoded(p)
-	index := map[*graph.Node]int{}
+	index, derived := map[*graph.Node]int{}, map[*graph.Node]bool{}
 	var wanted []*graph.Node
 	want := func(n *graph.Node) {
 		n = Source(n)
 		if Widens(n) && n.Shape.Size() > alwaysFolded {
 			n = Source(n.Args[0])
 		}
-		if _, seen := index[n]; !seen && literals[n.ID()] != variable && len(n.Args) > 0 {
+		switch _, seen := index[n]; {
+		case seen || literals[n.ID()] == variable || len(n.Args) == 0:
+		case frozen.origins[n.ID()] == fromConstants:
 			index[n], wanted = len(wanted), append(wanted, n)
+		case frozen.keeps(n):
+			derived[n] = true
 		}
 	}
 	for _, n := range p.Live() {
-		size, constant := 0, n.Kind != graph.KindParameter && n.Kind != graph.KindBarrier && n.Callee == nil
-		if n.Kind == graph.KindConstant {
+		size, constant := 0, frozen.allows(n) && n.Kind != graph.KindBarrier && n.Callee == nil
+		if n.Kind == graph.KindConstant || n.Kind == graph.KindParameter {
 			size = n.Shape.Size()
 		}
 		for _, arg := range n.Args {
@@ -56,16 +64,19 @@ func fold(p graph.Function, evaluate Evaluator) (graph.Function, error) {
 	for _, n := range p.Outputs {
 		want(n)
 	}
-	if len(wanted) == 0 {
+	if len(wanted)+len(derived) == 0 {
 		return p, nil
 	}
-	results, err := evaluate(graph.Function{Graph: p.Graph, Outputs: wanted})
+	results, err := folder.Evaluate(graph.Function{Graph: p.Graph, Outputs: wanted})
 	if err != nil {
 		return graph.Function{}, err
 	}
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, _ []*graph.Node) *graph.Node {
 		if i, ok := index[n]; ok {
 			return g.Constant(results[i])
+		}
+		if derived[n] {
+			return folder.Derive(g, n)[0]
 		}
 		return nil
 	})

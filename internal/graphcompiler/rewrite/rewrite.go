@@ -11,12 +11,25 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// Evaluator computes the outputs of a program that reads no parameter.
-type Evaluator func(graph.Function) ([]*graph.Literal, error)
+// Folder computes, once, what does not change from run to run.
+type Folder interface {
+	// Evaluate computes the outputs of a program that reads no parameter.
+	Evaluate(graph.Function) ([]*graph.Literal, error)
+	// Derive adds to a graph the frozen parameters that stand for some nodes, which
+	// depend only on constants and frozen parameters.
+	Derive(into *graph.Graph, nodes ...*graph.Node) []*graph.Node
+	IsDerived(parameter int) bool
+
+	Precision() Precision
+	// Compressed is Derive for the parts of some weights' compressed form.
+	Compressed(weights *graph.Node, parts ...*graph.Node) []*graph.Node
+	// PassOver notes a parameter that would have been compressed, had it been frozen.
+	PassOver(parameter *graph.Node)
+}
 
 // Run applies every pass, and verifies the graph after each. Constants are
-// folded if there is an evaluator.
-func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Function, error) {
+// folded, and weights compressed, if there is a folder.
+func Run(p graph.Function, d target.Description, folder Folder) (graph.Function, error) {
 	passes := []struct {
 		name     string
 		concerns func(*graph.Node) bool // it is skipped if no node is of its concern
@@ -25,9 +38,10 @@ func Run(p graph.Function, d target.Description, evaluate Evaluator) (graph.Func
 		{"simplify", every, simplify},
 		{"slivers", isSliver, addSlivers},
 		{"complex", hasComplex, splitComplex},
+		{"compress", isDot, func(p graph.Function) (graph.Function, error) { return compress(p, folder) }},
 		{"words", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
 		{"widen", isNarrow, widen},
-		{"fold", every, func(p graph.Function) (graph.Function, error) { return fold(p, evaluate) }},
+		{"fold", every, func(p graph.Function) (graph.Function, error) { return fold(p, folder) }},
 		{"dots", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{Description: d}.rule) }},
 		{"reductions", isLong, func(p graph.Function) (graph.Function, error) { return rebuild(p, splitLong) }},
 		{"simplify", every, simplify},
