@@ -29,7 +29,11 @@ const (
 
 var errBufferFinalized = errors.New("the buffer has been finalized or donated")
 
-func (d *device) HasSharedBuffers() bool { return true }
+// HasSharedBuffers is false if weights are compressed with no promise that they are
+// frozen. GoMLX then makes a new buffer whenever a variable changes, so none goes stale.
+func (d *device) HasSharedBuffers() bool {
+	return d.options.Weights == "off" || d.options.Frozen == "on"
+}
 
 func (d *device) NewSharedBuffer(num compute.DeviceNum, shape shapes.Shape) (compute.Buffer, any, error) {
 	b, err := d.newBuffer("NewSharedBuffer", num, shape)

@@ -73,9 +73,10 @@ func (f *function) Parameter(name string, shape shapes.Shape, sharding *compute.
 	if err := checkTensor(shape); err != nil {
 		return nil, failed(fmt.Sprintf("Parameter %q", name), err)
 	}
-	t := &tensor{shape: shape.Clone(), origin: fromData, function: f}
+	t := &tensor{name: name, shape: shape.Clone(), origin: fromData, function: f}
 	// GoMLX names a variable by its path. Other inputs are often refilled in place.
-	t.frozen = f == f.builder.main && f.builder.device.options.Frozen == "on" && strings.HasPrefix(name, "/")
+	d := f.builder.device
+	t.frozen = f == f.builder.main && strings.HasPrefix(name, "/") && (d.options.Frozen == "on" || !d.HasSharedBuffers())
 	f.nameAxes(t)
 	f.names, f.parameters = append(f.names, name), append(f.parameters, t)
 	return t, nil

@@ -51,7 +51,7 @@ func (s *stage) specialise(inputs []array, options backend.Options) (*specialisa
 		if s.inputs[i].frozen {
 			parameter = r.graph.FrozenParameter
 		}
-		n := parameter("", stored(x.shape))
+		n := parameter(s.inputs[i].name, stored(x.shape))
 		if s.fixed[i] {
 			data := memory.New(len(x.memory.Bytes()))
 			copy(data, x.memory.Bytes())

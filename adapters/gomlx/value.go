@@ -16,12 +16,13 @@ type value = compute.Value
 
 // tensor is a parameter, a constant or the result of a step.
 type tensor struct {
+	name     string // of a parameter
 	shape    shapes.Shape
 	origin   origin
 	function *function      // nil for a constant, which any function may use
 	literal  *graph.Literal // of a constant; executables share its packed form
 	step     *step          // of a result
-	frozen   bool           // a variable that the user has promised not to change in place
+	frozen   bool           // a variable that is never changed in place
 }
 
 // origin says what a tensor's elements depend on.
