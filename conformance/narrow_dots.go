@@ -77,6 +77,7 @@ func (s *suite) narrowDots() {
 		})
 	}
 	s.zeroPoints()
+	s.tileDots()
 }
 
 // zeroPoints are subtracted from operands after they are widened.

@@ -10,13 +10,20 @@ type Words struct{ Left, Right DType }
 // The kinds of word that CPUs multiply.
 var (
 	BFloat16Pairs = Words{BFloat16, BFloat16}
+	Float16Pairs  = Words{Float16, Float16}
 	Int16Pairs    = Words{Int16, Int16}
 	ByteQuads     = Words{Uint8, Int8}
+	SignedQuads   = Words{Int8, Int8}
+	UnsignedQuads = Words{Uint8, Uint8}
 )
 
 // Valid reports whether w is one of the kinds, either way round.
 func (w Words) Valid() bool {
-	return w == BFloat16Pairs || w == Int16Pairs || w == ByteQuads || w == ByteQuads.Swapped()
+	switch w {
+	case BFloat16Pairs, Float16Pairs, Int16Pairs, ByteQuads, ByteQuads.Swapped(), SignedQuads, UnsignedQuads:
+		return true
+	}
+	return false
 }
 
 // Swapped returns w with its operands the other way round.

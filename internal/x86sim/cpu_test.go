@@ -149,7 +149,7 @@ func TestEveryFormAgreesWithTheCPU(t *testing.T) {
 			r := rand.New(rand.NewPCG(3, 4))
 			data := pools(r)
 			for _, op := range asm.Opcodes() {
-				if needs, ok := extensions[op.Name]; ok && !needs.Runs() {
+				if needs, ok := extensions[op.Name]; ok && !needs.Runs() || op.IsTile() {
 					continue
 				}
 				count := 6

@@ -75,25 +75,28 @@ func breakTie(sum, x, y float64) float64 {
 // dotBFloat16 is two fused multiply-adds, the odd elements' first, in which every
 // subnormal is zero.
 func dotBFloat16(o *operands, lane int) float32 {
-	flushed := func(x float32) float64 {
+	sum := lanes[float32](o.old)[lane]
+	for _, i := range [...]int{2*lane + 1, 2 * lane} {
+		sum = flushedMulAdd(fromBFloat16(at[uint16](o, 0, i)), fromBFloat16(at[uint16](o, 1, i)), sum)
+	}
+	return sum
+}
+
+func fromBFloat16(x uint16) float32 { return math.Float32frombits(uint32(x) << 16) }
+
+// flushedMulAdd rounds once, to nearest even, and takes subnormal operands and results as zero.
+func flushedMulAdd(a, b, c float32) float32 {
+	flushed := func(x float32) float32 {
 		if x > -0x1p-126 && x < 0x1p-126 {
 			x *= 0
 		}
-		return float64(x)
+		return x
 	}
-	element := func(source, i int) float64 {
-		return flushed(math.Float32frombits(uint32(at[uint16](o, source, i)) << 16))
+	x, y, z := float64(flushed(a)), float64(flushed(b)), float64(flushed(c))
+	if sum := x*y + z; sum == sum {
+		return flushed(float32(breakTie(sum, x*y, z)))
 	}
-	sum := flushed(lanes[float32](o.old)[lane])
-	for _, i := range [...]int{2*lane + 1, 2 * lane} {
-		x, y := element(0, i), element(1, i)
-		if next := x*y + sum; next == next {
-			sum = flushed(float32(breakTie(next, x*y, sum)))
-		} else {
-			sum = nan(x, y, sum)
-		}
-	}
-	return float32(sum)
+	return float32(nan(x, y, z))
 }
 
 // roundingMode reads an immediate. Bit 2 chooses MXCSR's mode, which Go leaves at nearest.

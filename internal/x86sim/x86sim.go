@@ -25,6 +25,7 @@ var (
 	AVXVNNI    = Target{x86.AVXVNNI}
 	AVX512     = Target{x86.AVX512}
 	AVX512BF16 = Target{x86.AVX512BF16}
+	AMX        = Target{x86.AMXFP16}
 )
 
 // Description is the real target's, under another name.
@@ -45,6 +46,7 @@ func (t Target) Compile(fn *ir.Func) (target.Kernel, error) {
 
 type machine struct {
 	registers
+	tiles
 	addressSpace
 	next int // instruction
 
@@ -100,6 +102,8 @@ func load(p *x86.Program, fn *ir.Func) (target.Kernel, error) {
 		s := decodeScalar(in, labels)
 		if op, ok := vectorOps[in.Op.Name]; ok {
 			s = op.decode(in)
+		} else if in.Op.IsTile() {
+			s = decodeTile(in)
 		}
 		if s == nil {
 			return nil, fmt.Errorf("x86sim: no simulation of %s", in.Op.Name)
@@ -130,6 +134,9 @@ func (k *kernel) Run(buffers []unsafe.Pointer, scratch unsafe.Pointer, first, en
 		s := k.steps[m.next]
 		m.next++
 		s(m)
+	}
+	if m.configured {
+		panic("a kernel must release the tiles")
 	}
 	clear(m.regions)
 	machines.Put(m)

@@ -33,6 +33,7 @@ type matmul struct {
 	panels  ir.Buffer    // its copy
 	partial ir.Buffer    // the sums so far, tile after tile
 	spilled ir.Buffer    // a tile on its way to a rolled epilogue
+	*tiled               // if the sums are made in tile registers
 }
 
 func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
@@ -45,7 +46,10 @@ func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
 	if mm.Depth < l.Space[mm.k] {
 		mm.partial = k.Scratch(mm.dtype, mm.tilesAlong(mm.m)*mm.tilesAlong(mm.n)*mm.tileSize())
 	}
-	if !l.Light() {
+	if mm.TileStep > 0 {
+		mm.tiled = mm.newTiled()
+	}
+	if !l.Light() || mm.tiled != nil {
 		mm.spilled = k.Scratch(mm.dtype, mm.tileSize())
 	}
 	return mm
@@ -98,11 +102,18 @@ func (mm *matmul) emit() {
 			mm.repack()
 		}
 		ahead := mm.prefetcher()
+		if mm.tiled != nil {
+			mm.unit.Shape(mm.tiles[mm.m])
+		}
 		// number counts the block's tiles.
 		number := []ir.Value{mm.Int(0)}
 		mm.chunk[mm.m].Carry(mm.Builder, mm.tiles[mm.m], number, func(row ir.Value, rows int, number []ir.Value) []ir.Value {
+			emitTile := mm.tile
+			if mm.tiled != nil {
+				emitTile = mm.tilesOfStrip(row, rows)
+			}
 			return mm.chunk[mm.n].Carry(mm.Builder, mm.tiles[mm.n], number, func(column ir.Value, columns int, number []ir.Value) []ir.Value {
-				mm.tile(number[0], row, column, rows, columns, ahead)
+				emitTile(number[0], row, column, rows, columns, ahead)
 				return []ir.Value{mm.Plus(number[0], 1)}
 			})
 		})
@@ -141,26 +152,31 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 }
 
 func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Value) {
-	finish := func(row ir.Value, rows int, sum func(i int) ir.Value) {
-		mm.stepAt(row, column, nil, rows, columns).each(mm.strands, func(i int, p *point) {
-			clear(p.loads) // the accumulators leave no registers to keep them in
-			p.product = sum(i)
-			for _, s := range mm.loop.Stores {
-				p.store(s.To, p.stored(s.Term), p.count)
-			}
-		})
-	}
 	if mm.loop.Light() {
-		finish(row, rows, func(i int) ir.Value { return sums[i] })
+		mm.finish(row, column, rows, columns, func(i int) ir.Value { return sums[i] })
 		return
 	}
-	lanes := mm.Lanes()
 	for i, sum := range sums {
-		mm.Store(mm.spilled, mm.Int(i*lanes), sum, lanes)
+		mm.Store(mm.spilled, mm.Int(i*mm.Lanes()), sum, mm.Lanes())
 	}
+	mm.rolledEpilogue(row, column, rows, columns, tile.Matrix{Buffer: mm.spilled, Stride: mm.vectors(columns) * mm.Lanes()})
+}
+
+func (mm *matmul) rolledEpilogue(row, column ir.Value, rows, columns int, sums tile.Matrix) {
 	mm.Loop(mm.Int(0), mm.Int(rows), 1, func(r ir.Value) {
-		finish(mm.Add(row, r), 1, func(i int) ir.Value {
-			return mm.Load(mm.spilled, mm.Plus(mm.Times(r, mm.vectors(columns)*lanes), i*lanes), lanes)
+		mm.finish(mm.Add(row, r), column, 1, columns, func(i int) ir.Value {
+			return mm.Load(sums.Buffer, sums.At(mm.Builder, r, mm.Int(i*mm.Lanes())), mm.Lanes())
 		})
+	})
+}
+
+// finish makes the loop's stores for some rows of a tile, given its vectors of sums.
+func (mm *matmul) finish(row, column ir.Value, rows, columns int, sum func(i int) ir.Value) {
+	mm.stepAt(row, column, nil, rows, columns).each(mm.strands, func(i int, p *point) {
+		clear(p.loads) // the accumulators leave no registers to keep them in
+		p.product = sum(i)
+		for _, s := range mm.loop.Stores {
+			p.store(s.To, p.stored(s.Term), p.count)
+		}
 	})
 }

@@ -72,4 +72,7 @@ type Matmul struct {
 	Panel  int   // their width
 	Period int   // if set, a part of the next block is prefetched every so many depths
 	Ahead  int   // or, with each load, fetch what lies so many elements further on
+
+	TileStep int  // if set, the sums are made in tile registers, so many words of depth at a time
+	CopyLeft bool // for those, copy each strip of the left operand first
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -18,6 +19,9 @@ func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.No
 	}
 	x, y := narrowed(args[0], leftDepth), narrowed(args[1], rightDepth)
 	kind := w.choose(x.codes.Shape.DType, y.codes.Shape.DType)
+	if tiled := w.forTiles(x.codes, y.codes); tiled.Valid() {
+		kind = tiled
+	}
 	if !kind.Valid() || !w.pays(kind, x.codes, y.codes) {
 		return nil
 	}
@@ -25,7 +29,7 @@ func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.No
 	if computedAcross(kind, right) {
 		right = transposed(graph.Apply(graph.OpCopy, graph.Convert(transposed(right), kind.Right)))
 	}
-	if kind == layouts.BFloat16Pairs {
+	if kind.Left.Is(layouts.Float) {
 		return dotOfWords(kind, x.codes, right, t)
 	}
 	if kind.Left.Size() == 1 {
@@ -69,6 +73,15 @@ func (w words) choose(x, y layouts.DType) layouts.Words {
 	return layouts.Words{}
 }
 
+// forTiles returns the operands' own types if tile registers are to multiply those, or else none.
+func (w words) forTiles(x, y *graph.Node) layouts.Words {
+	kind := layouts.Words{Left: x.Shape.DType, Right: y.Shape.DType}
+	if !w.MultipliesTiles(kind) || x.Shape.Dims[leftRows] < tile.FewestUnitRows {
+		return layouts.Words{}
+	}
+	return kind
+}
+
 // pays reports whether an atom saves more than it costs to make the words.
 func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
 	rows, depth, columns := x.Shape.Dims[leftRows], y.Shape.Dims[rightDepth], y.Shape.Dims[rightColumns]
@@ -78,14 +91,14 @@ func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
 		return false
 	case hasWindows(y) || hasWindows(x) && !liesInWords(x, kind.Depths()): // a copy would be far larger
 		return false
-	case kind == layouts.BFloat16Pairs && len(decoding.Steps) > 0, computedAcross(kind, y): // the words take rounding, or a pass of their own
+	case kind.Left.Is(layouts.Float) && len(decoding.Steps) > 0, computedAcross(kind, y): // the words take rounding, or a pass of their own
 		return rows > 4*fewRows
 	case rows > fewRows || isConstant(y):
 		return true
 	case depth%kind.Depths() != 0: // padding is a copy
 		return false
 	}
-	return !decoding.main().changes() || kind != layouts.BFloat16Pairs && rows > 1
+	return !decoding.main().changes() || !kind.Left.Is(layouts.Float) && rows > 1
 }
 
 // computedAcross reports whether y's words must be computed from memory that

@@ -93,6 +93,16 @@ const (
 	Store     // the first Count lanes of b
 	Prefetch  // a hint to fetch into L2; the address may lie outside the buffer
 
+	// Count names the tile of these. One that moves a tile addresses its first row
+	// as a memory operation does, and the other rows lie index b apart.
+
+	ShapeTiles // gives the tiles the shapes in Instr.Shapes, and loses their contents
+	ZeroTile   //
+	LoadTile   //
+	StreamTile // LoadTile of memory that should not stay in L1
+	StoreTile  //
+	DotTiles   // adds the matrix product of Instr.Factors, which hold Instr.Words
+
 	For // runs Blocks[0] for i = a, a+Imm, … while i < b
 	If  // runs Blocks[0] if a < b, and otherwise Blocks[1]
 )
@@ -111,7 +121,7 @@ type Instr struct {
 	*Control
 }
 
-// Words returns what the operands of a DotWords hold.
+// Words returns what the operands of a DotWords or a DotTiles hold.
 func (in *Instr) Words() layouts.Words {
 	return layouts.Words{Left: layouts.DType(in.Imm), Right: layouts.DType(in.Imm >> 8)}
 }

@@ -81,6 +81,8 @@ func (p *printer) instr(v Value, indent string) {
 		p.block(in.Blocks[0], indent)
 		p.WriteString(" else {\n")
 		p.block(in.Blocks[1], indent)
+	case in.Op.IsTile():
+		p.tile(in)
 	case in.Op.IsMemory():
 		p.access(in)
 	case in.Op == DotWords:

@@ -55,6 +55,12 @@ var signatures = [...]struct {
 	LoadIndex:   {name: "loadindex"},
 	Store:       {name: "store"},
 	Prefetch:    {name: "prefetch"},
+	ShapeTiles:  {name: "shapetiles"},
+	ZeroTile:    {name: "zerotile"},
+	LoadTile:    {name: "loadtile"},
+	StreamTile:  {name: "streamtile"},
+	StoreTile:   {name: "storetile"},
+	DotTiles:    {name: "dottiles"},
 	For:         {name: "for"},
 	If:          {name: "if"},
 }
@@ -200,6 +206,8 @@ func (c *checker) instr(v Value) error {
 		err = errors.New("malformed instruction")
 	case in.Control != nil:
 		err = c.control(in, args)
+	case in.Op.IsTile():
+		err = c.tile(in)
 	case in.Op.IsMemory():
 		err = c.access(in, args)
 	default:

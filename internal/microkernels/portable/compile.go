@@ -13,6 +13,7 @@ type compiler struct {
 	registers []register    // by Value
 	free      map[int][]int // the offsets of idle registers, by their bytes
 	top       int           // the end of the scratch memory so far
+	tilesAt   int           // where the tile registers are in it, once they are used
 	err       error
 }
 
@@ -95,6 +96,9 @@ func (c *compiler) block(block *ir.Block, results []register) sequence {
 
 func (c *compiler) instr(v ir.Value) sequence {
 	o := c.operation(v)
+	if o.Op.IsTile() {
+		return c.tileStep(o)
+	}
 	switch o.Op {
 	case ir.Prefetch:
 		return nil

@@ -19,7 +19,7 @@ type (
 // step returns the code of an operation, or nil if the IR does not define it.
 func (o *operation) step() step {
 	if o.Op == ir.DotWords {
-		return dotStep(o)
+		return ternary(o, dots[o.Words()])
 	}
 	switch o.element {
 	case ir.Mask:
@@ -149,18 +149,6 @@ func numberStep[T number, Bits integer](o *operation) step {
 	return nil
 }
 
-func dotStep(o *operation) step {
-	switch o.Words() {
-	case layouts.BFloat16Pairs:
-		return ternary(o, dotBFloat16)
-	case layouts.Int16Pairs:
-		return ternary(o, dotIntegers[int16, int16])
-	case layouts.ByteQuads:
-		return ternary(o, dotIntegers[uint8, int8])
-	}
-	return nil
-}
-
 func convertStep[From number](o *operation) step {
 	switch o.Type {
 	case ir.I32:
@@ -201,19 +189,27 @@ func memoryStep[Lane, Element integer](o *operation, widen func([]Lane, []Elemen
 	}
 }
 
-// addressed returns the elements that an operation reads or writes. Slicing checks the bounds.
+// addressed returns the elements that an operation reads or writes.
 func addressed[T any](o *operation, scratch unsafe.Pointer, buffers []unsafe.Pointer) []T {
+	return elements[T](o, scratch, buffers, 0, int(o.Count))
+}
+
+// elements returns count elements that start so far beyond an operation's address.
+func elements[T any](o *operation, scratch unsafe.Pointer, buffers []unsafe.Pointer, beyond int64, count int) []T {
 	var base unsafe.Pointer
 	if o.memory.Scratch {
 		base = unsafe.Add(scratch, o.memory.At)
 	} else {
 		base = buffers[o.memory.At]
 	}
-	start := o.Imm
+	start := o.Imm + beyond
 	if o.Args[0] != 0 {
 		start += *o.a.index(scratch)
 	}
-	return unsafe.Slice((*T)(base), o.memory.Size)[start : start+int64(o.Count)]
+	if start < 0 || start > int64(o.memory.Size-count) {
+		panic("portable: index out of range")
+	}
+	return unsafe.Slice((*T)(unsafe.Add(base, start*int64(unsafe.Sizeof(*new(T))))), count)
 }
 
 func generate[T any](o *operation, lane func(int) T) step {

@@ -19,6 +19,13 @@ type Description struct {
 	L1, L2      int // bytes of data cache for each core
 	// Atoms lists the words that ir.DotWords takes, and then zeros.
 	Atoms [3]layouts.Words
+	// TileAtoms likewise lists those that ir.DotTiles takes, if there are tile registers.
+	TileAtoms [6]layouts.Words
+}
+
+// MultipliesTiles reports whether the target has a tile atom for a kind of word.
+func (d Description) MultipliesTiles(words layouts.Words) bool {
+	return words.Valid() && slices.Contains(d.TileAtoms[:], words)
 }
 
 // Multiplies reports whether the target has a dot atom for a kind of word, either way round.

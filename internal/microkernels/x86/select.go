@@ -78,6 +78,9 @@ func (s *selector) function() {
 
 func (s *selector) Select(v ir.Value) asm.Operand {
 	switch in := &s.fn.Instrs[v]; {
+	case in.Op.IsTile():
+		s.tile(in)
+		return asm.Operand{}
 	case in.Op.IsMemory():
 		return s.access(v)
 	case in.Op == ir.Any && s.avx512:
@@ -110,6 +113,7 @@ func (s *selector) JumpIf(x asm.Operand, is isel.Condition, y ir.Value, label in
 }
 
 func (s *selector) Return() {
+	s.releaseTiles()
 	s.emit("vzeroupper")
 	s.emit("ret")
 }

@@ -1,4 +1,4 @@
-// Package x86 holds the AVX2 and AVX-512 targets. It turns loop IR into
+// Package x86 holds the AVX2, AVX-512 and AMX targets. It turns loop IR into
 // instructions, has regalloc give them registers, and has asm encode them.
 package x86
 
@@ -17,6 +17,7 @@ import (
 type Target struct {
 	name               string
 	avx512, vnni, bf16 bool
+	amx, fp16          bool
 }
 
 // The targets.
@@ -26,9 +27,11 @@ var (
 	AVX512     = Target{name: "avx512", avx512: true} // F, DQ, BW and VL
 	AVX512VNNI = Target{name: "avx512vnni", avx512: true, vnni: true}
 	AVX512BF16 = Target{name: "avx512bf16", avx512: true, vnni: true, bf16: true}
+	AMX        = Target{name: "amx", avx512: true, vnni: true, bf16: true, amx: true} // TILE, INT8 and BF16
+	AMXFP16    = Target{name: "amxfp16", avx512: true, vnni: true, bf16: true, amx: true, fp16: true}
 
 	// Targets is in order from the slowest to the fastest.
-	Targets = []Target{AVX2, AVXVNNI, AVX512, AVX512VNNI, AVX512BF16}
+	Targets = []Target{AVX2, AVXVNNI, AVX512, AVX512VNNI, AVX512BF16, AMX, AMXFP16}
 )
 
 // The registers that a kernel is called with. It is a leaf, keeps RSP and RBP,
@@ -51,7 +54,9 @@ func (t Target) Description() target.Description {
 		atoms = append(atoms, layouts.BFloat16Pairs)
 	}
 	if t.avx512 {
-		return target.Describe(t.name, 64, 32, atoms...)
+		d := target.Describe(t.name, 64, 32, atoms...)
+		copy(d.TileAtoms[:], t.tileWords())
+		return d
 	}
 	return target.Describe(t.name, 32, 16, atoms...)
 }
@@ -66,7 +71,7 @@ func (t Target) Runs() bool {
 		return !t.vnni || cpuid.CPU.Has(cpuid.AVXVNNI)
 	}
 	return has.HasAVX512F && has.HasAVX512DQ && has.HasAVX512BW && has.HasAVX512VL &&
-		(!t.vnni || has.HasAVX512VNNI) && (!t.bf16 || cpuid.CPU.Has(cpuid.AVX512BF16))
+		(!t.vnni || has.HasAVX512VNNI) && (!t.bf16 || cpuid.CPU.Has(cpuid.AVX512BF16)) && (!t.amx || t.hasTiles())
 }
 
 // Program is a finished kernel.

@@ -63,6 +63,8 @@ func Assemble(code []Inst, avx512 bool) ([]byte, error) {
 	for i := range code {
 		if patch, ok := patches[code[i].Op.Name]; ok {
 			symbol.P[int(progs[i].Pc)+patch.at] ^= patch.flip
+		} else if tile := code[i].Op.tile; tile != nil {
+			tile.patch(symbol.P[progs[i].Pc:])
 		}
 	}
 	return symbol.P, nil
@@ -74,6 +76,9 @@ func (in *Inst) translate(p *obj.Prog, labels map[int64]*obj.Prog) error {
 	name, args := in.Op.goName, in.Operands()
 	if strings.HasPrefix(in.Op.Forms[0], "hw") && args[0].Kind == XMM {
 		name += "Y" // the source's width
+	}
+	if in.Op.IsTile() {
+		args = in.Op.tile.operands(in)
 	}
 	p.As = goOpcodes()[name]
 	if len(args) == 1 && args[0].Kind == Label {

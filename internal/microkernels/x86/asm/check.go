@@ -3,6 +3,7 @@ package asm
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -41,8 +42,8 @@ func (o Operand) valid() bool {
 		scaled := o.Scale == 1 || o.Scale == 2 || o.Scale == 4 || o.Scale == 8
 		return o.As(GPR).valid() && FitsInt32(o.Value) &&
 			(o.Scale == 0 || scaled && o.Index != RSP && Register(GPR, o.Index).valid())
-	case o.Kind.IsRegister():
-		return o.Reg >= 0 && o.Reg < [...]int32{GPR: 16, XMM: 32, YMM: 32, ZMM: 32, K: 8}[o.Kind]
+	case o.Kind.IsRegister() || o.Kind == TMM:
+		return o.Reg >= 0 && o.Reg < [...]int32{GPR: 16, XMM: 32, YMM: 32, ZMM: 32, K: 8, TMM: 8}[o.Kind]
 	}
 	return true
 }
@@ -75,6 +76,10 @@ func fits(form string, args []Operand) bool {
 			ok = kind == K
 		case 'm':
 			ok = kind == Mem
+		case 't': // no tile may be named twice
+			ok = kind == TMM && !slices.Contains(args[:i], arg)
+		case 's':
+			ok = kind == Mem && arg.Scale != 0
 		case 'l':
 			ok = kind == Label
 		case 'b':

@@ -17,7 +17,8 @@ const (
 	XMM
 	YMM
 	ZMM
-	K // an AVX-512 mask register
+	K   // an AVX-512 mask register
+	TMM // an AMX tile
 	Mem
 	Imm
 	Label
@@ -70,7 +71,7 @@ func (o Operand) As(kind Kind) Operand { return Register(kind, o.Reg) }
 // IsVector reports whether k is a vector register.
 func (k Kind) IsVector() bool { return k >= XMM && k <= ZMM }
 
-// IsRegister reports whether k is any register.
+// IsRegister reports whether k is a register, other than a tile.
 func (k Kind) IsRegister() bool { return k >= GPR && k <= K }
 
 // Bytes returns the width of a vector register.
@@ -142,7 +143,7 @@ func (o Operand) String() string {
 	case Label:
 		return fmt.Sprint(".L", o.Value)
 	}
-	return fmt.Sprint([...]string{XMM: "xmm", YMM: "ymm", ZMM: "zmm", K: "k"}[o.Kind], o.Reg)
+	return fmt.Sprint([...]string{XMM: "xmm", YMM: "ymm", ZMM: "zmm", K: "k", TMM: "tmm"}[o.Kind], o.Reg)
 }
 
 // Listing prints a program as a source file for GNU as.

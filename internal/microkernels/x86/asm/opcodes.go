@@ -28,10 +28,12 @@ type Opcode struct {
 	//	x  an XMM register                               m  memory
 	//	w  as v, but not XMM                             l  a label
 	//	b  an immediate byte     i  32 bits, signed      q  64 bits
+	//	t  a tile                s  memory with an index, which is a stride
 	//
 	// A form that only AVX-512 has ends in "!", and one that it lacks, in "-".
 	Forms  []string
 	goName string
+	tile   *tileEncoding
 }
 
 var table = []struct {
@@ -101,6 +103,13 @@ var table = []struct {
 	{"vcvtudq2ps vcvttps2udq vcvtqq2pd vcvtuqq2pd vcvttpd2qq vcvttpd2uqq", "vv!", Writes},
 	{"vcvtudq2pd vcvttps2qq vcvttps2uqq", "wh!", Writes},
 	{"vcvtqq2ps vcvtuqq2ps vcvttpd2udq", "hw!", Writes},
+
+	{"ldtilecfg", "m-", Reads},
+	{"tilerelease", "-", Reads},
+	{"tilezero", "t-", Writes},
+	{"tileloadd tileloaddt1", "ts-", Writes},
+	{"tilestored", "st-", Writes},
+	{"tdpbf16ps tdpfp16ps tdpbssd tdpbsud tdpbusd tdpbuud", "ttt-", Updates},
 }
 
 // VEX starts the names of AVX-VNNI's instructions, which are otherwise those of AVX-512's.
@@ -125,7 +134,10 @@ var opcodes = func() map[string]*Opcode {
 			if !renamed {
 				goName = strings.ToUpper(name)
 			}
-			all[name] = &Opcode{name, row.effect, strings.Fields(row.forms), goName}
+			all[name] = &Opcode{name, row.effect, strings.Fields(row.forms), goName, nil}
+			if encoding, ok := tileEncodings[name]; ok {
+				all[name].goName, all[name].tile = tileStandIn, &encoding
+			}
 		}
 	}
 	return all

@@ -5,6 +5,7 @@ package asmtest
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
@@ -37,6 +38,9 @@ func Samples(op *asm.Opcode, avx512 bool, count int, r *rand.Rand) []Sample {
 				in := asm.Inst{Op: op}
 				for at, letter := range letters {
 					in.Args[at] = d.operand(letter)
+					for letter == 't' && slices.Contains(in.Args[:at], in.Args[at]) {
+						in.Args[at] = d.operand(letter)
+					}
 				}
 				samples = append(samples, Sample{in, true})
 				if avx512 && letters != "" {
@@ -87,10 +91,14 @@ func (d drawer) operand(letter rune) asm.Operand {
 		return asm.Register(asm.GPR, d.Int32N(16))
 	case 'k':
 		return asm.Register(asm.K, d.Int32N(8))
-	case 'm':
+	case 't':
+		return asm.Register(asm.TMM, d.Int32N(8))
+	case 'm', 's':
 		at := asm.At(d.Int32N(16), int(edges[d.IntN(len(edges))]))
 		if index := d.Int32N(24); index < 16 && index != asm.RSP {
 			at.Index, at.Scale = index, 1<<d.IntN(4)
+		} else if letter == 's' {
+			return d.operand(letter)
 		}
 		return at
 	case 'l':
