@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"runtime/debug"
+	"slices"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
@@ -15,61 +17,99 @@ import (
 
 const cachedKernels = 1024
 
-// A kernel's key is its whole loop IR, so no option or shape can be missing from it.
+// A key is a whole group or its whole loop IR, so no option or shape can be missing from it.
 type kernelKey struct {
 	target    string
 	structure [sha256.Size]byte
 }
 
-// New fails only for a size that is not positive.
-var kernelCache, _ = lru.New[kernelKey, target.Kernel](cachedKernels)
+// Like groups are lowered only once, and others may still turn out to have the same
+// loop IR. New fails only for a size that is not positive.
+var (
+	byGroup, _ = lru.New[kernelKey, *lowered](cachedKernels)
+	byIR, _    = lru.New[kernelKey, target.Kernel](cachedKernels)
+)
+
+// lowered is filled by the first of the groups that want it. The others wait until it is done.
+type lowered struct {
+	done      chan struct{}
+	kernel    target.Kernel
+	arguments []argument
+	err       error
+}
+
+// argument is a plan.Part of the value that has some place in a group's likeness.
+type argument struct{ value, first, end int }
 
 // kernel is a compiled group.
 type kernel struct {
 	target.Kernel
 	arguments []plan.Part
-	cached    bool
 }
 
 // kernels compiles groups, on all threads.
 func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error) {
-	kernels := make(map[*plan.Group]*kernel, len(groups))
 	var workers errgroup.Group
 	workers.SetLimit(c.threads)
-	for _, g := range groups {
-		k := &kernel{}
-		kernels[g] = k
-		workers.Go(func() error { return k.compile(g, c.target) })
-	}
-	err := workers.Wait()
-	for _, k := range kernels {
-		if c.stats.Kernels++; k.cached {
-			c.stats.CacheHits++
+	var fresh atomic.Int64
+	all, values := make([]*lowered, len(groups)), make([][]*plan.Value, len(groups))
+	for i, g := range groups {
+		key := kernelKey{target: c.target.Description().Name}
+		key.structure, values[i] = g.Likeness()
+		var found bool
+		if all[i], found = byGroup.Get(key); found {
+			continue
 		}
+		l := &lowered{done: make(chan struct{})}
+		all[i] = l
+		byGroup.Add(key, l)
+		workers.Go(func() error {
+			defer close(l.done)
+			var cached bool
+			if cached, l.err = l.compile(g, values[i], c.target); l.err != nil {
+				byGroup.Remove(key)
+			} else if !cached {
+				fresh.Add(1)
+			}
+			return nil
+		})
 	}
-	return kernels, err
+	_ = workers.Wait() // each error is in its place
+	kernels := make(map[*plan.Group]*kernel, len(groups))
+	for i, l := range all {
+		if <-l.done; l.err != nil {
+			return nil, fmt.Errorf("%w, in\n%v", l.err, groups[i])
+		}
+		k := &kernel{Kernel: l.kernel}
+		for _, a := range l.arguments {
+			k.arguments = append(k.arguments, plan.Part{Value: values[i][a.value], First: a.first, End: a.end})
+		}
+		kernels[groups[i]] = k
+	}
+	c.stats.Kernels += len(groups)
+	c.stats.CacheHits += len(groups) - int(fresh.Load())
+	return kernels, nil
 }
 
-func (k *kernel) compile(g *plan.Group, t target.Target) (err error) {
+func (l *lowered) compile(g *plan.Group, values []*plan.Value, t target.Target) (cached bool, err error) {
 	defer func() { // no caller could recover on this goroutine
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("internal error: %v\n%s", fault, debug.Stack())
 		}
-		if err != nil {
-			err = fmt.Errorf("%w, in\n%v", err, g)
-		}
 	}()
-	fn, arguments := lower.Group(g, t.Description().Lanes(g.Widest()))
+	fn, parts := lower.Group(g, t.Description().Lanes(g.Widest()))
+	for _, p := range parts {
+		l.arguments = append(l.arguments, argument{slices.Index(values, p.Value), p.First, p.End})
+	}
 	key := kernelKey{t.Description().Name, fn.Fingerprint()}
-	k.arguments = arguments
-	if k.Kernel, k.cached = kernelCache.Get(key); k.cached {
-		return nil
+	if l.kernel, cached = byIR.Get(key); cached {
+		return true, nil
 	}
 	if err := fn.Verify(); err != nil {
-		return err
+		return false, err
 	}
-	if k.Kernel, err = t.Compile(fn); err == nil {
-		kernelCache.Add(key, k.Kernel)
+	if l.kernel, err = t.Compile(fn); err == nil {
+		byIR.Add(key, l.kernel)
 	}
-	return err
+	return false, err
 }

@@ -14,9 +14,10 @@ import (
 type replay struct {
 	graph *graph.Graph
 	nodes map[*tensor]*graph.Node
+	sizes map[string]*graph.Literal // by their formula, as each layer of a model asks for the same ones
 }
 
-func newReplay(g *graph.Graph) *replay { return &replay{g, map[*tensor]*graph.Node{}} }
+func newReplay(g *graph.Graph) *replay { return &replay{graph: g, nodes: map[*tensor]*graph.Node{}} }
 
 func (r *replay) node(t *tensor) *graph.Node {
 	if t != nil && t.literal != nil && r.nodes[t] == nil {
@@ -54,7 +55,7 @@ func (r *replay) run(s *stage) ([]*graph.Node, error) {
 // build returns a step's results, which have the shapes that GoMLX was told.
 func (r *replay) build(s *step, want []shapes.Shape) ([]*graph.Node, error) {
 	for _, t := range s.fixed {
-		literal, err := evaluate(r.node(t))
+		literal, err := r.evaluate(r.node(t))
 		if err != nil {
 			return nil, err
 		}
@@ -100,11 +101,12 @@ func (s *step) sized(operands []*graph.Node) []shapes.Shape {
 }
 
 // evaluate returns the elements of a node that depends on no parameter.
-func evaluate(n *graph.Node) (*graph.Literal, error) {
+func (r *replay) evaluate(n *graph.Node) (*graph.Literal, error) {
 	if n.Kind == graph.KindConstant {
 		return n.Literal, nil
 	}
 	g, copies := graph.New(), map[*graph.Node]*graph.Node{}
+	var formula []byte
 	var clone func(n *graph.Node) *graph.Node
 	clone = func(n *graph.Node) *graph.Node {
 		if copies[n] == nil {
@@ -113,11 +115,16 @@ func evaluate(n *graph.Node) (*graph.Literal, error) {
 				args[i] = clone(arg)
 			}
 			copies[n] = g.Clone(n, args...)
+			formula = appendFormula(formula, copies[n])
 		}
 		return copies[n]
 	}
+	output := clone(n)
+	if known := r.sizes[string(formula)]; known != nil {
+		return known, nil
+	}
 	// Arithmetic on a few sizes is not worth machine code.
-	compiled, err := backend.Compile(g, []*graph.Node{clone(n)}, backend.Options{ISA: "portable", Threads: 1})
+	compiled, err := backend.Compile(g, []*graph.Node{output}, backend.Options{ISA: "portable", Threads: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -125,5 +132,21 @@ func evaluate(n *graph.Node) (*graph.Literal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return graph.NewLiteral(n.Shape, results[0].Bytes())
+	if r.sizes == nil {
+		r.sizes = map[string]*graph.Literal{}
+	}
+	r.sizes[string(formula)], err = graph.NewLiteral(n.Shape, results[0].Bytes())
+	return r.sizes[string(formula)], err
+}
+
+// appendFormula appends all that a node does, and to which operands.
+func appendFormula(text []byte, n *graph.Node) []byte {
+	text = fmt.Appendf(n.AppendSignature(text), "%p %d", n.Callee, len(n.Args))
+	for _, arg := range n.Args {
+		text = fmt.Append(text, " ", arg.ID())
+	}
+	if text = append(text, ';'); n.Literal != nil {
+		text = append(text, n.Literal.Bytes()...)
+	}
+	return text
 }

@@ -55,7 +55,7 @@ func Load(backend compute.Backend, name, file string) (e *Encoder, err error) {
 		return nil, err
 	}
 	// The weights become constants, which kiln packs once for all shapes.
-	e.exec.DonateStore().SetMaxCache(-1)
+	e.exec.DonateStore().WithDynamicAxes([]string{"batch_size", "sequence_length"}, []string{"batch_size", "sequence_length"})
 	return e, nil
 }
 
