@@ -28,7 +28,7 @@ var (
 		{"internal/memory", "internal/guard", "internal/reference"},
 	}
 
-	instructionSets = []string{"x86", "portable", "jit", "regalloc", "targets"}
+	instructionSets = []string{"x86", "arm64", "isel", "portable", "jit", "regalloc", "targets"}
 
 	// hosts gives each adapter's folder and the import path of its framework.
 	hosts = map[string]string{"adapters/gomlx": "github.com/gomlx", "adapters/gorgonia": "gorgonia.org"}

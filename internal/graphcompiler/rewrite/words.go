@@ -58,10 +58,8 @@ func (w words) choose(x, y layouts.DType) layouts.Words {
 	isByte := func(t layouts.DType) bool { return t == layouts.Int8 || t == layouts.Uint8 }
 	var kinds []layouts.Words
 	switch {
-	case isByte(x) && y == layouts.Int8:
-		kinds = append(kinds, layouts.ByteQuads, layouts.Int16Pairs)
-	case isByte(x) && y == layouts.Uint8:
-		kinds = append(kinds, layouts.ByteQuads.Swapped(), layouts.Int16Pairs)
+	case isByte(x) && isByte(y): // if need be, with the left one's signedness changed
+		kinds = append(kinds, layouts.Words{Left: x, Right: y}, layouts.Words{Left: layouts.Uint8, Right: y}, layouts.Words{Left: layouts.Int8, Right: y}, layouts.Int16Pairs)
 	case (isByte(x) || x == layouts.Int16) && (isByte(y) || y == layouts.Int16):
 		kinds = append(kinds, layouts.Int16Pairs)
 	case x == layouts.BFloat16 && y == x:

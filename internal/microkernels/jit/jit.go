@@ -1,4 +1,4 @@
-//go:build amd64 && unix
+//go:build (amd64 || arm64) && (unix || windows) && !ios
 
 // Package jit makes machine code executable and calls it.
 package jit
@@ -6,16 +6,21 @@ package jit
 import (
 	"fmt"
 	"runtime"
+	"sync"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
-// Supported reports whether this platform can run generated code.
-const Supported = true
+// Check returns why this process cannot run generated code, or nil if it can.
+var Check = sync.OnceValue(func() error {
+	if err := checkSignature(); err != nil {
+		return err
+	}
+	_, err := Load(make([]byte, 4), nil, 0)
+	return err
+})
 
 type kernel struct {
 	code      []byte
@@ -26,16 +31,16 @@ type kernel struct {
 // Load maps code as a kernel, which is unmapped when it is no longer referenced.
 // The pages are never writable and executable at once.
 func Load(code, constants []byte, scratch int) (target.Kernel, error) {
-	pages, err := unix.Mmap(-1, 0, len(code), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	pages, err := mapPages(len(code))
 	if err != nil {
 		return nil, fmt.Errorf("mapping %d bytes for code: %w", len(code), err)
 	}
 	k := &kernel{pages, memory.New(len(constants)), scratch}
-	runtime.AddCleanup(k, func(pages []byte) { _ = unix.Munmap(pages) }, pages)
+	runtime.AddCleanup(k, unmapPages, pages)
 	copy(k.code, code)
 	copy(k.constants, constants)
-	if err := unix.Mprotect(pages, unix.PROT_READ|unix.PROT_EXEC); err != nil {
-		return nil, fmt.Errorf("making code executable (isa=portable needs none): %w", err)
+	if err := makeExecutable(pages); err != nil {
+		return nil, fmt.Errorf("making code executable: %w", err)
 	}
 	return k, nil
 }

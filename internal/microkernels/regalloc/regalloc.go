@@ -73,6 +73,9 @@ func (rs *Registers) Variable(class *Class) Reg { return rs.add(class, variable)
 // repeated or moved at will.
 func (rs *Registers) Constant(class *Class) Reg { return rs.add(class, constant) }
 
+// Count returns how many registers have been made.
+func (rs *Registers) Count() int { return len(rs.all) }
+
 // Class returns the class of a virtual register.
 func (rs *Registers) Class(r Reg) *Class { return rs.all[r-FirstVirtual].class }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/klauspost/cpuid/v2"
-
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/layouts"
 )
@@ -18,7 +16,7 @@ type Description struct {
 	Registers   int // vector registers
 	L1, L2      int // bytes of data cache for each core
 	// Atoms lists the words that ir.DotWords takes, and then zeros.
-	Atoms [3]layouts.Words
+	Atoms [6]layouts.Words
 	// TileAtoms likewise lists those that ir.DotTiles takes, if there are tile registers.
 	TileAtoms [6]layouts.Words
 }
@@ -33,11 +31,10 @@ func (d Description) Multiplies(words layouts.Words) bool {
 	return slices.Contains(d.Atoms[:], words) || slices.Contains(d.Atoms[:], words.Swapped())
 }
 
-// Describe returns a description with this machine's cache sizes. Small ones
-// stand in if the CPU does not tell them.
+// Describe returns a description with this machine's cache sizes.
 func Describe(name string, vectorBytes, registers int, atoms ...layouts.Words) Description {
-	d := Description{Name: name, VectorBytes: vectorBytes, Registers: registers,
-		L1: max(cpuid.CPU.Cache.L1D, 32<<10), L2: max(cpuid.CPU.Cache.L2, 256<<10)}
+	d := Description{Name: name, VectorBytes: vectorBytes, Registers: registers}
+	d.L1, d.L2 = caches()
 	copy(d.Atoms[:], atoms)
 	return d
 }

@@ -4,6 +4,7 @@ package targets
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/microkernels/arm64"
 	"github.com/kiln/kiln/internal/microkernels/portable"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86"
@@ -18,6 +19,9 @@ type entry struct {
 var builtin = func() []entry {
 	entries := []entry{{portable.Target{}, true}}
 	for _, t := range x86.Targets {
+		entries = append(entries, entry{t, t.Runs()})
+	}
+	for _, t := range arm64.Targets {
 		entries = append(entries, entry{t, t.Runs()})
 	}
 	return entries

@@ -64,7 +64,7 @@ func (t Target) Description() target.Description {
 // Runs reports whether this machine can run the target's code.
 func (t Target) Runs() bool {
 	has := &cpu.X86
-	if !jit.Supported || !has.HasAVX2 || !has.HasFMA || !cpuid.CPU.Has(cpuid.F16C) {
+	if jit.Check() != nil || !has.HasAVX2 || !has.HasFMA || !cpuid.CPU.Has(cpuid.F16C) {
 		return false
 	}
 	if !t.avx512 {
