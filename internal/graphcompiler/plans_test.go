@@ -32,7 +32,7 @@ func planFor(t *testing.T, d target.Description, threads int, outputs ...*graph.
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := fuse.Plan(program, fuse.Config{Threads: threads})
+	p := fuse.Plan(program, fuse.Config{Threads: threads, Cache: d.L2})
 	for _, pass := range []func(){
 		func() {},
 		func() {
@@ -101,7 +101,7 @@ func TestIndependentGroupsShareAPhase(t *testing.T) {
 
 func TestTheArenaIsReused(t *testing.T) {
 	g := graph.New()
-	x, w := input(g, 64, 64), input(g, 64, 64)
+	x, w := input(g, 64, 1024), input(g, 1024, 1024)
 	for range 20 {
 		x = nn.Relu(graph.MatMul(x, w))
 	}
@@ -117,7 +117,7 @@ func TestALateCopyIsNotReadByEarlierGroups(t *testing.T) {
 	first := graph.Apply(graph.OpExp, turned)
 	uneven := graph.Transpose(graph.Reshape(turned, 400, 600), 1, 0)
 	p := planOf(t, first, graph.Apply(graph.OpNeg, uneven), graph.Apply(graph.OpTanh, first))
-	if len(p.Phases[0]) != 2 {
+	if len(p.Phases) != 2 {
 		t.Errorf("got\n%v", p)
 	}
 }
@@ -185,11 +185,11 @@ func TestTheVerifierCatchesFaults(t *testing.T) {
 	for want, spoil := range map[string]func(*plan.Plan){
 		"leaves its":         func(p *plan.Plan) { p.Phases[0][0].Loops[0].Stores[0].To.Offset++ },
 		"before it is compl": func(p *plan.Plan) { slices.Reverse(p.Phases) },
-		"do not divide":      func(p *plan.Plan) { p.Phases[0][0].Schedule.Chunks[2] = 7 },
+		"do not divide":      func(p *plan.Plan) { p.Phases[0][0].Schedule.Chunks[1] = 7 },
 	} {
 		g := graph.New()
 		x := input(g, 128, 128)
-		p := planOf(t, graph.MatMul(graph.MatMul(x, x), x))
+		p := planOf(t, graph.MatMul(x, graph.MatMul(x, x)))
 		spoil(p)
 		if err := p.Verify(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)

@@ -60,7 +60,7 @@ func TestZeroPointsMoveToTheEpilogue(t *testing.T) {
 		}
 		x, w := graph.Sub(widened(left, 3, 30, 67), widened(left, 3, 30, 1)), graph.Sub(widened(layouts.Int8, 67, 48), widened(layouts.Int8, 48))
 		if p := planFor(t, x86.AVX512VNNI.Description(), 2, graph.MatMul(x, w)); strings.Count(p.String(), "dot u8×i8") != 1 ||
-			p.Phases[len(p.Phases)-1][0].Loops[0].Dot == nil {
+			!plan.HasProduct(p.Phases[len(p.Phases)-1][0].Loops) {
 			t.Errorf("with %v:\n%v", left, p)
 		}
 	}

@@ -17,13 +17,15 @@ const (
 // sharedAxes returns the outer axes along which loops can run band by band, or
 // nil if there are none that pay. With no axes, the whole group is one task.
 func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
-	rows, points := 0, 0
+	if plan.HasProduct(loops) {
+		return f.productAxes(loops)
+	}
+	points := 0
 	for _, l := range loops {
-		rows = gcd(rows, layouts.Product(l.Space[:l.Kept]))
 		points += layouts.Product(l.Space)
 	}
 	small := points <= smallGroup
-	for _, rows := range rowCounts(loops, rows) {
+	for _, rows := range rowCounts(loops) {
 		if !small && (rows < f.Threads || points/rows > maxRow) {
 			break
 		}
@@ -67,8 +69,12 @@ func commonAxes(loops []*plan.Loop, rows int) []int {
 }
 
 // rowCounts returns, from the greatest down, the numbers of rows that the loops
-// might share: most, and those of its divisors that a loop's first axes count.
-func rowCounts(loops []*plan.Loop, most int) []int {
+// might share: the most that divide all of theirs, and its divisors that a loop's first axes count.
+func rowCounts(loops []*plan.Loop) []int {
+	most := 0
+	for _, l := range loops {
+		most = gcd(most, layouts.Product(l.Space[:l.Kept]))
+	}
 	counts := []int{most}
 	for _, l := range loops {
 		for a := 1; a <= l.Kept && most%layouts.Product(l.Space[:a]) == 0; a++ {

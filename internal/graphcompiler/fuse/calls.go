@@ -42,6 +42,9 @@ func (f *fuser) placeCall(n *graph.Node) {
 	}
 	g := f.newGroup()
 	g.Call = call
+	for _, v := range g.Needs() {
+		f.needs(g, v)
+	}
 	for _, v := range call.Results {
 		f.wrote(g, v)
 	}
@@ -94,12 +97,14 @@ func updated(n *graph.Node) *graph.Node {
 // initialise copies a node into a value that a later group updates.
 func (f *fuser) initialise(v *plan.Value, from *graph.Node) {
 	if v.Size > 0 {
+		pin(f.readers[f.values[rewrite.Unshaped(from).ID()]]) // so that the update can be made in place
 		f.add(member{node: from, into: v, copied: true})
 	}
 }
 
 func (f *fuser) placeScatter(n *graph.Node) {
 	f.initialise(f.values[n.ID()], n.Args[0])
+	pin(f.writers[f.values[n.ID()]])
 	f.add(member{node: n, into: f.values[n.ID()], part: 2})
 }
 
@@ -122,6 +127,7 @@ func (f *fuser) placeBarrier(n *graph.Node) {
 	g := f.start(m, l)
 	for _, arg := range n.Args[1:] {
 		g.After = append(g.After, f.values[rewrite.Unshaped(arg).ID()])
+		f.needs(g, g.After[len(g.After)-1])
 	}
 }
 

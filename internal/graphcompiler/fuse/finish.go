@@ -35,11 +35,10 @@ func (f *fuser) finish(outputs []*plan.Value) *plan.Plan {
 // drops the stores that no one reads.
 func (f *fuser) setLevels() {
 	level := map[*plan.Value]plan.Level{}
+	clear(f.readers) // to have them in their final order
 	for _, g := range f.groups {
 		for _, v := range g.Needs() {
-			if readers := f.readers[v]; len(readers) == 0 || readers[len(readers)-1] != g {
-				f.readers[v] = append(readers, g)
-			}
+			f.needs(g, v)
 			for _, writer := range f.writers[v] {
 				if writer != g {
 					g.waitsFor = append(g.waitsFor, writer)

@@ -2,7 +2,7 @@
 //
 // It first picks the roots: the nodes that must not be computed afresh for each
 // reader. Every other node folds into the terms and index maps of its readers.
-// Each root then joins the latest group that it reads from, if it can: in the
+// Each root then joins a group that writes or reads its operands, if it can: in the
 // same loop if it walks the same space, and in a new loop if it keeps to the
 // same rows. Last, each value gets the nearest level that all its readers reach.
 package fuse
@@ -30,6 +30,13 @@ type member struct {
 	// copies is how many obstacles had been copied out when the member was placed.
 	// It goes on folding later ones, as their groups may come after its own.
 	copies int
+	order  *order
+}
+
+// An order is another arrangement of a member's elements, which it walks instead.
+type order struct {
+	dims []int
+	layouts.Strided
 }
 
 func (m member) scatters() bool { return m.node.Kind == graph.KindScatter && !m.copied }
@@ -44,11 +51,13 @@ type group struct {
 	id       int
 	members  [][]member // for each loop
 	waitsFor []*group
+	pinned   bool // a later group counts on its coming first
 }
 
 // Config says what to plan for.
 type Config struct {
 	Threads int  // that there should be enough tasks for
+	Cache   int  // bytes that each of them has for a band
 	Unfused bool // every node but a view gets a group of its own
 }
 
@@ -133,6 +142,7 @@ func (f *fuser) placeConcat(n *graph.Node) {
 	if len(parts) > maxLoops { // an empty group stands for them all, so that each reader waits only once
 		all := f.newGroup()
 		all.waitsFor, f.writers[v] = f.writers[v], []*group{all}
+		pin(all.waitsFor)
 	}
 }
 
@@ -151,15 +161,25 @@ func (f *fuser) add(m member) {
 		f.add(m)
 		return
 	}
-	g, joinable := f.latestSource(alone)
-	// Each row is best written in one go.
-	if earlier := f.lastWriter(m.into); m.sharesRows() && earlier != nil && (g == nil || g.id < earlier.id) {
-		g, joinable = earlier, true
-	}
-	if !joinable || f.Unfused || alone.Dot != nil || m.scatters() || !f.join(g, m, alone) {
+	if f.Unfused || m.scatters() || !f.joinAny(m, alone) {
 		f.start(m, alone)
-	} else {
-		f.wrote(g, m.into)
+	}
+}
+
+// reads notes that a group reads what a loop does.
+func (f *fuser) reads(g *group, l *plan.Loop) {
+	for _, t := range l.Reads() {
+		f.needs(g, t.From.Value)
+	}
+}
+
+// needs notes that a group comes after those that write v.
+func (f *fuser) needs(g *group, v *plan.Value) {
+	for _, writer := range f.writers[v] {
+		writer.pinned = writer.pinned || writer != g
+	}
+	if readers := f.readers[v]; len(readers) == 0 || readers[len(readers)-1] != g {
+		f.readers[v] = append(readers, g)
 	}
 }
 
@@ -189,42 +209,7 @@ func (f *fuser) newGroup() *group {
 func (f *fuser) start(m member, l *plan.Loop) *group {
 	g := f.newGroup()
 	g.members, g.Loops = [][]member{{m}}, []*plan.Loop{l}
+	f.reads(g, l)
 	f.wrote(g, m.into)
 	return g
-}
-
-// latestSource returns the last group that a loop reads from, and whether the loop may
-// join it. Joining it cannot make a cycle, as all other sources come earlier.
-func (f *fuser) latestSource(l *plan.Loop) (latest *group, joinable bool) {
-	for _, t := range l.Reads() {
-		if g := f.lastWriter(t.From.Value); g != nil && (latest == nil || g.id > latest.id) {
-			latest = g
-		}
-	}
-	return latest, latest != nil && len(latest.Loops) > 0 && !latest.Loops[0].Scatters()
-}
-
-// join adds a member to a group's last loop, or else as a loop of its own.
-func (f *fuser) join(g *group, m member, alone *plan.Loop) bool {
-	last := len(g.Loops) - 1
-	if alone.Widest() != g.Loops[last].Widest() { // one kernel has one number of lanes
-		return false
-	}
-	members := append(slices.Clip(g.members[last]), m)
-	if merged, _ := f.resolve(members); merged != nil && len(merged.Terms()) <= maxTerms {
-		if loops := append(slices.Clone(g.Loops[:last]), merged); last == 0 || f.sharedAxes(loops) != nil {
-			g.members[last], g.Loops = members, loops
-			return true
-		}
-	}
-	loops := append(slices.Clip(g.Loops), alone)
-	terms := 0
-	for _, l := range loops {
-		terms += len(l.Terms())
-	}
-	if g.Loops[0].Dot != nil || len(loops) > maxLoops || terms > maxGroupTerms || f.sharedAxes(loops) == nil {
-		return false
-	}
-	g.members, g.Loops = append(g.members, []member{m}), loops
-	return true
 }

@@ -26,10 +26,17 @@ const (
 )
 
 // mayCut reports whether an axis of the loop's space may be cut. The template
-// wants long rows and columns, so only the batch is cut freely. The others are cut
-// to spare an operand a copy that is larger than what it comes from.
-func (r *resolver) mayCut(axis int) bool {
-	return r.roles == nil || r.roles[axis] == batchRole || r.operandGrows && len(r.roles) < maxProductAxes
+// wants long rows and columns, so only the batch is cut freely, and the rows if
+// plenty stay together. The others are cut to spare an operand a copy that is
+// larger than what it comes from.
+func (r *resolver) mayCut(c layouts.Cut, n *graph.Node) bool {
+	switch {
+	case r.roles == nil || r.roles[c.Axis] == batchRole:
+		return true
+	case len(r.roles) >= maxProductAxes:
+		return false
+	}
+	return r.operandGrows || r.roles[c.Axis] == rowRole && (c.Inner >= 2*tallBand || c.Inner >= 2*fewRows && n.Shape.Dims[0] > 1)
 }
 
 // walk returns the map that visits, in order, a tensor with the axes of some roles.
@@ -85,15 +92,16 @@ func (r *resolver) operand(n *graph.Node, words layouts.Words, roles ...role) *p
 // If the rows or the columns have been cut, all of their axes but one join the batch.
 func (r *resolver) productOrder() (order []int, kept int) {
 	m, n, kept := r.innermost(rowRole, enoughRows), r.innermost(columnRole, enoughColumns), slices.Index(r.roles, depthRole)
-	for a := range r.roles {
-		if a == kept {
-			order = append(order, m, n)
-		}
-		if a != m && a != n {
+	for a, extent := range r.loop.Space[:kept] {
+		if a != m && a != n && extent > 1 {
 			order = append(order, a)
 		}
 	}
-	return order, kept
+	order = append(order, m, n)
+	for a := kept; a < len(r.roles); a++ {
+		order = append(order, a)
+	}
+	return order, len(order) - (len(r.roles) - kept)
 }
 
 // innermost returns the last axis of a role that has enough points, or else its longest.

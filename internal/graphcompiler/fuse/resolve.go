@@ -24,7 +24,7 @@ type resolver struct {
 	roles   []role // of the axes of a matrix product
 	domain  layouts.Strided
 	current member
-	inLoop  map[*graph.Node]*plan.Term // nil for a result that is not ready until the loop ends
+	inLoop  map[*graph.Node]computed
 	leaves  map[*graph.Node][]*plan.Term
 	totals  []layouts.Strided // of each reduction and scan: the map to its results
 
@@ -32,6 +32,12 @@ type resolver struct {
 	failed, operandGrows bool
 	cut                  layouts.Cut
 	obstacle             *graph.Node
+}
+
+// computed is a member's element at each point. It has no term if it is not ready until the loop ends.
+type computed struct {
+	term *plan.Term
+	at   layouts.Strided
 }
 
 // resolve builds the loop that computes members together. Its space starts as
@@ -46,7 +52,7 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	var spared *graph.Node // the first operand for whose sake a product was cut
 	for {
 		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, roles: roles, domain: layouts.RowMajor(space),
-			inLoop: map[*graph.Node]*plan.Term{}, leaves: map[*graph.Node][]*plan.Term{}}
+			inLoop: map[*graph.Node]computed{}, leaves: map[*graph.Node][]*plan.Term{}}
 		for _, m := range members {
 			if r.failed = r.failed || m.domain().Shape.Size() != first.domain().Shape.Size(); !r.failed {
 				r.member(m)
@@ -58,7 +64,7 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 				return nil, spared
 			}
 			return r.loop, nil
-		case r.cut.Inner == 0 || !r.mayCut(r.cut.Axis):
+		case r.cut.Inner == 0 || !r.mayCut(r.cut, first.node):
 			return nil, r.obstacle
 		case r.operandGrows && spared == nil:
 			spared = r.obstacle
@@ -72,11 +78,15 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 func (r *resolver) member(m member) {
 	r.current = m
 	n := m.node
-	store := plan.Store{To: plan.Access{Value: m.into, Strided: r.domain}}
+	at := r.domain
+	if m.order != nil {
+		at = r.compose(at, m.order.dims, m.order.Strided, nil)
+	}
+	store := plan.Store{To: plan.Access{Value: m.into, Strided: at}}
 	if m.copied {
-		store.Term = r.term(n, r.domain)
+		store.Term = r.term(n, at)
 		if m.barrier != nil {
-			r.inLoop[m.barrier] = store.Term
+			r.inLoop[m.barrier] = computed{store.Term, at}
 		}
 		r.loop.Stores = append(r.loop.Stores, store)
 		return
@@ -85,7 +95,7 @@ func (r *resolver) member(m member) {
 	case graph.KindDot:
 		store.Term = r.dot(n)
 		store.To.Strided = r.domain
-		r.inLoop[n] = store.Term
+		r.inLoop[n] = computed{store.Term, r.domain}
 	case graph.KindReduce, graph.KindScan:
 		dims := slices.Clone(n.Args[0].Shape.Dims)
 		for _, a := range n.Axes {
@@ -101,7 +111,7 @@ func (r *resolver) member(m member) {
 			store.To.Strided = r.totals[len(r.totals)-1]
 		}
 		r.failed = r.failed || r.loop.Dot != nil || len(r.totals) > 1 && (store.Running || r.loop.Scans())
-		r.inLoop[n] = nil
+		r.inLoop[n] = computed{}
 	case graph.KindScatter:
 		store.To, store.Number = r.windows(n, m.domain(), r.domain, m.into)
 		store.Term, store.Combiner = r.term(m.domain(), r.domain), n.Op
@@ -110,28 +120,32 @@ func (r *resolver) member(m member) {
 		part.Offset = m.at * part.Strides[n.Axes[0]]
 		store.To.Strided = r.through(r.domain, m.domain(), part)
 		store.Term = r.term(m.domain(), r.domain)
-		r.inLoop[n] = nil
+		r.inLoop[n] = computed{}
 	default:
-		store.Term = r.compute(n, r.domain)
-		r.inLoop[n] = store.Term
+		store.Term = r.compute(n, at)
+		r.inLoop[n] = computed{store.Term, at}
 	}
 	r.loop.Stores = append(r.loop.Stores, store)
 }
 
 // through follows an index map into n and on through a view of n's dimensions.
 func (r *resolver) through(at layouts.Strided, n *graph.Node, view layouts.Strided) layouts.Strided {
-	composed, cut, ok := at.Through(r.loop.Space, n.Shape.Dims, view)
+	return r.compose(at, n.Shape.Dims, view, n)
+}
+
+func (r *resolver) compose(at layouts.Strided, dims []int, view layouts.Strided, obstacle *graph.Node) layouts.Strided {
+	composed, cut, ok := at.Through(r.loop.Space, dims, view)
 	if !ok && !r.failed {
-		r.failed, r.cut, r.obstacle = true, cut, n
+		r.failed, r.cut, r.obstacle = true, cut, obstacle
 	}
 	return composed
 }
 
 // term returns the element of n that at reaches.
 func (r *resolver) term(n *graph.Node, at layouts.Strided) *plan.Term {
-	if t, ok := r.inLoop[n]; ok || r.failed {
-		r.failed = r.failed || t == nil || !at.Same(r.domain, r.loop.Space)
-		return t
+	if c, ok := r.inLoop[n]; ok || r.failed {
+		r.failed = r.failed || c.term == nil || !at.Same(c.at, r.loop.Space)
+		return c.term
 	}
 	switch {
 	case n.Kind == graph.KindConstant && n.Shape.Size() == 1:
@@ -217,16 +231,9 @@ func (r *resolver) orderAxes() bool {
 		order, l.Kept = append(kept, reduced...), len(kept)
 	}
 	if order != nil {
-		permuted := func(values []int) []int {
-			result := make([]int, len(order))
-			for i, a := range order {
-				result[i] = values[a]
-			}
-			return result
-		}
-		l.Space = permuted(l.Space)
+		l.Space = pick(l.Space, order)
 		l.Remap(func(m layouts.Strided) layouts.Strided {
-			return layouts.Strided{Offset: m.Offset, Strides: permuted(m.Strides)}
+			return layouts.Strided{Offset: m.Offset, Strides: pick(m.Strides, order)}
 		})
 	}
 	return true

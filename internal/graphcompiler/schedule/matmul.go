@@ -47,14 +47,6 @@ func (s scheduler) product(l *plan.Loop, rows int) *product {
 	return p
 }
 
-// matmul schedules a matrix product that is alone in its group.
-func (s scheduler) matmul(l *plan.Loop) plan.Schedule {
-	p := s.product(l, layouts.MaxElements)
-	p.chooseTasks()
-	tiles := p.finish()
-	return plan.Schedule{Chunks: tiles.Matmul.Block, Tiles: []plan.Tiles{tiles}, Cycles: p.cycles()}
-}
-
 // finish returns the product's tiles, once its block is chosen.
 func (p *product) finish() plan.Tiles {
 	l := p.loop

@@ -13,17 +13,17 @@ import (
 func Propose(p *plan.Plan, d target.Description, threads int) {
 	weights := 0
 	for _, g := range p.Groups() {
-		if l := g.Loops[0]; l.Dot != nil {
-			_, bytes := l.Weights()
-			weights += bytes
-		}
+		weights += plan.LoadOf(g.Loops).Weights
 	}
 	for _, g := range p.Groups() {
 		s := scheduler{d, threads, d.Lanes(g.Widest()), weights}
-		if g.Loops[0].Dot != nil {
-			g.Schedule = s.matmul(g.Loops[0])
-		} else {
+		switch {
+		case !plan.HasProduct(g.Loops):
 			g.Schedule = s.band(g)
+		case g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept:
+			g.Schedule = s.twins(g.Loops)
+		default:
+			g.Schedule = s.productBand(g)
 		}
 	}
 }

@@ -1,0 +1,99 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+// This file is when matrix products run band by band with other loops. That saves
+// barriers and trips to memory, but every band reads all of the weights.
+
+const (
+	// tallBand is how many rows pay for fetching weights from beyond the cache, or for repacking them.
+	tallBand = 48
+	// fewRows fit a tile or two, so there is no call to share them out.
+	fewRows = 12
+	// smallProducts is the number of multiply-adds up to which a group is not worth sharing among threads.
+	smallProducts = 1 << 17
+)
+
+// productAxes is sharedAxes for loops with a product among them.
+func (f *fuser) productAxes(loops []*plan.Loop) []int {
+	kept := loops[0].Space[:loops[0].Kept]
+	twins := !slices.ContainsFunc(loops, func(l *plan.Loop) bool { return l.Dot == nil || !slices.Equal(l.Space[:l.Kept], kept) })
+	if twins && keepToRows(loops, kept) {
+		return slices.Clone(kept)
+	}
+	for _, rows := range rowCounts(loops) {
+		if shared := commonAxes(loops, rows); shared != nil && keepsTiles(loops, shared) && !leavesStubs(loops, rows) && keepToRows(loops, shared) {
+			if f.pays(loops, shared) {
+				return shared
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// keepsTiles reports whether shared axes end with each product's rows, and leave
+// enough of those together. They may end before the rows if some product has few.
+func keepsTiles(loops []*plan.Loop, shared []int) bool {
+	rows, few, whole := layouts.Product(shared), false, false
+	for _, l := range loops {
+		if l.Dot == nil {
+			continue
+		}
+		m, n, _ := l.Axes()
+		switch few = few || l.Space[m] <= fewRows; {
+		case rows <= layouts.Product(l.Space[:m]):
+			whole = true
+		case rows != layouts.Product(l.Space[:n]) || shared[len(shared)-1] < min(l.Space[m], fewRows):
+			return false
+		}
+	}
+	return few || !whole
+}
+
+// pays reports whether bands can be tall enough, and leave work for every thread.
+func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
+	load, rows := plan.LoadOf(loops), layouts.Product(shared)
+	if outgrows(loops[0]) && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights {
+		return true
+	}
+	tallest := load.Tallest(rows, f.Cache)
+	if load.Products+load.Weights > smallProducts {
+		tallest = min(tallest, rows/f.Threads)
+	}
+	for _, l := range loops {
+		if l.Dot == nil {
+			continue
+		}
+		m, _, _ := l.Axes()
+		if rows <= layouts.Product(l.Space[:m]) { // a row of the band has whole matrices
+			continue
+		}
+		needed := tallBand
+		if weights, _ := l.Weights(); load.Weights <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
+			needed = fewRows / 2
+		}
+		if min(tallest, shared[len(shared)-1]) < min(needed, l.Space[m]) {
+			return false
+		}
+	}
+	return tallest > 0
+}
+
+// outgrows reports whether l is a product whose results are far larger than its
+// operands, as attention's scores are. Those stay in a band at any price, so that
+// memory grows no faster than the operands do. It starts a group, to leave room.
+func outgrows(l *plan.Loop) bool {
+	if l.Dot == nil {
+		return false
+	}
+	const shallow, wide = 256, 768
+	m, n, k := l.Axes()
+	rows, columns, depth := l.Space[m], l.Space[n], layouts.Product(l.Space[k:])
+	return depth <= shallow && columns >= wide && rows*columns >= 4*(rows+columns)*depth
+}

@@ -1,0 +1,170 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+// This file is how a member finds its group. Groups stand in an order in which
+// they could run, so joining one that follows all of a member's sources makes no cycle.
+
+// joinAny adds a member to the group that writes the most of what it reads, or to
+// the last that writes any, or else to one that reads the same.
+func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
+	var latest, main *group
+	most := 0
+	for _, t := range alone.Reads() {
+		if g := f.lastWriter(t.From.Value); g != nil && (latest == nil || g.id > latest.id) {
+			latest = g
+		}
+	}
+	for _, t := range streams(alone) {
+		if g := f.lastWriter(t.From.Value); g != nil && (t.From.Value.Size > most || t.From.Value.Size == most && g.id > main.id) {
+			main, most = g, t.From.Value.Size
+		}
+	}
+	// Each row is best written in one go.
+	if earlier := f.lastWriter(m.into); m.sharesRows() && earlier != nil && (latest == nil || latest.id < earlier.id) {
+		latest, main = earlier, nil
+	}
+	try := func(g *group, join func(*group, member, *plan.Loop) bool) bool {
+		early := g != nil && latest != nil && g.id < latest.id
+		if g == nil || len(g.Loops) == 0 || g.Loops[0].Scatters() || early && (g.pinned || m.copied) ||
+			alone.Widest() != g.Loops[0].Widest() || !join(g, m, alone) { // one kernel has one number of lanes
+			return false
+		}
+		if early {
+			f.postpone(g)
+		}
+		f.reads(g, alone)
+		f.wrote(g, m.into)
+		return true
+	}
+	return main != latest && try(main, f.follow) || try(latest, f.follow) || try(f.sibling(m, alone), f.accompany)
+}
+
+// streams returns the reads that a loop might take from a band: not a product's weights.
+func streams(l *plan.Loop) []*plan.Term {
+	if l.Dot == nil {
+		return l.Reads()
+	}
+	return slices.DeleteFunc(l.Dot.Left.All(), func(t *plan.Term) bool { return t.From.Value == nil })
+}
+
+// sibling returns the last group that reads the largest of a loop's operands.
+func (f *fuser) sibling(m member, l *plan.Loop) *group {
+	reads := streams(l)
+	if len(reads) == 0 || m.copied || m.node.Kind == graph.KindConcat || m.node.Op == graph.OpCopy {
+		return nil
+	}
+	readers := f.readers[slices.MaxFunc(reads, func(a, b *plan.Term) int { return a.From.Value.Size - b.From.Value.Size }).From.Value]
+	if len(readers) == 0 {
+		return nil
+	}
+	g := readers[len(readers)-1]
+	if from, _ := g.Copy(); from != nil { // which may yet be saved
+		return nil
+	}
+	return g
+}
+
+// postpone moves a group, which no other needs yet, to the end.
+func (f *fuser) postpone(g *group) {
+	f.groups[g.id] = &group{Group: &plan.Group{}, id: g.id}
+	g.id, f.groups = len(f.groups), append(f.groups, g)
+	for _, v := range g.Writes() {
+		f.writers[v] = append(slices.DeleteFunc(f.writers[v], func(other *group) bool { return other == g }), g)
+	}
+}
+
+func pin(groups []*group) {
+	for _, g := range groups {
+		g.pinned = true
+	}
+}
+
+// follow adds a member to the group that it reads from: to its last loop, or else as a loop of its own.
+func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
+	if alone.Dot != nil {
+		return !outgrows(alone) && f.addLoop(g, m, alone)
+	}
+	const anyReads = maxTerms
+	if f.merge(g, m, anyReads) {
+		return true
+	}
+	if m.order = f.orderOf(g, m, alone); m.order != nil && f.merge(g, m, anyReads) {
+		return true
+	}
+	m.order = nil
+	return f.addLoop(g, m, alone)
+}
+
+// accompany adds a member to a group with the same operand, if that is then read once for both.
+func (f *fuser) accompany(g *group, m member, alone *plan.Loop) bool {
+	last := g.Loops[len(g.Loops)-1]
+	if alone.Dot != nil {
+		return last.Dot != nil && !outgrows(alone) && f.addLoop(g, m, alone)
+	}
+	return last.Dot == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1)
+}
+
+// merge adds a member to a group's last loop, if that then has at most so many reads.
+func (f *fuser) merge(g *group, m member, reads int) bool {
+	last := len(g.Loops) - 1
+	members := append(slices.Clip(g.members[last]), m)
+	merged, _ := f.resolve(members)
+	if merged == nil || len(merged.Terms()) > maxTerms || len(merged.Reads()) > reads {
+		return false
+	}
+	loops := append(slices.Clone(g.Loops[:last]), merged)
+	if last > 0 && f.sharedAxes(loops) == nil {
+		return false
+	}
+	g.members[last], g.Loops = members, loops
+	return true
+}
+
+func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
+	loops, terms := append(slices.Clip(g.Loops), l), 0
+	for _, l := range loops {
+		terms += len(l.Terms())
+	}
+	if len(loops) > maxLoops || terms > maxGroupTerms || f.sharedAxes(loops) == nil {
+		return false
+	}
+	g.members, g.Loops = append(g.members, []member{m}), loops
+	return true
+}
+
+// orderOf returns the order in which a member would meet the results of a group's
+// product as they are made, if it reads each once, but transposed.
+func (f *fuser) orderOf(g *group, m member, alone *plan.Loop) *order {
+	last := g.Loops[len(g.Loops)-1]
+	i := slices.IndexFunc(alone.Reads(), func(t *plan.Term) bool {
+		return t.Kind == plan.Read && slices.ContainsFunc(last.Stores, func(s plan.Store) bool { return s.To.Value == t.From.Value })
+	})
+	if last.Dot == nil || i < 0 || m.domain() != m.node || m.node.Kind == graph.KindScan {
+		return nil
+	}
+	from, axes := alone.Reads()[i].From, make([]int, len(alone.Space))
+	for a := range axes {
+		axes[a] = a
+	}
+	slices.SortFunc(axes, func(a, b int) int { return from.Strides[b] - from.Strides[a] })
+	dims := pick(alone.Space, axes)
+	if !layouts.RowMajor(dims).Same(layouts.Strided{Offset: from.Offset, Strides: pick(from.Strides, axes)}, dims) {
+		return nil
+	}
+	return &order{dims, layouts.Strided{Strides: pick(layouts.RowMajor(alone.Space).Strides, axes)}}
+}
+
+func pick(values, indices []int) []int {
+	picked := make([]int, len(indices))
+	for i, index := range indices {
+		picked[i] = values[index]
+	}
+	return picked
+}

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/layouts"
+)
+
+// HasProduct reports whether any of the loops is a matrix product.
+func HasProduct(loops []*Loop) bool {
+	return slices.ContainsFunc(loops, func(l *Loop) bool { return l.Dot != nil })
+}
+
+// Load is what some loops ask of the machine, over all of their rows.
+type Load struct {
+	Products int // multiply-adds, or words multiplied
+	Passed   int // bytes that one loop writes and a later one reads
+	Weights  int // bytes that all rows of a matrix read
+}
+
+// LoadOf measures loops that are to run band by band.
+func LoadOf(loops []*Loop) Load {
+	var load Load
+	written := map[*Value]bool{}
+	for _, l := range loops {
+		if l.Dot != nil {
+			_, bytes := l.Weights()
+			load.Weights += bytes
+			load.Products += layouts.Product(l.Space)
+		}
+		for _, t := range l.Reads() {
+			if v := t.From.Value.Memory(); written[v] {
+				load.Passed += v.Size * v.DType.Size()
+				delete(written, v)
+			}
+		}
+		for _, s := range l.Stores {
+			written[s.To.Value] = true
+		}
+	}
+	return load
+}
+
+// Tallest returns how many of all the rows a band may have, if it is to stay in
+// a cache of some bytes and to take about a millisecond.
+func (l Load) Tallest(rows, cache int) int {
+	const maxProducts = 1 << 27
+	return min(cache/2/(l.Passed/rows+1), maxProducts/(l.Products/rows+1))
+}

@@ -1,0 +1,97 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+// twins schedules one or more products with the same rows and columns. A task takes one block of each.
+func (s scheduler) twins(loops []*plan.Loop) plan.Schedule {
+	var products []*product
+	chunkM, chunkN, columns := layouts.MaxElements, layouts.MaxElements, 1
+	for _, l := range loops {
+		p := s.product(l, layouts.MaxElements)
+		p.chooseTasks()
+		products, chunkM, chunkN, columns = append(products, p), min(chunkM, p.chunkM), min(chunkN, p.chunkN), max(columns, p.columns)
+	}
+	var result plan.Schedule
+	for _, p := range products {
+		p.chunkN = min(roundUp(chunkN, columns), p.n)
+		p.fit(chunkM)
+		result.Tiles = append(result.Tiles, p.finish())
+		result.Cycles += p.cycles()
+	}
+	result.Chunks = result.Tiles[0].Matmul.Block
+	return result
+}
+
+// fit gives a block so many rows, and the tile a height that suits them.
+func (p *product) fit(rows int) {
+	m, _, _ := p.loop.Axes()
+	for p.chunkM = rows; p.loop.Space[m]%rows != 0 && rows%p.rows != 0; {
+		p.rows--
+	}
+}
+
+// productBand schedules a group of products and other loops, which a task takes its rows through.
+func (s scheduler) productBand(g *plan.Group) plan.Schedule {
+	result := plan.Schedule{Chunks: s.bandChunks(g)}
+	share := float64(layouts.Product(result.Chunks)) / float64(layouts.Product(g.Loops[0].Space[:g.Outer]))
+	s.threads = 1 // as each reads all of the weights
+	for _, l := range g.Loops {
+		if l.Dot == nil {
+			tiles, cost := s.tiles(l)
+			for a, chunk := range result.Chunks {
+				for l.Space[a]%chunk != 0 && chunk%tiles.Sizes[a] != 0 {
+					tiles.Sizes[a] /= 2
+				}
+			}
+			result.Tiles = append(result.Tiles, tiles)
+			result.Cycles += int(share * float64(layouts.Product(l.Space)) * cost / 2)
+			continue
+		}
+		m, _, _ := l.Axes()
+		rows := l.Space[m]
+		if m < g.Outer {
+			rows = result.Chunks[m]
+		}
+		p := s.product(l, rows)
+		p.fit(rows)
+		result.Tiles = append(result.Tiles, p.finish())
+		result.Cycles += int(share * float64(p.cycles()*p.batch*ceilDiv(l.Space[m], rows)*ceilDiv(p.n, p.chunkN)))
+	}
+	return result
+}
+
+// bandChunks makes bands as tall as the cache allows, so that weights are seldom
+// read, and then cuts them until they share out evenly.
+func (s scheduler) bandChunks(g *plan.Group) []int {
+	const unit, fewest = 12, 24
+	outer := g.Loops[0].Space[:g.Outer]
+	chunks, rows, load := slices.Repeat([]int{1}, g.Outer), layouts.Product(outer), plan.LoadOf(g.Loops)
+	if g.Outer == 0 {
+		return chunks
+	}
+	last := g.Outer - 1
+	if !slices.ContainsFunc(g.Loops, func(l *plan.Loop) bool { return l.Dot != nil && l.Kept == g.Outer+1 }) {
+		return chunks // each is whole matrices
+	}
+	extent := outer[last]
+	tallest := max(load.Tallest(rows, s.L2), fewest)
+	threads := s.threads
+	if load.Products/s.lanes < sharedSteps {
+		threads = 1
+	}
+	for parts := ceilDiv(extent, tallest); ; parts++ {
+		chunk := ceilDiv(extent, parts)
+		if extent%chunk != 0 {
+			chunk = min(roundUp(chunk, unit), extent)
+		}
+		tasks := rows / extent * ceilDiv(extent, chunk)
+		if chunks[last] = chunk; 16*(ceilDiv(tasks, threads)*threads*chunk-rows) <= rows || chunk <= unit || chunk <= fewest && tasks >= threads {
+			return chunks
+		}
+	}
+}
