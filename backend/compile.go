@@ -33,6 +33,8 @@ type Stats struct {
 	CompileTime  time.Duration // without ConstantTime
 	ConstantTime time.Duration // spent folding constants and packing weights
 	Compressed   int           // matrices of weights that the options have narrowed
+	WeightBytes  int           // of constants and frozen parameters, in the form that a run reads
+	IntegerDots  int           // matrix products that multiply integers
 }
 
 // Compile compiles the part of g that the outputs need. A run takes all of g's
@@ -104,6 +106,9 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	kernels, err := c.kernels(source.Groups())
 	if err != nil {
 		return nil, err
+	}
+	if s != nil {
+		c.stats.count(source)
 	}
 	p := &program{arena: source.Arena, donors: source.Donors, seats: 1}
 	for i, donors := range p.donors {
