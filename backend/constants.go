@@ -111,6 +111,11 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 	if err == nil {
 		err = p.runOnce(outputs, nil)
 	}
+	if evict(missing) || c.precision.Weights != "off" {
+		for _, output := range outputs {
+			c.derived.compressedBytes += len(output)
+		}
+	}
 	for i, n := range f.Outputs {
 		if err == nil && literals[i] == nil {
 			if literals[i], err = graph.NewLiteral(n.Shape, outputs[0]); err == nil {

@@ -41,6 +41,9 @@ type Options struct {
 	// Math is "off", the default, or "bf16" or "int8": the format to which those
 	// products also narrow their activations. Weights are then at least as narrow.
 	Math string
+	// Spill is "auto", the default, "on" or "off". It says whether a host's adapter calls Spill
+	// on the constants that it must keep: "auto" does if the model is compressed.
+	Spill string
 }
 
 // ParseOptions reads options written as in "threads=2,isa=avx2".
@@ -67,8 +70,10 @@ func ParseOptions(text string) (Options, error) {
 			o.Weights, err = value, checkChoice(name, value, weightFormats)
 		case "math":
 			o.Math, err = value, checkChoice(name, value, mathFormats)
+		case "spill":
+			o.Spill, err = value, checkChoice(name, value, []string{"auto", "on", "off"})
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off, frozen=on|off, weights=%s and math=%s",
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off, frozen=on|off, weights=%s, math=%s and spill=auto|on|off",
 				name, maxThreads, strings.Join(targets.Names(), "|"), strings.Join(weightFormats, "|"), strings.Join(mathFormats, "|"))
 		}
 		if err != nil {
@@ -117,6 +122,7 @@ func (o Options) Resolve() (Options, error) {
 		Frozen:  cmp.Or(o.Frozen, defaults.Frozen, "off"),
 		Weights: weightFormats[max(slices.Index(weightFormats, weights), slices.Index(weightFormats, math))],
 		Math:    math,
+		Spill:   cmp.Or(o.Spill, defaults.Spill, "auto"),
 	}, nil
 }
 
@@ -126,7 +132,7 @@ func (o Options) String() string {
 	if o.Threads != 0 {
 		fields = append(fields, fmt.Sprint("threads=", o.Threads))
 	}
-	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}} {
+	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}, {"spill", o.Spill}} {
 		if field[1] != "" {
 			fields = append(fields, field[0]+"="+field[1])
 		}

@@ -39,6 +39,7 @@ func New(config string) (compute.Backend, error) {
 type device struct {
 	options   backend.Options
 	finalized atomic.Bool
+	quantised atomic.Bool // it has been given a large constant of bytes
 }
 
 var errBackendFinalized = fmt.Errorf("kiln: %w", compute.ErrBackendFinalized)

@@ -9,7 +9,9 @@ import (
 	"github.com/gomlx/compute/notimplemented"
 	"github.com/gomlx/compute/shapes"
 
+	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
 )
 
 // function is a compute.Function that records its ops.
@@ -94,7 +96,7 @@ func (f *function) Constant(flat any, dims ...int) (value, error) {
 	return f.ConstantFromBuffer(b, true)
 }
 
-// ConstantFromBuffer never copies: a caller that keeps the buffer promises not
+// ConstantFromBuffer makes no copy in memory: a caller that keeps the buffer promises not
 // to change it. The buffer stays pinned, as the literal may outlive it.
 func (f *function) ConstantFromBuffer(given compute.Buffer, donate bool) (value, error) {
 	const call = "ConstantFromBuffer"
@@ -111,9 +113,21 @@ func (f *function) ConstantFromBuffer(given compute.Buffer, donate bool) (value,
 	}
 	constant := &tensor{shape: b.shape, literal: literal}
 	if donate {
+		if b.device.spills(literal) {
+			constant.literal = backend.Spill(literal)
+		}
 		return constant, b.Finalize()
 	}
 	return constant, nil
+}
+
+// spills reports whether a constant, which later graphs may need, should wait for them in a file.
+func (d *device) spills(l *graph.Literal) bool {
+	const codes = 256 << 10
+	if s := l.Shape(); s.DType.Is(layouts.Number) && s.DType.Size() == 1 && s.Size() >= codes {
+		d.quantised.Store(true)
+	}
+	return d.options.Spill == "on" || d.options.Spill == "auto" && (d.options.Weights != "off" || d.quantised.Load())
 }
 
 func (f *function) Return(outputs []value, shardings []*compute.ShardingSpec) error {

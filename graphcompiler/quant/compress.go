@@ -120,11 +120,14 @@ func bestScale(groups *graph.Node) *graph.Node {
 	extreme := graph.Select(graph.Apply(graph.OpLess, high, graph.Apply(graph.OpNeg, low)), low, high)
 	units := graph.Mul(groups, reciprocal(extreme)) // whose squares cannot overflow
 	best, bestGain := graph.ScalarLike(units, -1.0/8), graph.ScalarLike(units, 0)
+	var sums [][2]*graph.Node // are built together, so that one loop makes them all
 	for _, code := range []float64{-8, -7, -7.4, -7.7, -8.3, -8.6, -9} {
 		codes := nibble(graph.Mul(units, graph.ScalarLike(units, code)))
-		overlap := graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, units), 1)
-		fit := graph.Div(overlap, graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, codes), 1))
-		gain := graph.Mul(fit, overlap)
+		sums = append(sums, [2]*graph.Node{graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, units), 1), graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, codes), 1)})
+	}
+	for _, sum := range sums {
+		fit := graph.Div(sum[0], sum[1])
+		gain := graph.Mul(fit, sum[0])
 		better := graph.Apply(graph.OpLess, bestGain, gain)
 		best, bestGain = graph.Select(better, fit, best), graph.Select(better, gain, bestGain)
 	}

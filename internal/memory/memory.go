@@ -20,17 +20,17 @@ func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 // New returns size zeroed bytes.
 func New(size int) []byte {
 	if size < hugePage {
-		return aligned(size, Alignment)
+		return aligned(make([]byte, size+Alignment), size, Alignment)
 	}
-	data := aligned(size, hugePage)
-	useHugePages(data[:size&^(hugePage-1)])
+	whole := make([]byte, size+hugePage)
+	data := aligned(whole, size, hugePage)
+	useHugePages(data[:size&^(hugePage-1)], whole)
 	return data
 }
 
-func aligned(size, alignment int) []byte {
-	data := make([]byte, size+alignment)
-	skip := int(-uintptr(unsafe.Pointer(&data[0])) & uintptr(alignment-1))
-	return data[skip : skip+size : skip+size]
+func aligned(whole []byte, size, alignment int) []byte {
+	skip := int(-uintptr(unsafe.Pointer(&whole[0])) & uintptr(alignment-1))
+	return whole[skip : skip+size : skip+size]
 }
 
 // Block is memory that can be recycled.

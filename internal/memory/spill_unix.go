@@ -1,0 +1,29 @@
+//go:build unix
+
+package memory
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Spill returns a copy of data that is mapped, for reading only, from a temporary
+// file with no name. It takes memory only where it has been read since the last Evict.
+func Spill(data []byte) (mapped []byte, unmap func(), err error) {
+	file, err := os.CreateTemp("", "kiln")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = file.Close() }()
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = file.Write(data)
+	}
+	if err == nil {
+		mapped, err = unix.Mmap(int(file.Fd()), 0, len(data), unix.PROT_READ, unix.MAP_SHARED)
+	}
+	return mapped, func() { _ = unix.Munmap(mapped) }, err
+}
+
+// Evict gives up the memory of what Spill has mapped, whose contents stay.
+func Evict(mapped []byte) { _ = unix.Madvise(mapped, unix.MADV_DONTNEED) }
