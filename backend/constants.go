@@ -12,7 +12,6 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -101,26 +100,29 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 		c.stats.ConstantTime += time.Since(start)
 	}(c.stats, time.Now())
 	wanted, literals, missing := c.recipesOf(f), make([]*graph.Literal, len(f.Outputs)), graph.Function{Graph: f.Graph}
+	sources := spilledIn(f)
+	defer evict(sources)
+	compressed := len(sources) > 0 || c.precision.Weights != "off"
 	var outputs [][]byte
 	for i, n := range f.Outputs {
-		if literals[i] = resultOf(wanted[n.ID()]); literals[i] == nil {
-			missing.Outputs, outputs = append(missing.Outputs, n), append(outputs, memory.New(n.Shape.Bytes()))
+		if literals[i] = resultOf(wanted[n.ID()]); literals[i] != nil {
+			continue
+		}
+		var err error
+		if literals[i], err = newResult(n.Shape, compressed); err != nil {
+			return literals, err
+		}
+		if missing.Outputs, outputs = append(missing.Outputs, n), append(outputs, literals[i].Bytes()); compressed {
+			c.derived.compressedBytes += n.Shape.Bytes()
 		}
 	}
 	p, err := c.compile(missing, nil)
 	if err == nil {
 		err = p.runOnce(outputs, nil)
 	}
-	if evict(missing) || c.precision.Weights != "off" {
-		for _, output := range outputs {
-			c.derived.compressedBytes += len(output)
-		}
-	}
 	for i, n := range f.Outputs {
-		if err == nil && literals[i] == nil {
-			if literals[i], err = graph.NewLiteral(n.Shape, outputs[0]); err == nil {
-				literals[i], outputs = share(literals[i], wanted[n.ID()]), outputs[1:]
-			}
+		if err == nil {
+			literals[i] = share(literals[i], wanted[n.ID()])
 		}
 	}
 	return literals, err

@@ -22,7 +22,11 @@ func New(size int) []byte {
 	if size < hugePage {
 		return aligned(make([]byte, size+Alignment), size, Alignment)
 	}
-	whole := make([]byte, size+hugePage)
+	return inHugePages(make([]byte, size+hugePage), size)
+}
+
+// inHugePages returns size bytes of a block of zeros that has a huge page to spare.
+func inHugePages(whole []byte, size int) []byte {
 	data := aligned(whole, size, hugePage)
 	useHugePages(data[:size&^(hugePage-1)], whole)
 	return data

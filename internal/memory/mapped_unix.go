@@ -27,3 +27,12 @@ func Spill(data []byte) (mapped []byte, unmap func(), err error) {
 
 // Evict gives up the memory of what Spill has mapped, whose contents stay.
 func Evict(mapped []byte) { _ = unix.Madvise(mapped, unix.MADV_DONTNEED) }
+
+// Map is New outside Go's heap, where the memory gives garbage no licence to grow as large.
+func Map(size int) (data []byte, unmap func(), err error) {
+	whole, err := unix.Mmap(-1, 0, size+hugePage, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, nil, err
+	}
+	return inHugePages(whole, size), func() { _ = unix.Munmap(whole) }, nil
+}

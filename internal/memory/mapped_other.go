@@ -9,3 +9,6 @@ func Spill([]byte) (mapped []byte, unmap func(), err error) { return nil, nil, e
 
 // Evict has nothing to do.
 func Evict([]byte) {}
+
+// Map needs Unix.
+func Map(int) (data []byte, unmap func(), err error) { return nil, nil, errors.ErrUnsupported }
