@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	// firstRegister is copied by the first instruction, and is free from then on.
+	// firstRegister is copied before any other is written, and is free from then on.
 	general = &regalloc.Class{SpillSize: 8, Registers: []reg{5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 20, 21, 22, 23, 24, 25, 26, 27, firstRegister}}
 	// The low vectors are taken last, as only they can give FMLAL a lane.
 	vectors    = &regalloc.Class{SpillSize: vectorBytes, Registers: descending(32)}

@@ -70,6 +70,32 @@ func (s *selector) permute(v ir.Value, x, y reg) reg {
 	return result
 }
 
+// gather makes a Select among elements, by a constant mask, a lane at a time.
+func (s *selector) gather(v ir.Value) (result reg, ok bool) {
+	in := &s.fn.Instrs[v]
+	mask := &s.fn.Instrs[in.Args[0]]
+	if mask.Op != ir.LaneMask {
+		return 0, false
+	}
+	sources := make([]lane, s.fn.Lanes)
+	for i := range sources {
+		from := s.forms[in.Args[2-mask.Imm>>i&1]]
+		if sources[i] = from.element; from.lanes != nil {
+			sources[i] = from.lanes[i]
+		}
+		if sources[i].reg == 0 {
+			return 0, false
+		}
+	}
+	s.forms[v].lanes, result = sources, s.compute("mov/v", sources[0].reg)
+	for i, source := range sources {
+		if source != (lane{sources[0].reg, int32(i)}) {
+			s.emit("ins/"+widths[in.Type.Size()], result, int32(i), source.reg, source.index)
+		}
+	}
+	return result, true
+}
+
 // lookup picks words from x and y laid end to end, by the low bits of an index.
 func (s *selector) lookup(x, y, index reg) reg {
 	bytes := s.shared(ir.U32, "and/16b", index, s.splat(4, int64(2*s.fn.Lanes-1)))

@@ -21,9 +21,10 @@ type selector struct {
 
 // forms says where else a value is to be had. What no reader takes is swept away.
 type forms struct {
-	packed  reg  // its low 16 bits, side by side
-	element lane // its one value, if all lanes are alike
-	halves  lane // the halves that it was converted from
+	packed  reg    // its low 16 bits, side by side
+	element lane   // its one value, if all lanes are alike
+	halves  lane   // the halves that it was converted from
+	lanes   []lane // where each lane comes from, if it was gathered
 }
 
 // lane is one lane of a register, or all of them.
@@ -45,10 +46,10 @@ func (s *selector) function() {
 		s.Err = fmt.Errorf("arm64: %d lanes do not fill a register", s.fn.Lanes)
 		return
 	}
-	first := s.Fresh(ir.Index)
-	s.Move(first, firstRegister)
 	s.Code = append(s.Code, s.loadOf(spillsRegister, int64(s.fn.Scratch)))
 	s.emit("add", spillsRegister, spillsRegister, scratchRegister)
+	first := s.Fresh(ir.Index)
+	s.Move(first, firstRegister)
 	s.Function(first, endRegister)
 	s.Sweep()
 }

@@ -89,6 +89,9 @@ func (s *selector) vector(v ir.Value) reg {
 		t := s.typeOf(in.Args[0])
 		return s.extend(s.compare(in.Op, t, x, y), t.Size(), vectorBytes/s.fn.Lanes, true)
 	case ir.Select:
+		if result, ok := s.gather(v); ok {
+			return result
+		}
 		return s.blend(in, x, y, z)
 	case ir.Convert:
 		return s.convert(in, x)
