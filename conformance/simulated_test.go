@@ -10,8 +10,8 @@ import (
 	"github.com/kiln/kiln/internal/x86sim"
 )
 
-// The last two differ from the first only in dots of narrow types.
-var simulated = []target.Target{x86sim.AVX2, x86sim.AVX512BF16, x86sim.AVXVNNI, x86sim.AVX512}
+// The last three differ from the first only in dots of narrow types.
+var simulated = []target.Target{x86sim.AVX2, x86sim.AVX512BF16, x86sim.AVXVNNI, x86sim.AVX512, x86sim.AMX}
 
 func init() {
 	for _, t := range simulated {

@@ -20,13 +20,10 @@ type tiled struct {
 func (mm *matmul) newTiled() *tiled {
 	t := &tiled{unit: tile.NewUnit(mm.Builder, mm.loop.Dot.Words, layouts.Product(mm.loop.Space[mm.k:]), mm.TileStep)}
 	if mm.CopyLeft {
-		t.strip = mm.Scratch(layouts.Uint32, mm.tiles[mm.m]*mm.stripStride())
+		t.strip = mm.Scratch(layouts.Uint32, mm.tiles[mm.m]*tile.Unaliased(mm.block().Rows))
 	}
 	return t
 }
-
-// stripStride is an odd number of cache lines, so that the rows fall in different sets.
-func (mm *matmul) stripStride() int { return (ceilDiv(mm.block().Rows, ir.TileSide) | 1) * ir.TileSide }
 
 // tilesOfStrip prepares for some rows, and returns what takes the place of tile for them.
 func (mm *matmul) tilesOfStrip(row ir.Value, rows int) func(number, row, column ir.Value, rows, columns int, ahead func(number, k ir.Value)) {
@@ -45,7 +42,7 @@ func (mm *matmul) leftStrip(row ir.Value, rows int) tile.Matrix {
 		from, index := mm.stepAt(row, mm.Int(0), nil, 1, 1).points()[0].element(mm.loop.Dot.Left.From)
 		return tile.Matrix{Buffer: from.buffer, Origin: index, Stride: from.strides[mm.m]}
 	}
-	strip := tile.Matrix{Buffer: mm.strip, Origin: mm.Times(mm.depths.First, -mm.loop.InnerDepth()), Stride: mm.stripStride()}
+	strip := tile.Matrix{Buffer: mm.strip, Origin: mm.Times(mm.depths.First, -mm.loop.InnerDepth()), Stride: tile.Unaliased(mm.block().Rows)}
 	mm.Loop(mm.Int(0), mm.Int(rows), 1, func(r ir.Value) {
 		mm.copyLeft(mm.Add(row, r), strip.From(mm.Builder, r, mm.Int(0)), nil, mm.depths)
 	})

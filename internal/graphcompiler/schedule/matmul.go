@@ -43,7 +43,11 @@ func (s scheduler) product(l *plan.Loop, rows int) *product {
 	p.decodes = l.Dot.Right.Kind != plan.Read
 	p.Main, p.bytes = l.Weights()
 	p.chooseTile()
-	p.chooseBlock()
+	if p.suitsTiles() {
+		p.chooseForTiles()
+	} else {
+		p.chooseBlock()
+	}
 	return p
 }
 

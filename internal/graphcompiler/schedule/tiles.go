@@ -11,8 +11,7 @@ import (
 
 // suitsTiles reports whether the product is for tile registers.
 func (p *product) suitsTiles() bool {
-	words := p.loop.Dot.Words
-	return p.MultipliesTiles(words) && (p.m >= tile.FewestUnitRows || !p.Multiplies(words))
+	return tile.SuitsUnit(p.Description, p.loop.Dot.Words, p.m)
 }
 
 // chooseForTiles takes the place of chooseBlock. A strip of the left operand stays

@@ -3,6 +3,7 @@ package targets
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/kiln/kiln/internal/microkernels/arm64"
 	"github.com/kiln/kiln/internal/microkernels/portable"
@@ -12,17 +13,24 @@ import (
 
 type entry struct {
 	target.Target
-	runs bool
+	runs func() bool
+}
+
+func always() bool { return true }
+
+// newEntry puts off asking whether a target runs until it is wanted, as that may take a permission and a check.
+func newEntry(t target.Target, runs func() bool) entry {
+	return entry{t, sync.OnceValue(func() bool { return runs() && trusted(t) })}
 }
 
 // builtin is in order from the slowest to the fastest.
 var builtin = func() []entry {
-	entries := []entry{{portable.Target{}, true}}
+	entries := []entry{{portable.Target{}, always}}
 	for _, t := range x86.Targets {
-		entries = append(entries, entry{t, t.Runs()})
+		entries = append(entries, newEntry(t, t.Runs))
 	}
 	for _, t := range arm64.Targets {
-		entries = append(entries, entry{t, t.Runs()})
+		entries = append(entries, newEntry(t, t.Runs))
 	}
 	return entries
 }()
@@ -31,7 +39,7 @@ var registered []entry
 
 // Register adds a target, such as a simulated one, that is used only when the
 // isa option names it. Call it during initialisation.
-func Register(t target.Target) { registered = append(registered, entry{t, true}) }
+func Register(t target.Target) { registered = append(registered, entry{t, always}) }
 
 // Names returns what the isa option accepts.
 func Names() []string {
@@ -56,7 +64,7 @@ func Available() []target.Target {
 func Variants() []target.Target {
 	var available []target.Target
 	for _, e := range builtin {
-		if e.runs {
+		if e.runs() {
 			available = append(available, e.Target)
 		}
 	}
@@ -66,21 +74,18 @@ func Variants() []target.Target {
 // Best returns the fastest target that this machine can run, up to the one
 // named limit. An empty name sets no limit.
 func Best(limit string) target.Target {
-	var best target.Target
-	for _, e := range builtin {
-		if e.runs {
-			best = e.Target
-		}
-		if e.Description().Name == limit {
-			return best
-		}
+	named := func(e entry) bool { return e.Description().Name == limit }
+	if i := slices.IndexFunc(registered, named); i >= 0 {
+		return registered[i].Target
 	}
-	for _, e := range registered {
-		if e.Description().Name == limit {
-			return e.Target
-		}
+	i := slices.IndexFunc(builtin, named)
+	if i < 0 {
+		i = len(builtin) - 1
 	}
-	return best
+	for !builtin[i].runs() {
+		i--
+	}
+	return builtin[i].Target
 }
 
 // NamesOf returns the names of some targets.

@@ -1,7 +1,9 @@
 package tile
 
 import (
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -14,6 +16,18 @@ const (
 
 // The tile registers: four of sums, and two for each operand.
 const sumTiles, leftTiles, rightTiles ir.Tile = 0, 4, 6
+
+// SuitsUnit reports whether a target should multiply so many rows of words in tile registers.
+func SuitsUnit(d target.Description, words layouts.Words, rows int) bool {
+	return d.MultipliesTiles(words) && (rows >= FewestUnitRows || !d.Multiplies(words))
+}
+
+// Unaliased returns a stride for rows of so many words. It is an odd number of
+// cache lines, so that the rows fall in different sets.
+func Unaliased(words int) int {
+	const line = memory.Alignment / 4
+	return ((words+line-1)/line | 1) * line
+}
 
 // Matrix is 32-bit elements in a buffer, in rows that lie Stride apart.
 type Matrix struct {
