@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +42,7 @@ func main() {
 	flag.StringVar(&c.texts, "texts", "", "a file to search, with a text on each line (default a few samples)")
 	flag.IntVar(&c.top, "top", 3, "how many texts to show for a query")
 	flag.Parse()
+	debug.SetGCPercent(source.GCPercent)
 	if c.queries = flag.Args(); len(c.queries) == 0 {
 		c.queries = []string{"How do I make bread rise?", "a program that runs too slowly"}
 	}

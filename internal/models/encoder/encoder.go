@@ -2,16 +2,18 @@
 package encoder
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
 	"github.com/gomlx/onnx-gomlx/onnx"
-	"github.com/gomlx/onnx-gomlx/onnx/parser"
 
 	"github.com/kiln/kiln/internal/models/source"
 )
@@ -22,6 +24,7 @@ const MiniLM = "Xenova/all-MiniLM-L6-v2"
 // Encoder gives each text the mean of its tokens' states, scaled to length 1.
 // Many goroutines may use it at once.
 type Encoder struct {
+	name      string
 	tokenizer source.Tokenizer
 	network   onnx.Model
 	exec      *model.Exec
@@ -36,9 +39,12 @@ func Load(backend compute.Backend, name, file string) (e *Encoder, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e = &Encoder{}
+	if file, err = File(files, file); err != nil {
+		return nil, err
+	}
+	e = &Encoder{name: name}
 	store := model.NewStore()
-	if e.network, err = readNetwork(files, file, store); err != nil {
+	if e.network, err = readNetwork(file, store); err != nil {
 		return nil, err
 	}
 	var config struct {
@@ -47,51 +53,41 @@ func Load(backend compute.Backend, name, file string) (e *Encoder, err error) {
 	if err = files.ReadJSON("config.json", &config); err != nil {
 		return nil, err
 	}
-	e.positions = config.Positions
 	if e.tokenizer, err = files.Tokenizer(); err != nil {
 		return nil, err
 	}
+	// RoBERTa's first two positions are not for tokens, which only the tokenizer's limit shows.
+	e.positions = int(min(float64(cmp.Or(config.Positions, 512)), cmp.Or(e.tokenizer.Config().ModelMaxLength, math.Inf(1))))
 	if e.exec, err = model.NewExec(backend, store, e.forward); err != nil {
 		return nil, err
 	}
 	// The weights become constants, which kiln packs once for all shapes.
-	e.exec.DonateStore().WithDynamicAxes([]string{"batch_size", "sequence_length"}, []string{"batch_size", "sequence_length"})
+	e.exec.DonateStore().SetMaxCache(-1)
+	// One graph then serves all shapes too, which spares the host building it again.
+	if _, inputs := e.network.Inputs(); inputs[0].IsDynamic() && backend.Capabilities().DynamicShapes != compute.DynamicShapesNone {
+		e.exec.WithDynamicAxes(inputs[0].AxisNames, inputs[0].AxisNames)
+	}
 	return e, nil
 }
 
-func readNetwork(files source.Model, file string, store *model.Store) (onnx.Model, error) {
-	if file == "" {
-		usual := []string{"onnx/model.onnx", "model.onnx"}
-		i := slices.IndexFunc(usual, files.HasFile)
-		if i < 0 {
-			return nil, errors.New("it has neither onnx/model.onnx nor model.onnx")
-		}
-		file = usual[i]
-	}
-	path, err := files.DownloadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	network, err := parser.ParseFile(path)
-	if err == nil {
-		err = network.VariablesToScope(store.RootScope())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is cut short, or is not ONNX: %w", file, err)
-	}
-	return network, nil
-}
-
 func (e *Encoder) forward(scope *model.Scope, ids, mask *graph.Node) *graph.Node {
-	inputs := map[string]*graph.Node{"input_ids": ids, "attention_mask": mask, "token_type_ids": graph.ZerosLike(ids)}
+	inputs := map[string]*graph.Node{"input_ids": ids, "attention_mask": mask}
+	if names, _ := e.network.Inputs(); slices.Contains(names, "token_type_ids") {
+		inputs["token_type_ids"] = graph.ZerosLike(ids)
+	}
 	states := e.network.CallGraph(scope, ids.Graph(), inputs)[0]
-	weights := graph.ExpandAxes(graph.ConvertDType(mask, states.DType()), -1)
-	return graph.L2Normalize(graph.ReduceSum(graph.Mul(states, weights), 1), -1)
+	if states.Rank() != 3 {
+		panic(fmt.Errorf("its first output is %v, and not a state for each token", states.Shape()))
+	}
+	weights := graph.ExpandAxes(graph.ConvertDType(mask, dtypes.Float32), -1)
+	return graph.L2Normalize(graph.ReduceSum(graph.Mul(graph.ConvertDType(states, dtypes.Float32), weights), 1), -1)
 }
 
 // Tokens returns a text's tokens. One that is too long keeps its start and its closing token.
 func (e *Encoder) Tokens(text string) []int {
-	tokens := e.tokenizer.Encode(text)
+	// Each word is a token or more, and the tokenizer's time grows with the square of the text.
+	words := strings.Fields(text)
+	tokens := e.tokenizer.Encode(strings.Join(words[:min(len(words), e.positions)], " "))
 	if len(tokens) > e.positions {
 		tokens = slices.Delete(tokens, e.positions-1, len(tokens)-1)
 	}
@@ -100,7 +96,7 @@ func (e *Encoder) Tokens(text string) []int {
 
 // Embed embeds any number of texts. It batches those of like length, so that little is padding.
 func (e *Encoder) Embed(texts []string) ([][]float32, error) {
-	const batchSize = 32
+	const batchSize, step = 32, 8 // lengths are rounded up, so that there are few to compile
 	tokens, order := make([][]int, len(texts)), make([]int, len(texts))
 	for i, text := range texts {
 		tokens[i], order[i] = e.Tokens(text), i
@@ -112,7 +108,7 @@ func (e *Encoder) Embed(texts []string) ([][]float32, error) {
 		for i, at := range batch {
 			rows[i] = tokens[at]
 		}
-		embedded, err := e.EmbedTokens(rows)
+		embedded, err := e.EmbedTokens(rows, min((len(rows[len(rows)-1])+step-1)/step*step, e.positions))
 		if err != nil {
 			return nil, err
 		}
@@ -123,12 +119,8 @@ func (e *Encoder) Embed(texts []string) ([][]float32, error) {
 	return vectors, nil
 }
 
-// EmbedTokens embeds one batch, padded to its longest row.
-func (e *Encoder) EmbedTokens(rows [][]int) ([][]float32, error) {
-	length := 0
-	for _, row := range rows {
-		length = max(length, len(row))
-	}
+// EmbedTokens embeds one batch, padded to a length that no row exceeds.
+func (e *Encoder) EmbedTokens(rows [][]int, length int) ([][]float32, error) {
 	ids, mask := make([]int64, len(rows)*length), make([]int64, len(rows)*length)
 	for i, row := range rows {
 		for j, token := range row {
@@ -137,7 +129,7 @@ func (e *Encoder) EmbedTokens(rows [][]int) ([][]float32, error) {
 	}
 	result, err := e.exec.Call1(tensors.FromFlatDataAndDimensions(ids, len(rows), length), tensors.FromFlatDataAndDimensions(mask, len(rows), length))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("model %q: %w", e.name, err)
 	}
 	return result.Value().([][]float32), result.FinalizeAll()
 }
