@@ -59,12 +59,17 @@ class Graph:
             affine = affine or (constant(np.ones(v.dims[-1]), numpy_type(v)),)
             return node("LayerNormalization", x, *affine, epsilon=v.number)
 
+        def slide(op: str, v: Value, x: str, *args: str, **attributes: Any) -> str:
+            # The optimiser cancels the transposes between layers.
+            attributes |= {"kernel_shape": [v.side] * 2, "strides": [v.stride] * 2, "pads": [v.margin] * 4}
+            y = node(op, node("Transpose", x, perm=[0, 3, 1, 2]), *args, **attributes)
+            return node("Transpose", y, perm=[0, 2, 3, 1])
+
         def conv(v: Value, x: str, filters: str, bias: str) -> str:
-            x, filters = (
-                node("Transpose", x, perm=[0, 3, 1, 2]),
-                node("Transpose", filters, perm=[3, 2, 0, 1]),
-            )
-            return node("Transpose", node("Conv", x, filters, bias, pads=[1] * 4), perm=[0, 2, 3, 1])
+            return slide("Conv", v, x, node("Transpose", filters, perm=[3, 2, 0, 1]), bias, group=v.groups)
+
+        def mean_pool(v: Value, x: str) -> str:
+            return node("Flatten", node("GlobalAveragePool", node("Transpose", x, perm=[0, 3, 1, 2])))
 
         def scatter_sum(v: Value, rows: str, ids: str) -> str:
             # ScatterND's threads race on repeated ids, and lose updates.
@@ -96,6 +101,8 @@ class Graph:
             "layer_norm": layer_norm,
             "attention": direct("Attention"),
             "conv": conv,
+            "max_pool": functools.partial(slide, "MaxPool"),
+            "mean_pool": mean_pool,
             "gather": direct("Gather"),
             "scatter_sum": scatter_sum,
         }

@@ -27,6 +27,7 @@ ARRAY_RULES: Rules = {
     "matmul": lambda v, x, y: x @ y,
     "reshape": lambda v, x: x.reshape(v.dims),
     "column_sum": lambda v, x: x.sum(0),
+    "mean_pool": lambda v, x: x.mean((1, 2)),
     "mean_square": lambda v, x: (x * x).mean(),
 }
 
@@ -46,6 +47,14 @@ class Value:
     step: float
     zero: int
     bits: int
+    side: int
+    stride: int
+    groups: int
+
+    @property
+    def margin(self) -> int:
+        """The padding on each side of the images that a window slides over."""
+        return (self.side - 1) // 2
 
 
 class Program:
@@ -67,6 +76,9 @@ class Program:
                 v["Step"],
                 v["Zero"],
                 v["Bits"],
+                v["Side"],
+                v["Stride"],
+                v["Groups"],
             )
             for v in fields["Values"]
         ]

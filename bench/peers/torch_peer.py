@@ -20,7 +20,13 @@ torch.set_num_threads(CORES)
 
 def conv(v: Value, x: Any, filters: Any, bias: Any) -> Any:
     """Convolve in the channels-last format, in which the permutations of x are free."""
-    return functional.conv2d(x.permute(0, 3, 1, 2), filters, bias, padding=1).permute(0, 2, 3, 1)
+    y = functional.conv2d(x.permute(0, 3, 1, 2), filters, bias, v.stride, v.margin, groups=v.groups)
+    return y.permute(0, 2, 3, 1)
+
+
+def max_pool(v: Value, x: Any) -> Any:
+    """Pool in the channels-last format."""
+    return functional.max_pool2d(x.permute(0, 3, 1, 2), v.side, v.stride, v.margin).permute(0, 2, 3, 1)
 
 
 def gather(v: Value, rows: Any, ids: Any) -> Any:
@@ -52,6 +58,7 @@ RULES: Rules = {
     "layer_norm": lambda v, x, *affine: torch.layer_norm(x, v.dims[-1:], *affine, eps=v.number),
     "attention": lambda v, *qkv: functional.scaled_dot_product_attention(*qkv),
     "conv": conv,
+    "max_pool": max_pool,
     "gather": gather,
     "scatter_sum": scatter_sum,
 }

@@ -19,7 +19,15 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)
 def conv(v: Value, x: Any, filters: Any, bias: Any) -> Any:
     """Convolve NHWC images."""
     layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(x, filters, (1, 1), "SAME", dimension_numbers=layout) + bias
+    strides, margins = [v.stride] * 2, [(v.margin, v.margin)] * 2
+    return jax.lax.conv_general_dilated(x, filters, strides, margins, None, None, layout, v.groups) + bias
+
+
+def max_pool(v: Value, x: Any) -> Any:
+    """Pool NHWC images."""
+    margins = [(0, 0), (v.margin, v.margin), (v.margin, v.margin), (0, 0)]
+    sizes, strides = (1, v.side, v.side, 1), (1, v.stride, v.stride, 1)
+    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, sizes, strides, margins)
 
 
 # XLA does its own fusing, so the fused operations are left to their plain forms.
@@ -35,6 +43,7 @@ RULES: Rules = {
     "row_mean": lambda v, x: x.mean(-1, keepdims=True),
     "transpose": lambda v, x: x.transpose(v.axes),
     "conv": conv,
+    "max_pool": max_pool,
     "gather": lambda v, rows, ids: rows.at[ids].get(mode="promise_in_bounds", wrap_negative_indices=False),
     "scatter_sum": lambda v, rows, ids: jax.ops.segment_sum(rows, ids, v.dims[0], mode="promise_in_bounds"),
 }

@@ -54,11 +54,18 @@ func Backend(weights Weights) Engine {
 	}
 }
 
-var (
-	convolution = nn.Convolution{Input: workload.ChannelsFirst, Kernel: filtersFirst, Output: workload.ChannelsFirst,
-		Windows: []nn.Window{{Before: 1, After: 1}, {Before: 1, After: 1}}}
-	pooling = []nn.Window{{Size: 1}, {Size: 2, Stride: 2}, {Size: 2, Stride: 2}, {Size: 1}}
-)
+func window(v *workload.Value) nn.Window {
+	return nn.Window{Size: v.Side, Stride: v.Stride, Before: v.Margin(), After: v.Margin()}
+}
+
+func convolution(v *workload.Value) nn.Convolution {
+	return nn.Convolution{Input: workload.ChannelsFirst, Kernel: filtersFirst, Output: workload.ChannelsFirst,
+		Windows: []nn.Window{window(v), window(v)}, ChannelGroups: v.Groups}
+}
+
+func pooling(v *workload.Value) []nn.Window {
+	return []nn.Window{{Size: 1}, window(v), window(v), {Size: 1}}
+}
 
 func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.Node) workload.Rules[*graph.Node] {
 	type node = *graph.Node
@@ -97,18 +104,21 @@ func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.
 			batch := firstAxes(last - 1)
 			return graph.Dot(args[0], []int{last}, batch, args[1], []int{last - 1}, batch)
 		},
-		workload.Conv: func(_ *workload.Value, args []node) node {
-			return graph.Add(nn.Convolve(args[0], args[1], convolution), args[2])
+		workload.Conv: func(v *workload.Value, args []node) node {
+			return graph.Add(nn.Convolve(args[0], args[1], convolution(v)), args[2])
 		},
 		workload.ConvImageGrad: func(v *workload.Value, args []node) node {
-			return nn.ConvolveInputGradient(v.Dims, args[0], args[1], convolution)
+			return nn.ConvolveInputGradient(v.Dims, args[0], args[1], convolution(v))
 		},
 		workload.ConvFilterGrad: func(v *workload.Value, args []node) node {
-			return nn.ConvolveKernelGradient(args[0], v.Dims, args[1], convolution)
+			return nn.ConvolveKernelGradient(args[0], v.Dims, args[1], convolution(v))
 		},
-		workload.MaxPool:     unary(func(x node) node { return nn.ReduceWindow(graph.OpMax, x, pooling) }),
-		workload.MaxPoolGrad: binary(func(x, dy node) node { return nn.SelectAndScatter(graph.OpMax, x, dy, pooling) }),
-		workload.Gather:      binary(graph.TakeRows),
+		workload.MaxPool: func(v *workload.Value, args []node) node { return nn.ReduceWindow(graph.OpMax, args[0], pooling(v)) },
+		workload.MaxPoolGrad: func(v *workload.Value, args []node) node {
+			return nn.SelectAndScatter(graph.OpMax, args[0], args[1], pooling(v))
+		},
+		workload.MeanPool: unary(func(x node) node { return nn.Mean(x, 1, 2) }),
+		workload.Gather:   binary(graph.TakeRows),
 		workload.ScatterSum: func(v *workload.Value, args []node) node {
 			zeros := graph.Broadcast(graph.ScalarLike(args[0], 0), v.Dims...)
 			return graph.Scatter(graph.OpAdd, zeros, args[1], args[0], graph.Rows(v.Dims...))

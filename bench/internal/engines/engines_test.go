@@ -27,6 +27,7 @@ var tiny = []string{
 	"cnn:f64:2,8,1,3,4",
 	"lstm:f64:2,2,3,4",
 	"conv:f32:2,4,3",
+	"mobile:f32:2,5,3,6",
 	"gnn:f32:20,90,3",
 }
 
@@ -51,7 +52,7 @@ func TestEngines(t *testing.T) {
 	// For each workload that an engine cannot run, what its error must name.
 	type gaps map[string]string
 	inGorgonia := gaps{"mlp:bf16": "bf16", "gnn": "scatter_sum", "attn:f32": "transpose", "attn:int8": "quantise", "mlp:int8": "quantise",
-		"gated:w": "decompress", "gated:q": "decompress", "encoder": "gelu"}
+		"gated:w": "decompress", "gated:q": "decompress", "encoder": "gelu", "mobile": "depthwise"}
 	for name, c := range map[string]struct {
 		engine Engine
 		gaps   gaps

@@ -103,6 +103,7 @@ func gomlxRules() workload.Rules[*graph.Node] {
 			return f(x, y)
 		})
 	}
+	margins := func(v *workload.Value) [][2]int { return [][2]int{{v.Margin(), v.Margin()}, {v.Margin(), v.Margin()}} }
 	dense := func(then activation.Type) func(*workload.Value, []node) node {
 		return func(_ *workload.Value, args []node) node {
 			return nn.Dense(args[0], args[1], args[2], compute.DenseLayoutInputOutputs, then)
@@ -131,12 +132,15 @@ func gomlxRules() workload.Rules[*graph.Node] {
 			args = append(args, nil, nil)
 			return nn.LayerNorm(args[0], []int{lastAxis(v)}, v.Number, args[1], args[2], nil)
 		},
-		workload.Conv: func(_ *workload.Value, args []node) node {
-			y := graph.Convolve(args[0], args[1]).PadSame().Done()
+		workload.Conv: func(v *workload.Value, args []node) node {
+			y := graph.Convolve(args[0], args[1]).Strides(v.Stride).PaddingPerDim(margins(v)).ChannelGroupCount(v.Groups).Done()
 			return graph.Add(y, graph.ExpandLeftToRank(args[2], y.Rank()))
 		},
-		workload.MaxPool: unary(func(x node) node { return graph.MaxPool(x).Window(2).Done() }),
-		workload.Gather:  binary(func(rows, ids node) node { return graph.Gather(rows, graph.ExpandAxes(ids, -1)) }),
+		workload.MaxPool: func(v *workload.Value, args []node) node {
+			return graph.MaxPool(args[0]).Window(v.Side).Strides(v.Stride).PaddingPerDim(margins(v)).Done()
+		},
+		workload.MeanPool: unary(func(x node) node { return graph.ReduceMean(x, 1, 2) }),
+		workload.Gather:   binary(func(rows, ids node) node { return graph.Gather(rows, graph.ExpandAxes(ids, -1)) }),
 		workload.ScatterSum: func(v *workload.Value, args []node) node {
 			return graph.Scatter(graph.ExpandAxes(args[1], -1), args[0], gomlxShape(v), false, false)
 		},

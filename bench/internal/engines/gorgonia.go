@@ -164,10 +164,19 @@ func gorgoniaRules(leaf func(*workload.Value, []*gorgonia.Node) *gorgonia.Node) 
 			return must(gorgonia.Reshape(must(gorgonia.Mean(args[0], lastAxis(v))), v.Dims))
 		},
 		workload.Conv: func(v *workload.Value, args []node) node {
-			y := must(gorgonia.Conv2d(args[0], args[1], twice(3), twice(1), twice(1), twice(1)))
+			if v.Groups > 1 {
+				panic("there is no depthwise convolution in Gorgonia")
+			}
+			y := must(gorgonia.Conv2d(args[0], args[1], twice(v.Side), twice(v.Margin()), twice(v.Stride), twice(1)))
 			return broadcasting(gorgonia.Add)(v, []node{y, args[2]})
 		},
-		workload.MaxPool: unary(func(x node) node { return must(gorgonia.MaxPool2D(x, twice(2), twice(0), twice(2))) }),
+		workload.MaxPool: func(v *workload.Value, args []node) node {
+			return must(gorgonia.MaxPool2D(args[0], twice(v.Side), twice(v.Margin()), twice(v.Stride)))
+		},
+		workload.MeanPool: func(v *workload.Value, args []node) node {
+			pixels := args[0].Shape()[2] * args[0].Shape()[3]
+			return must(gorgonia.Mean(must(gorgonia.Reshape(args[0], append(slices.Clone(v.Dims), pixels))), 2))
+		},
 		workload.Reshape: func(v *workload.Value, args []node) node { return must(gorgonia.Reshape(args[0], v.Dims)) },
 		workload.Transpose: func(v *workload.Value, args []node) node {
 			if !slices.Equal(v.Axes, workload.ChannelsFirst) {

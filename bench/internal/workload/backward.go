@@ -41,6 +41,9 @@ func (p *Program) backward(loss ID, step func(weight, gradient ID)) {
 // operandGradient carries dy back to operand i of v, whose value is y.
 func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 	x, dims := v.Args[0], p.dims(v.Args[i])
+	slid := func(op Op, args ...ID) ID {
+		return p.add(Value{Op: op, Dims: dims, Args: args, Side: v.Side, Stride: v.Stride})
+	}
 	switch {
 	case v.Op == MeanSquare:
 		return p.scale(x, 2/float64(p.Values[x].Size()))
@@ -69,11 +72,11 @@ func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 	case v.Op == MatMul:
 		return p.matMul(p.transpose(x, 1, 0), dy)
 	case v.Op == MaxPool:
-		return p.shaped(MaxPoolGrad, dims, x, dy)
+		return slid(MaxPoolGrad, x, dy)
 	case v.Op == Conv && i == 0:
-		return p.shaped(ConvImageGrad, dims, v.Args[1], dy)
+		return slid(ConvImageGrad, v.Args[1], dy)
 	case v.Op == Conv && i == 1:
-		return p.shaped(ConvFilterGrad, dims, x, dy)
+		return slid(ConvFilterGrad, x, dy)
 	case v.Op == Conv:
 		return p.shaped(ColumnSum, dims, p.shaped(Reshape, []int{v.Size() / dims[0], dims[0]}, dy))
 	}

@@ -126,7 +126,3 @@ func (p *Program) attentionWeights(q, k ID) ID {
 func (p *Program) attention(q, k, v ID) ID {
 	return p.fused(Attention, p.matMul(p.attentionWeights(q, k), v), q, k, v)
 }
-
-func (p *Program) conv(x ID, channels int) ID {
-	return p.shaped(Conv, p.withWidth(x, channels), x, p.weights(3, 3, p.width(x), channels), p.vector(channels, 0))
-}

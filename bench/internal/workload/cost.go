@@ -48,7 +48,7 @@ func (p *Program) Cost() Cost {
 		case Conv:
 			c.Operations += 2 * size * float64(p.Values[v.Args[1]].Size()/p.width(v.ID))
 		case ConvImageGrad:
-			c.Operations += 2 * size * taps * float64(p.width(v.Args[1]))
+			c.Operations += 2 * size * float64(v.Side*v.Side*p.width(v.Args[1]))
 		case ConvFilterGrad:
 			c.Operations += 2 * size * float64(p.Values[v.Args[1]].Size()/p.width(v.ID))
 		case ScatterSum:

@@ -2,80 +2,89 @@ package workload
 
 // The reference's operations on NHWC images.
 
-import "gonum.org/v1/gonum/floats"
+import (
+	"math"
 
-const taps = 3 * 3
+	"gonum.org/v1/gonum/floats"
+)
 
-// eachTap visits each pixel's neighbours that are inside its image.
-func eachTap(dims []int, visit func(pixel, tap, neighbour int)) {
-	height, width := dims[1], dims[2]
-	for pixel := range dims[0] * height * width {
-		for tap := range taps {
-			down, right := tap/3-1, tap%3-1
-			if y, x := pixel/width%height+down, pixel%width+right; y >= 0 && y < height && x >= 0 && x < width {
-				visit(pixel, tap, pixel+down*width+right)
+// eachTap visits, for each place of v's window, the pixels of images that lie under it.
+func eachTap(v *Value, images []int, visit func(place, tap, pixel int)) {
+	height, width := (images[1]+2*v.Margin()-v.Side)/v.Stride+1, (images[2]+2*v.Margin()-v.Side)/v.Stride+1
+	for place := range images[0] * height * width {
+		for tap := range v.Side * v.Side {
+			y, x := place/width%height*v.Stride+tap/v.Side-v.Margin(), place%width*v.Stride+tap%v.Side-v.Margin()
+			if y >= 0 && y < images[1] && x >= 0 && x < images[2] {
+				visit(place, tap, (place/width/height*images[1]+y)*images[2]+x)
 			}
 		}
 	}
 }
 
-// windowsOf returns a matrix with a row of taps for each pixel.
-func windowsOf(images []float64, dims []int) []float64 {
-	windows := make([]float64, taps*len(images))
-	eachTap(dims, func(pixel, tap, neighbour int) {
-		copy(part(windows, pixel*taps+tap, dims[3]), part(images, neighbour, dims[3]))
-	})
-	return windows
-}
-
 func (p *Program) convolveInto(v *Value, out []float64, args [][]float64) {
-	images, filters, bias := args[0], args[1], args[2]
-	pixels := len(out) / len(bias)
-	for pixel := range pixels {
-		copy(part(out, pixel, len(bias)), bias)
+	images, filters, bias, dims := args[0], args[1], args[2], p.dims(v.Args[0])
+	places, taps, channels := len(out)/len(bias), v.Side*v.Side, dims[3]
+	for place := range places {
+		copy(part(out, place, len(bias)), bias)
 	}
-	addProduct(out, windowsOf(images, p.dims(v.Args[0])), filters, pixels, len(filters)/len(bias), len(bias))
+	if v.Groups > 1 {
+		eachTap(v, dims, func(place, tap, pixel int) {
+			for c := range channels {
+				out[place*channels+c] += images[pixel*channels+c] * filters[tap*channels+c]
+			}
+		})
+		return
+	}
+	windows := make([]float64, places*taps*channels)
+	eachTap(v, dims, func(place, tap, pixel int) {
+		copy(part(windows, place*taps+tap, channels), part(images, pixel, channels))
+	})
+	addProduct(out, windows, filters, places, taps*channels, len(bias))
 }
 
 func (p *Program) imageGradientInto(v *Value, out []float64, args [][]float64) {
 	inputs, outputs := p.width(v.ID), p.width(v.Args[0])
-	eachTap(v.Dims, func(pixel, tap, neighbour int) {
+	eachTap(v, v.Dims, func(place, tap, pixel int) {
 		for c := range inputs {
-			out[neighbour*inputs+c] += floats.Dot(part(args[0], tap*inputs+c, outputs), part(args[1], pixel, outputs))
+			out[pixel*inputs+c] += floats.Dot(part(args[0], tap*inputs+c, outputs), part(args[1], place, outputs))
 		}
 	})
 }
 
 func (p *Program) filterGradientInto(v *Value, out []float64, args [][]float64) {
 	inputs, outputs := p.width(v.Args[0]), p.width(v.ID)
-	eachTap(p.dims(v.Args[0]), func(pixel, tap, neighbour int) {
+	eachTap(v, p.dims(v.Args[0]), func(place, tap, pixel int) {
 		for c := range inputs {
-			floats.AddScaled(part(out, tap*inputs+c, outputs), args[0][neighbour*inputs+c], part(args[1], pixel, outputs))
+			floats.AddScaled(part(out, tap*inputs+c, outputs), args[0][pixel*inputs+c], part(args[1], place, outputs))
 		}
 	})
 }
 
-// largest returns where, in images of even sides, element i of their pooling comes from.
-func largest(images []float64, dims []int, i int) int {
-	channels, row := dims[3], dims[2]*dims[3]
-	corner := i/(row/2)*2*row + i%(row/2)/channels*2*channels + i%channels
-	best := corner
-	for _, at := range []int{corner + channels, corner + row, corner + row + channels} {
-		if images[at] > images[best] {
-			best = at
+// largest fills maxima with those of v's windows, and returns where each comes from.
+func (p *Program) largest(v *Value, maxima, images []float64) []int {
+	sources, channels := make([]int, len(maxima)), p.width(v.ID)
+	floats.AddConst(math.Inf(-1), maxima)
+	eachTap(v, p.dims(v.Args[0]), func(place, _, pixel int) {
+		for c := range channels {
+			if to, from := place*channels+c, pixel*channels+c; images[from] > maxima[to] {
+				maxima[to], sources[to] = images[from], from
+			}
 		}
-	}
-	return best
+	})
+	return sources
 }
 
-func (p *Program) maxPoolInto(v *Value, out []float64, args [][]float64) {
-	for i := range out {
-		out[i] = args[0][largest(args[0], p.dims(v.Args[0]), i)]
+func (p *Program) maxPoolInto(v *Value, out []float64, args [][]float64) { p.largest(v, out, args[0]) }
+
+func (p *Program) poolGradientInto(v *Value, out []float64, args [][]float64) {
+	for i, source := range p.largest(v, make([]float64, len(args[1])), args[0]) {
+		out[source] += args[1][i]
 	}
 }
 
-func poolGradientInto(v *Value, out []float64, args [][]float64) {
-	for i, dy := range args[1] {
-		out[largest(args[0], v.Dims, i)] = dy
+func meanPoolInto(v *Value, out []float64, args [][]float64) {
+	channels, pixels := v.Dims[1], len(args[0])/len(out)
+	for i, x := range args[0] {
+		out[i/pixels/channels*channels+i%channels] += x / float64(pixels)
 	}
 }

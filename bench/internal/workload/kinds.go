@@ -18,6 +18,8 @@ var kinds = map[string]kind{
 	"cnn":     {"batch, side, channels, channels…", cnn},
 	"lstm":    {"batch, steps, inputs, hidden", lstm},
 	"conv":    {"batch, side, channels", conv},
+	"resnet":  {"batch, side, layers", resnet},
+	"mobile":  {"batch, side, channels, expanded channels", mobile},
 	"gnn":     {"vertices, edges, features", gnn},
 }
 
@@ -69,14 +71,6 @@ func chain(p *Program, sizes []int) error {
 	a, b := p.input(sizes...), p.input(sizes...)
 	sum := p.apply(Add, p.apply(Mul, p.apply(Tanh, a), b), p.apply(Mul, p.apply(Sigmoid, b), a))
 	p.Output = p.apply(Softmax, p.standardise(sum))
-	return nil
-}
-
-// conv is a residual block of ResNet.
-func conv(p *Program, sizes []int) error {
-	batch, side, channels := sizes[0], sizes[1], sizes[2]
-	x := p.input(batch, side, side, channels)
-	p.Output = p.apply(ReLU, p.apply(Add, p.conv(p.apply(ReLU, p.conv(x, channels)), channels), x))
 	return nil
 }
 

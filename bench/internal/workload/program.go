@@ -36,8 +36,9 @@ const (
 	Reshape    Op = "reshape"
 	Transpose  Op = "transpose"   // by the permutation Axes
 	MatMul     Op = "matmul"      // of the last two axes; the others are a batch
-	Conv       Op = "conv"        // NHWC images, 3×3 HWIO filters, bias; padded to keep the size
-	MaxPool    Op = "max_pool"    // of 2×2 pixels of NHWC images
+	Conv       Op = "conv"        // NHWC images, HWIO filters, bias
+	MaxPool    Op = "max_pool"    // of NHWC images
+	MeanPool   Op = "mean_pool"   // of all the pixels of each image
 	Gather     Op = "gather"      // rows, ids
 	ScatterSum Op = "scatter_sum" // rows, ids
 )
@@ -87,6 +88,9 @@ type Value struct {
 	Axes   []int
 	Number float64
 	Plain  *ID // the same value in simpler operations, if Op is fused
+
+	Side, Stride int // of a window that slides over images
+	Groups       int // of a convolution: 1, or its channels if it is depthwise
 
 	Step float64 // an integer code stands for (code − Zero) × Step
 	Zero int

@@ -109,7 +109,8 @@ func (p *Program) referenceRules(leaves map[ID][]float64) Rules[[]float64] {
 		ConvImageGrad:  filling(p.imageGradientInto),
 		ConvFilterGrad: filling(p.filterGradientInto),
 		MaxPool:        filling(p.maxPoolInto),
-		MaxPoolGrad:    filling(poolGradientInto),
+		MaxPoolGrad:    filling(p.poolGradientInto),
+		MeanPool:       filling(meanPoolInto),
 		Gather: filling(func(v *Value, out []float64, args [][]float64) {
 			for i, id := range args[1] {
 				copy(part(out, i, v.Dims[1]), part(args[0], int(id), v.Dims[1]))

@@ -70,10 +70,10 @@ func inPrecisions(precisions []string, formats ...string) (specs []string) {
 
 // expand returns the specs that a pattern names.
 func expand(pattern string) []string {
-	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "paper": Paper, "compressed": Compressed}[pattern]; ok {
+	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "paper": Paper, "compressed": Compressed, "vision": Vision}[pattern]; ok {
 		return suite
 	}
-	for _, suite := range [][]string{Suite, Gorgonia, Paper, Compressed} {
+	for _, suite := range [][]string{Suite, Gorgonia, Paper, Compressed, Vision} {
 		specs := slices.DeleteFunc(slices.Clone(suite), func(spec string) bool { return !strings.HasPrefix(spec, pattern+":") })
 		if len(specs) > 0 {
 			return specs

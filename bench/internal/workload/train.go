@@ -25,7 +25,7 @@ func cnn(p *Program, sizes []int) error {
 			return fmt.Errorf("a side of %d cannot be halved", side)
 		}
 		side /= 2
-		x = p.shaped(MaxPool, []int{batch, side, side, channels}, p.apply(ReLU, p.conv(x, channels)))
+		x = p.maxPool(p.apply(ReLU, p.conv(x, 3, 1, channels)), 2)
 	}
 	features := p.shaped(Reshape, []int{batch, p.Values[x].Size() / batch}, p.transpose(x, ChannelsFirst...))
 	return p.fit(p.dense(features, classes))
