@@ -33,10 +33,22 @@ func Convolve(x, kernel *graph.Node, c Convolution) *graph.Node {
 	if err != nil {
 		return graph.Errorf("convolve", args, "%w", err)
 	}
-	zero := graph.ScalarLike(x, 0)
 	if layouts.Product(dims) == 0 || kernel.Shape.Size() == 0 {
-		return graph.Broadcast(zero, dims...)
+		return graph.Broadcast(graph.ScalarLike(x, 0), dims...)
 	}
+	x, laid := c.laidOut(x, kernel)
+	laidDims := make([]int, len(dims))
+	for i, a := range laid.Output {
+		laidDims[a] = dims[c.Output[i]]
+	}
+	return reordered(laid.convolve(x, kernel, windows, laidDims), laid.Output, c.Output)
+}
+
+func (c Convolution) convolve(x, kernel *graph.Node, windows []sliding, dims []int) *graph.Node {
+	if hasPhases(windows) {
+		return c.inPhases(x, kernel, windows, dims)
+	}
+	zero := graph.ScalarLike(x, 0)
 	for i, s := range windows {
 		if x, windows[i] = s.layOut(x, zero, c.Input[2+i]); x.Err() != nil {
 			return x
@@ -61,7 +73,7 @@ func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 	filters, depth := kernel.Shape.Dims[c.Kernel[0]], kernel.Shape.Dims[c.Kernel[1]]
 	switch {
 	case filters%groups != 0 || batch%c.BatchGroups != 0 || channels%c.ChannelGroups != 0:
-		return nil, nil, fmt.Errorf("the channels or the batch do not divide into %d groups", groups)
+		return nil, nil, fmt.Errorf("%d filters, with %d channels or a batch of %d, do not divide into %d groups", filters, channels, batch, groups)
 	case channels/c.ChannelGroups != depth:
 		return nil, nil, fmt.Errorf("the kernel takes %d channels, and a group has %d", depth, channels/c.ChannelGroups)
 	}
@@ -71,7 +83,7 @@ func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 		w.Size = kernel.Shape.Dims[c.Kernel[2+i]]
 		s, err := w.along(x.Shape.Dims[c.Input[2+i]])
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, fmt.Errorf("axis %d: %w", c.Input[2+i], err)
 		}
 		windows[i], dims[c.Output[2+i]] = s, s.count
 	}

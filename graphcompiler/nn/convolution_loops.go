@@ -69,12 +69,12 @@ func (n nest) sumOfProducts() *graph.Node {
 	return graph.Reduce(graph.OpAdd, products, firstAxes(len(all))[len(all)-len(n.taps):]...)
 }
 
-// matrixProduct reads the windows as a matrix, in whichever order keeps to that of the input.
+// matrixProduct reads the windows as a matrix, on the side that keeps to the order of the output.
 func (n nest) matrixProduct() *graph.Node {
 	input := func(loops []loop) *graph.Node { return visit(n.input, inInput, loops) }
 	kernel := func(loops []loop) *graph.Node { return visit(n.kernel, inKernel, loops) }
 	groups, left, rows, right, columns := n.groups, input, n.rows, kernel, n.filters
-	if len(n.rows) > 0 && len(n.taps) > 0 && n.rows[len(n.rows)-1].input <= n.taps[len(n.taps)-1].input {
+	if len(n.rows) > 0 && n.rows[len(n.rows)-1].output < n.filters[0].output {
 		left, rows, right, columns = right, columns, left, rows
 		// A product for each image keeps to the order of the output too.
 		for len(columns) > 0 && columns[0].output > rows[0].output && trips(columns[1:]) >= minColumns {

@@ -16,79 +16,84 @@ func ReduceWindow(op graph.Op, x *graph.Node, windows []Window) *graph.Node {
 	if graph.Reduce(op, graph.Broadcast(graph.ScalarLike(x, 0), 1), 0).Err() != nil {
 		return graph.Errorf("reduce window", []*graph.Node{x}, "%v cannot reduce %v", op, x.Shape.DType)
 	}
+	laid, bad := poolWindows("reduce window", x, windows)
+	if bad != nil {
+		return bad
+	}
 	t := x.Shape.DType
 	if op == graph.OpAdd || op == graph.OpMul { // so that only the last step rounds
 		x = Widen(x)
 	}
-	p := pool{[]*graph.Node{graph.Neutral(op, x)}, func(parts []*graph.Node) []*graph.Node {
-		return []*graph.Node{graph.ReduceKeep(op, parts[0], tapAxis)}
+	p := pool{[]*graph.Node{graph.Neutral(op, x)}, func(parts []*graph.Node, taps ...int) []*graph.Node {
+		return []*graph.Node{graph.ReduceKeep(op, parts[0], taps...)}
 	}}
-	return graph.Convert(p.over("reduce window", windows, x)[0], t)
+	return graph.Convert(p.over(laid, x)[0], t)
 }
 
-// SelectAndScatter is the gradient of ReduceWindow by graph.OpMax or graph.OpMin.
-// Starting from zeros of x's shape, it adds each element of source where its
-// window of x has the first such extreme, or the first NaN.
-func SelectAndScatter(op graph.Op, x, source *graph.Node, windows []Window) *graph.Node {
-	const name = "select and scatter"
-	args := []*graph.Node{x, source}
-	if bad := graph.Failed(args...); bad != nil {
-		return bad
-	}
-	if op != graph.OpMax && op != graph.OpMin || !op.Accepts(x.Shape.DType) {
-		return graph.Errorf(name, args, "%v cannot select among %v", op, x.Shape.DType)
-	}
-	size := x.Shape.Size()
-	positions := graph.Reshape(x.Graph().Iota(layouts.NewShape(indexType(size), size), 0), x.Shape.Dims...)
-	nowhere := graph.ScalarLike(positions, float64(size))
-	p := pool{[]*graph.Node{graph.Neutral(op, x), nowhere}, func(parts []*graph.Node) []*graph.Node {
-		extreme := graph.ReduceKeep(op, parts[0], tapAxis)
-		return []*graph.Node{extreme, graph.ReduceKeep(graph.OpMin, graph.Select(attains(parts[0], extreme), parts[1], nowhere), tapAxis)}
-	}}
-	chosen := p.over(name, windows, x, positions)
-	if bad := graph.Failed(chosen...); bad != nil {
-		return bad
-	}
-	if !source.Shape.Equal(chosen[0].Shape) {
-		return graph.Errorf(name, args, "the source must be %v, an element for each window", chosen[0].Shape)
-	}
-	count, zeros := source.Shape.Size(), graph.Broadcast(graph.ScalarLike(x, 0), x.Shape.Dims...)
-	return graph.Scatter(graph.OpAdd, zeros, graph.Reshape(chosen[1], count), graph.Reshape(source, count), graph.Rows(size))
-}
-
-// A pool reduces windows of several tensors together. As neither the order nor
-// the grouping matters to it, it does so an axis at a time.
-type pool struct {
-	fills []*graph.Node
-	// fold takes each tensor as [outer, place, tap, inner], and leaves one tap.
-	fold func(parts []*graph.Node) []*graph.Node
-}
-
-const (
-	tapAxis = 2
-	// Windows that take each element more than twice this often share the results of runs this long.
-	runLength = 8
-)
-
-func (p pool) over(op string, windows []Window, parts ...*graph.Node) []*graph.Node {
-	x, dims := parts[0], parts[0].Shape.Dims
+// poolWindows returns a window on each of x's axes, or a failed node.
+func poolWindows(op string, x *graph.Node, windows []Window) ([]sliding, *graph.Node) {
+	dims := x.Shape.Dims
 	if len(windows) != len(dims) {
-		return []*graph.Node{graph.Errorf(op, []*graph.Node{x}, "there are windows for %d axes", len(windows))}
+		return nil, graph.Errorf(op, []*graph.Node{x}, "there are windows for %d axes", len(windows))
 	}
+	laid := make([]sliding, len(windows))
 	for a, w := range windows {
-		s, err := w.along(dims[a])
-		if err == nil {
-			dims = resized(dims, a, s.count)
+		var err error
+		if laid[a], err = w.along(dims[a]); err == nil {
+			dims = resized(dims, a, laid[a].count)
 			err = layouts.Shape{DType: x.Shape.DType, Dims: dims}.Check()
 		}
 		if err != nil {
-			return []*graph.Node{graph.Errorf(op, []*graph.Node{x}, "axis %d: %w", a, err)}
+			return nil, graph.Errorf(op, []*graph.Node{x}, "axis %d: %w", a, err)
 		}
+	}
+	return laid, nil
+}
+
+// A pool reduces windows of several tensors together. Neither the order nor the
+// grouping matters to it, so it takes windows that overlap much an axis at a time.
+type pool struct {
+	fills []*graph.Node
+	// fold leaves one element along each axis of taps.
+	fold func(parts []*graph.Node, taps ...int) []*graph.Node
+}
+
+const (
+	tapAxis = 2 // of [outer, place, tap, inner]
+	// Windows that take each element more than twice this often share the results of runs this long.
+	runLength = 8
+	// littleOverlap is how many windows may take an element before a pass for each axis is faster.
+	littleOverlap = 9
+)
+
+func overlapLittle(windows []sliding) bool {
+	overlap := 1
+	for _, s := range windows {
+		if overlap *= min((s.Size+s.Stride-1)/s.Stride, s.count, littleOverlap+1); overlap > littleOverlap || !s.isDense() {
+			return false
+		}
+	}
+	return 3*len(windows) <= layouts.MaxRank // each may take axes for its places, strides and taps
+}
+
+func (p pool) over(windows []sliding, parts ...*graph.Node) []*graph.Node {
+	dims := parts[0].Shape.Dims
+	reshape := func(x *graph.Node) *graph.Node { return graph.Reshape(x, dims...) }
+	if overlapLittle(windows) {
+		var taps []int
+		for i := range parts {
+			parts[i], taps = tapsOf(parts[i], p.fills[i], windows)
+		}
+		dims = placesOf(windows)
+		return mapped(p.fold(parts, taps...), reshape)
+	}
+	for a, s := range windows {
 		var laid sliding
 		for i := range parts {
 			parts[i], laid = s.layOut(around(parts[i], a), p.fills[i], 1)
 		}
-		parts = mapped(p.slide(parts, laid, 0), func(x *graph.Node) *graph.Node { return graph.Reshape(x, dims...) })
+		dims = resized(dims, a, s.count)
+		parts = mapped(p.slide(parts, laid, 0), reshape)
 	}
 	return parts
 }
@@ -107,7 +112,7 @@ func (p pool) slide(parts []*graph.Node, s sliding, offset int) []*graph.Node {
 		if s.Size == 1 {
 			return taps
 		}
-		return p.fold(taps)
+		return p.fold(taps, tapAxis)
 	}
 	run, runs, rest := s, s, s
 	run.Size, run.Stride, run.count = runLength, 1, s.length-(runLength-1)*s.Dilation
@@ -120,7 +125,7 @@ func (p pool) slide(parts []*graph.Node, s sliding, offset int) []*graph.Node {
 	for i, tail := range p.slide(parts, rest, runs.Size*runs.Dilation) {
 		folded[i] = graph.Concat(tapAxis, folded[i], tail)
 	}
-	return p.fold(folded)
+	return p.fold(folded, tapAxis)
 }
 
 func mapped(nodes []*graph.Node, f func(*graph.Node) *graph.Node) []*graph.Node {

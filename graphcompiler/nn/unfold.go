@@ -22,17 +22,16 @@ func Unfold(x *graph.Node, windows []Window) *graph.Node {
 	if err != nil {
 		return graph.Errorf("unfold", []*graph.Node{x}, "%w", err)
 	}
-	for i, s := range laid {
-		if x, laid[i] = s.layOut(x, graph.ScalarLike(x, 0), first+i); x.Err() != nil {
-			return x
-		}
+	var whole []sliding
+	dims := slices.Concat(x.Shape.Dims[:first], placesOf(laid))
+	for _, d := range x.Shape.Dims[:first] {
+		whole = append(whole, sliding{Window{1, 1, 0, 0, 1, 1}, d, d})
 	}
-	dims, strides := slices.Clone(x.Shape.Dims), layouts.RowMajor(x.Shape.Dims).Strides
-	for i, s := range laid {
-		dims, strides = append(dims, s.Size), append(strides, s.Dilation*strides[first+i])
-		dims[first+i], strides[first+i] = s.count, s.Stride*strides[first+i]
+	for _, s := range laid {
+		dims = append(dims, s.Size)
 	}
-	return graph.View(x, dims, layouts.Strided{Strides: strides})
+	x, _ = tapsOf(x, graph.ScalarLike(x, 0), append(whole, laid...))
+	return graph.Reshape(x, dims...)
 }
 
 // Fold is the gradient of Unfold for axes of the given lengths: it adds each tap

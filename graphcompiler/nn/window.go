@@ -51,15 +51,54 @@ func (s sliding) extent() int {
 	return s.Before + max((s.length-1)*s.InputDilation+1, 0) + s.After
 }
 
-// layOut returns x with its padding and gaps along an axis in place, as copies of
-// fill, and how the window slides over that.
-func (s sliding) layOut(x, fill *graph.Node, axis int) (*graph.Node, sliding) {
+// isDense reports whether the windows take a fair part of the padding and the gaps.
+func (s sliding) isDense() bool {
 	taken := float64(s.count) * float64(s.Size)
-	if float64(max(s.extent(), (s.length-1)*s.InputDilation, s.Before, s.After)) <= 2*(taken+float64(s.length)) {
+	return float64(max(s.extent(), (s.length-1)*s.InputDilation, s.Before, s.After)) <= 2*(taken+float64(s.length))
+}
+
+// isTrivial reports whether the window leaves its axis as it is.
+func (s sliding) isTrivial() bool {
+	return s.Size == 1 && s.Stride == 1 && s.InputDilation == 1 && s.Before == 0 && s.After == 0
+}
+
+func placesOf(windows []sliding) []int {
+	places := make([]int, len(windows))
+	for a, s := range windows {
+		places[a] = s.count
+	}
+	return places
+}
+
+// tapsOf returns x with the places of a window along each axis. It adds, and returns,
+// an axis of taps for each window that is not trivial.
+func tapsOf(x, fill *graph.Node, windows []sliding) (_ *graph.Node, taps []int) {
+	laid := slices.Clone(windows)
+	for a, s := range windows {
+		if laid[a].count = x.Shape.Dims[a]; !s.isTrivial() {
+			x, laid[a] = s.layOut(x, fill, a)
+		}
+		if x.Err() != nil {
+			return x, nil
+		}
+	}
+	dims, strides := placesOf(laid), layouts.RowMajor(x.Shape.Dims).Strides
+	for a, s := range laid {
+		if !windows[a].isTrivial() {
+			taps, dims, strides = append(taps, len(dims)), append(dims, s.Size), append(strides, s.Dilation*strides[a])
+			strides[a] *= s.Stride
+		}
+	}
+	return graph.View(x, dims, layouts.Strided{Strides: strides}), taps
+}
+
+// layOut returns x with its padding and gaps along an axis in place, as copies of
+// fill, and how the window slides over that. If they are not dense, it picks out only what is taken.
+func (s sliding) layOut(x, fill *graph.Node, axis int) (*graph.Node, sliding) {
+	if s.isDense() {
 		padded := Pad(x, fill, axis, s.Before, s.After, s.InputDilation-1)
 		return padded, sliding{Window{Size: s.Size, Stride: s.Stride, Dilation: s.Dilation}, s.extent(), s.count}
 	}
-	// Most of that would be fill that no window takes, so pick out only what they do take.
 	dims := x.Shape.Dims
 	rows := graph.Transpose(graph.Pad(around(x, axis), fill, 1, 0, 1), 1, 0, 2)
 	picked := graph.Transpose(graph.TakeRows(rows, s.sources(fill.Graph())), 1, 0, 2)

@@ -57,6 +57,11 @@ func TestPooling(t *testing.T) {
 		for a, size := range sizes {
 			windows = append(windows, d.window(x.dims[a], size))
 		}
+		if seed%4 == 1 { // as in a net, where the gradient needs no scatter
+			for a := range windows {
+				windows[a] = nn.Window{Size: sizes[a], Stride: d.from(1, 2), Before: d.from(-1, 2), After: d.from(1, 3), Dilation: 1, InputDilation: 1}
+			}
+		}
 		places, _ := slid(x.dims, windows)
 		sums, maxima, source, routed := zeroGrid(places), zeroGrid(places), d.grid(places), zeroGrid(x.dims)
 		for place := range points(places) {
@@ -102,6 +107,9 @@ func TestConvolve(t *testing.T) {
 	for seed, d := range seeds(90) {
 		lengths := d.list(d.from(0, 3), 1, 5)
 		rank, groups, batch, depth, filters := 2+len(lengths), d.from(1, 3), d.from(min(seed%20, 1), 2), d.from(1, 3), d.from(1, 3)
+		if seed%4 == 1 { // enough to fill vectors, which picks another layout
+			filters += 12
+		}
 		c := nn.Convolution{Input: d.Perm(rank), Kernel: d.Perm(rank), Output: d.Perm(rank), ChannelGroups: groups, BatchGroups: 1}
 		if seed%3 == 0 {
 			c.ChannelGroups, c.BatchGroups = 1, groups

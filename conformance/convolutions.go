@@ -1,0 +1,125 @@
+package conformance
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/reference"
+	"github.com/kiln/kiln/layouts"
+)
+
+func slides(windows []nn.Window) []reference.Slide {
+	return each(windows, func(w nn.Window) reference.Slide {
+		return reference.Slide{Size: w.Size, Stride: max(w.Stride, 1), Before: w.Before, After: w.After,
+			Dilation: max(w.Dilation, 1), InputDilation: max(w.InputDilation, 1)}
+	})
+}
+
+func (s *suite) convolutions() {
+	same := nn.Window{Size: 3, Before: 1, After: 1}
+	for _, c := range []struct {
+		name            string
+		types           []layouts.DType
+		input           []int // batch, channels and places
+		outputs, groups int
+		windows         []nn.Window
+	}{
+		{"same", numbers, []int{2, 5, 6, 7}, 18, 1, []nn.Window{same, same}},
+		{"strided", f32, []int{1, 3, 23, 20}, 8, 1, []nn.Window{{Size: 7, Stride: 2, Before: 3, After: 3}, {Size: 2, Stride: 3}}},
+		{"pointwise", f32, []int{3, 19, 5, 5}, 35, 1, []nn.Window{{Size: 1}, {Size: 1}}},
+		{"dilated", dotTypes, []int{2, 4, 40}, 5, 1, []nn.Window{{Size: 3, Dilation: 4, Before: 8, After: -2}}},
+		{"transposed", f32, []int{1, 4, 5, 6}, 3, 1, []nn.Window{{Size: 3, InputDilation: 2, Before: 2, After: 2}, {Size: 4, InputDilation: 3}}},
+		{"grouped", dotTypes, []int{2, 6, 7, 7}, 9, 3, []nn.Window{same, same}},
+		{"depthwise", f32, []int{1, 19, 8, 9}, 19, 19, []nn.Window{same, same}},
+		{"long-lines", dotTypes, []int{2, 5, 4, 45}, 35, 1, []nn.Window{same, same}},
+		{"long-strided", f32, []int{1, 3, 9, 95}, 70, 1, []nn.Window{{Size: 5, Stride: 2}, {Size: 3, Stride: 2}}},
+		{"deep", f32, []int{7, 5, 32, 31}, 20, 1, []nn.Window{{Size: 30}, {Size: 29}}},
+		{"transposed-wide", dotTypes, []int{2, 3, 4, 9}, 17, 1, []nn.Window{{Size: 4, InputDilation: 2, Before: 2, After: 2}, {Size: 3, InputDilation: 2, Before: 1, After: 2}}},
+		{"few-filters", f32, []int{1, 20, 9, 21}, 3, 1, []nn.Window{same, same}},
+		{"volume", f32, []int{1, 2, 4, 5, 6}, 3, 1, []nn.Window{same, {Size: 2}, same}},
+	} {
+		first := axesBelow(len(c.input))
+		last := slices.Concat([]int{0, len(first) - 1}, first[1:len(first)-1])
+		for _, axes := range [][]int{first, last} {
+			s.add(path("convolution", c.name, "channels", axes[1]), c.types, func(b *builder) {
+				stored, data := make([]int, len(axes)), source(noise)
+				for i, a := range axes {
+					stored[a] = c.input[i]
+				}
+				if c.name == "deep" { // the bound on rounding would hide a lost term
+					data = whole(3)
+				}
+				x := b.input(data, stored...)
+				kernel := b.input(data, append([]int{c.outputs, c.input[1] / c.groups}, each(c.windows, func(w nn.Window) int { return w.Size })...)...)
+				listed := x.transpose(axes...)
+				y := nn.Convolve(x.node, kernel.node, nn.Convolution{Input: axes, Kernel: first, Output: axes, Windows: c.windows, ChannelGroups: c.groups})
+				b.output(pair(graph.Transpose(y, axes...),
+					func() *tensor { return reference.Convolve(listed.want(), kernel.want(), slides(c.windows)) }))
+			})
+		}
+	}
+}
+
+func (s *suite) pools() {
+	for _, op := range numericCombiners {
+		for i, windows := range [][]nn.Window{
+			{{Size: 3, Stride: 2, Before: 1, After: 1}, {Size: 2, Stride: 2}, {Size: 1}},
+			{{Size: 2, Dilation: 3, After: -1}, {Size: 3, InputDilation: 2, Before: 4}, {Size: 1, Stride: 4}},
+			{{Size: 1}, {Size: 9}, {Size: 20, Before: 19}},
+		} {
+			types := f32
+			if i == 0 {
+				types = typesFor(op)
+			}
+			s.add(path("pool", op, i), types, func(b *builder) {
+				x := b.terms(op, 0, 8, 9, 21)
+				b.output(x.pool(op, windows...))
+			})
+		}
+	}
+}
+
+// convolve keeps the size of [batch, channel, row, column] images, or divides it by a stride.
+func (x value) convolve(kernel value, stride int) value {
+	axes := axesBelow(4)
+	windows := each(kernel.dims()[2:], func(size int) nn.Window {
+		return nn.Window{Size: size, Stride: stride, Before: (size - 1) / 2, After: size / 2}
+	})
+	y := nn.Convolve(x.node, kernel.node, nn.Convolution{Input: axes, Kernel: axes, Output: axes, Windows: windows, ChannelGroups: x.dims()[1] / kernel.dims()[1]})
+	return pair(y, func() *tensor { return reference.Convolve(x.want(), kernel.want(), slides(windows)) })
+}
+
+func (x value) pool(op graph.Op, windows ...nn.Window) value {
+	return pair(nn.ReduceWindow(op, x.node, windows), func() *tensor { return reference.Pool(op.String(), x.want(), slides(windows)) })
+}
+
+// nets are large enough for Winograd's algorithm, or have layers for a layout to pass through.
+func (s *suite) nets() {
+	for _, c := range []struct {
+		name           string
+		images, kernel []int
+		data           source
+	}{
+		{"whole-tiles", []int{2, 24, 16, 16}, []int{16, 24, 3, 3}, noise},
+		{"overhanging", []int{1, 19, 22, 17}, []int{21, 19, 3, 3}, noise},
+		{"five-by-four", []int{1, 16, 17, 18}, []int{16, 16, 5, 4}, noise},
+		{"not-finite", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, nonFinite, noise)},
+		{"overflowing", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, oneOf(2e37), noise)},
+	} {
+		s.add(path("convolution", "winograd", c.name), f32, func(b *builder) {
+			y := b.input(c.data, c.images...).convolve(b.noise(c.kernel...), 1).add(b.noise(c.kernel[0], 1, 1))
+			b.output(y.less(y.scalar(0)).pick(y.scalar(0), y), y.reduce(graph.OpMin, 2))
+		})
+	}
+	s.add(path("convolution", "layers"), f32, func(b *builder) {
+		some := func(dims ...int) value { return b.input(whole(2), dims...) }
+		one, halving := nn.Window{Size: 1}, nn.Window{Size: 3, Stride: 2, Before: 1, After: 1}
+		x := some(2, 3, 9, 10).convolve(some(16, 3, 3, 3), 1).add(some(16, 1, 1)).relu()
+		small := x.pool(graph.OpMax, one, one, halving, halving)
+		squeezed := small.convolve(some(16, 1, 3, 3), 1).mul(small.reduceKeep(graph.OpMin, 2, 3))
+		grown := squeezed.broadcastInDim([]int{2, 16, 5, 2, 5, 2}, 0, 1, 2, 4).reshape(2, 16, 10, 10).slice(2, 1, 10, 1)
+		joined := concat(1, grown.slice(1, 3, 15, 1), x).add(some(2, 28, 9, 10))
+		b.output(joined.convolve(some(13, 28, 1, 1), 2).reshape(2, 13*25), joined.sum(0, 3), joined.reduce(graph.OpMax, 1), joined.reverse(1, 3))
+	})
+}
