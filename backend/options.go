@@ -41,6 +41,8 @@ type Options struct {
 	// Math is "off", the default, or "bf16" or "int8": the format to which those
 	// products also narrow their activations. Weights are then at least as narrow.
 	Math string
+	// Winograd is "on", the default, or "off", which sums every convolution directly.
+	Winograd string
 	// Spill is "auto", the default, "on" or "off". It says whether a host's adapter calls Spill
 	// on the constants that it must keep: "auto" does if the model is compressed.
 	Spill string
@@ -63,6 +65,8 @@ func ParseOptions(text string) (Options, error) {
 			o.ISA, err = value, checkChoice(name, value, targets.Names())
 		case "fusion":
 			o.Fusion, err = value, checkChoice(name, value, switches)
+		case "winograd":
+			o.Winograd, err = value, checkChoice(name, value, switches)
 		case "frozen":
 			o.Frozen = cmp.Or(value, "on")
 			err = checkChoice(name, o.Frozen, switches)
@@ -73,7 +77,7 @@ func ParseOptions(text string) (Options, error) {
 		case "spill":
 			o.Spill, err = value, checkChoice(name, value, []string{"auto", "on", "off"})
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off, frozen=on|off, weights=%s, math=%s and spill=auto|on|off",
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off, frozen=on|off, winograd=on|off, weights=%s, math=%s and spill=auto|on|off",
 				name, maxThreads, strings.Join(targets.Names(), "|"), strings.Join(weightFormats, "|"), strings.Join(mathFormats, "|"))
 		}
 		if err != nil {
@@ -116,13 +120,14 @@ func (o Options) Resolve() (Options, error) {
 	}
 	weights, math := cmp.Or(o.Weights, defaults.Weights, "off"), cmp.Or(o.Math, defaults.Math, "off")
 	return Options{
-		Threads: min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
-		ISA:     targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
-		Fusion:  cmp.Or(o.Fusion, defaults.Fusion, "on"),
-		Frozen:  cmp.Or(o.Frozen, defaults.Frozen, "off"),
-		Weights: weightFormats[max(slices.Index(weightFormats, weights), slices.Index(weightFormats, math))],
-		Math:    math,
-		Spill:   cmp.Or(o.Spill, defaults.Spill, "auto"),
+		Threads:  min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
+		ISA:      targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
+		Fusion:   cmp.Or(o.Fusion, defaults.Fusion, "on"),
+		Frozen:   cmp.Or(o.Frozen, defaults.Frozen, "off"),
+		Weights:  weightFormats[max(slices.Index(weightFormats, weights), slices.Index(weightFormats, math))],
+		Math:     math,
+		Winograd: cmp.Or(o.Winograd, defaults.Winograd, "on"),
+		Spill:    cmp.Or(o.Spill, defaults.Spill, "auto"),
 	}, nil
 }
 
@@ -132,7 +137,7 @@ func (o Options) String() string {
 	if o.Threads != 0 {
 		fields = append(fields, fmt.Sprint("threads=", o.Threads))
 	}
-	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}, {"spill", o.Spill}} {
+	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}, {"winograd", o.Winograd}, {"spill", o.Spill}} {
 		if field[1] != "" {
 			fields = append(fields, field[0]+"="+field[1])
 		}

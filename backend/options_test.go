@@ -46,7 +46,7 @@ func TestBadOptionsListTheValidOnes(t *testing.T) {
 
 func TestTheEnvironmentGivesDefaults(t *testing.T) {
 	t.Setenv(backend.OptionsVariable, "threads=1,isa=portable")
-	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable", Fusion: "on", Frozen: "off", Weights: "off", Math: "off", Spill: "auto"}) {
+	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable", Fusion: "on", Frozen: "off", Weights: "off", Math: "off", Winograd: "on", Spill: "auto"}) {
 		t.Errorf("got %+v", got)
 	}
 	got := must(backend.Options{Threads: 1000, ISA: "avx2"}.Resolve())

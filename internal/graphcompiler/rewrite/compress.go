@@ -10,7 +10,10 @@ import (
 
 // Precision names the formats that products may narrow their operands to:
 // "bf16", "int8" or, for weights, "int4". Any other name leaves them alone.
-type Precision struct{ Weights, Math string }
+type Precision struct {
+	Weights, Math string
+	Winograd      bool // whether convolutions may round as that algorithm does
+}
 
 const (
 	// Smaller weights stay in L1 as they are, and narrower ones are mostly scales or padding.
