@@ -128,3 +128,25 @@ func TestAWarmRunAllocatesNothing(t *testing.T) {
 		}
 	}
 }
+
+// Each seat in turn is so slow that its first unit lasts until all the others are done.
+func TestTheOthersTakeOverFromASlowSeat(t *testing.T) {
+	const seats, units = 2, 16
+	setProcs(t, seats)
+	for slow := range seats {
+		var done, bySlow atomic.Int32
+		deadline := time.Now().Add(time.Minute)
+		NewJob(workFunc(func(seat, _ int) {
+			if seat == slow {
+				bySlow.Add(1)
+			}
+			for (bySlow.Load() == 0 || seat == slow && done.Load() < units-1) && time.Now().Before(deadline) {
+				runtime.Gosched()
+			}
+			done.Add(1)
+		}), seats).Run(units, seats)
+		if bySlow.Load() != 1 || done.Load() != units {
+			t.Errorf("seat %d did %d of %d units", slow, bySlow.Load(), done.Load())
+		}
+	}
+}

@@ -52,7 +52,9 @@ func (t Target) Description() target.Description {
 			words = append(words, a.words)
 		}
 	}
-	return target.Describe(t.name, vectorBytes, 32, words...)
+	d := target.Describe(t.name, vectorBytes, 32, words...)
+	d.Halves = t.has(fhm)
+	return d
 }
 
 // Runs reports whether this machine can run the target's code.

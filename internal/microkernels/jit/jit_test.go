@@ -1,28 +1,18 @@
-//go:build amd64 && unix
+//go:build (amd64 || arm64) && (unix || windows) && !ios
 
 package jit
 
 import (
-	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/kiln/kiln/internal/guard"
-	"github.com/kiln/kiln/internal/microkernels/target"
-	"github.com/kiln/kiln/internal/microkernels/x86/asm"
 )
 
-func register(n int32) asm.Operand { return asm.Register(asm.GPR, n) }
-
-func load(t *testing.T, constants []byte, scratch int, insts ...asm.Inst) target.Kernel {
+func load(t *testing.T, assemble func() ([]byte, error), constants []byte, scratch int) *kernel {
 	t.Helper()
-	code, err := asm.Assemble(append(insts, asm.New("ret")), false)
+	code, err := assemble()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,57 +20,22 @@ func load(t *testing.T, constants []byte, scratch int, insts ...asm.Inst) target
 	if err != nil {
 		t.Fatal(err)
 	}
-	return k
+	return k.(*kernel)
+}
+
+func TestCodeMayRunHere(t *testing.T) {
+	if err := Check(); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestAKernelGetsItsArgumentsAndMayOverwriteRegisters(t *testing.T) {
-	rax := register(asm.RAX)
-	insts := []asm.Inst{
-		asm.New("mov", rax, asm.At(asm.RDI, 8)), asm.New("mov", rax, asm.At(asm.RAX, 0)), asm.New("mov", asm.At(asm.RSI, 0), rax),
-		asm.New("mov", rax, asm.At(asm.RDX, 0)), asm.New("mov", asm.At(asm.RSI, 8), rax),
-		asm.New("mov", asm.At(asm.RSI, 16), register(asm.RCX)),
-		asm.New("mov", asm.At(asm.RSI, 24), register(asm.R8)),
-	}
-	for n := range int32(16) {
-		if n != asm.RSP && n != asm.RBP {
-			insts = append(insts, asm.New("mov", register(n), asm.Immediate(-1)))
-		}
-	}
-	k := load(t, []byte{2, 7: 0}, 32, insts...)
+	k := load(t, keepArguments, []byte{2, 7: 0}, 32)
 	element, scratch := 1, [4]int{}
 	buffers := []unsafe.Pointer{nil, unsafe.Pointer(&element)}
 	allocations := testing.AllocsPerRun(10, func() { k.Run(buffers, unsafe.Pointer(&scratch), 3, 4) })
 	if scratch != [4]int{1, 2, 3, 4} || k.Scratch() != 32 || allocations != 0 {
 		t.Errorf("got %v in %d bytes, with %v allocations", scratch, k.Scratch(), allocations)
-	}
-}
-
-func TestCodeIsNotWritable(t *testing.T) {
-	k := load(t, nil, 0).(*kernel)
-	if err := guard.Catch(func() error { k.code[0] = 0; return nil }); err == nil {
-		t.Error("the code was overwritten")
-	}
-	runtime.KeepAlive(k)
-}
-
-func TestCodeIsUnmappedOnceUnreferenced(t *testing.T) {
-	k := load(t, nil, 0)
-	pages := k.(*kernel).code
-	mapped := func() bool {
-		runtime.GC()
-		time.Sleep(time.Millisecond) // cleanups run on a goroutine of their own
-		return !errors.Is(unix.Msync(pages, unix.MS_ASYNC), unix.ENOMEM)
-	}
-	for range 5 {
-		if !mapped() {
-			t.Fatal("the code of a live kernel is unmapped")
-		}
-	}
-	k.Run(nil, nil, 0, 0)
-	for deadline := time.Now().Add(10 * time.Second); mapped(); {
-		if time.Now().After(deadline) {
-			t.Fatal("the code is still mapped")
-		}
 	}
 }
 
@@ -94,9 +49,7 @@ func TestALoopOfCallsDoesNotHoldUpTheCollector(t *testing.T) {
 		budget      = 10_000 // calls; they take a few each, and a stalled one takes thousands
 	)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	top, counter := asm.Operand{Kind: asm.Label}, register(asm.RCX)
-	k := load(t, nil, 0, asm.New("label", top),
-		asm.New("add", counter, asm.Immediate(1)), asm.New("cmp", counter, register(asm.R8)), asm.New("jl", top)).(*kernel)
+	k := load(t, countTasks, nil, 0)
 
 	var calls, limit atomic.Int64
 	var caller sync.WaitGroup

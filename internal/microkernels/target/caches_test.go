@@ -8,7 +8,7 @@ import (
 
 func TestTheSystemAgreesWithTheCPU(t *testing.T) {
 	l1, l2 := systemCaches()
-	if l1 == 0 || cpuid.CPU.Cache.L1D <= 0 || !cpuid.CPU.Has(cpuid.SSE2) || cpuid.CPU.Has(cpuid.HYBRID_CPU) {
+	if l1 == 0 || cpuid.CPU.Cache.L1D <= 0 || !uniform {
 		t.Skip("there is nothing to compare")
 	}
 	// Cores that share an L2 each get a part of it.

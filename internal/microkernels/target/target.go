@@ -15,6 +15,10 @@ type Description struct {
 	VectorBytes int
 	Registers   int // vector registers
 	L1, L2      int // bytes of data cache for each core
+	// UnequalCores says that some cores may be slower, so that equal shares of work would wait for them.
+	UnequalCores bool
+	// Halves says that a multiply-add takes f16 factors as they lie in memory.
+	Halves bool
 	// Atoms lists the words that ir.DotWords takes, and then zeros.
 	Atoms [6]layouts.Words
 	// TileAtoms likewise lists those that ir.DotTiles takes, if there are tile registers.
@@ -31,9 +35,9 @@ func (d Description) Multiplies(words layouts.Words) bool {
 	return slices.Contains(d.Atoms[:], words) || slices.Contains(d.Atoms[:], words.Swapped())
 }
 
-// Describe returns a description with this machine's cache sizes.
+// Describe returns a description with this machine's caches and cores.
 func Describe(name string, vectorBytes, registers int, atoms ...layouts.Words) Description {
-	d := Description{Name: name, VectorBytes: vectorBytes, Registers: registers}
+	d := Description{Name: name, VectorBytes: vectorBytes, Registers: registers, UnequalCores: !uniform}
 	d.L1, d.L2 = caches()
 	copy(d.Atoms[:], atoms)
 	return d
