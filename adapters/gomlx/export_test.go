@@ -1,6 +1,13 @@
 package gomlx
 
-import "github.com/gomlx/compute"
+import (
+	"github.com/gomlx/compute"
+
+	"github.com/kiln/kiln/backend"
+)
+
+// Stats describes the compilation of a static executable.
+func Stats(e compute.Executable) backend.Stats { return e.(*executable).static.Load().compiled.Stats() }
 
 // KeptSpecialisations is the bound of a stage's cache.
 const KeptSpecialisations = keptSpecialisations

@@ -11,6 +11,12 @@ func Dot(x *graph.Node, w Matrix, axis int) *graph.Node {
 		return bad
 	}
 	x = graph.Convert(x, layouts.Float32)
+	if whole, depth := w.wholeBlocks(axis), w.dims()[axis]; whole < depth && x.Shape.Rank() == 2 && x.Shape.Dims[1] == depth {
+		part := func(first, end int) *graph.Node {
+			return Dot(graph.SliceAxis(x, 1, first, end), w.slice(axis, first, end), axis)
+		}
+		return graph.Add(part(0, whole), part(whole, depth))
+	}
 	if w.Scale.varies(w.dims(), axis) {
 		return contract(x, w.Values(), axis)
 	}
@@ -51,6 +57,28 @@ func DotQuantized(x, w Matrix, axis int, bias *graph.Node) *graph.Node {
 		return graph.Errorf("quantised dot", []*graph.Node{x.Codes, w.Codes, bias}, "an integer bias must be i32, and needs a sum that is exact")
 	}
 	return graph.Add(sum, graph.Convert(bias, layouts.Float32))
+}
+
+// wholeBlocks returns where a short last block of scales starts along an axis, or else the axis's
+// size. With that block, no index map would lead from a weight to its scale.
+func (m Matrix) wholeBlocks(axis int) int {
+	dims, block := m.dims(), m.Scale.Block[axis]
+	if m.Format != nil || !m.Scale.varies(dims, axis) || block <= 0 || m.Zero.varies(dims, axis) && m.Zero.Block[axis] != block {
+		return dims[axis]
+	}
+	return dims[axis] - dims[axis]%block
+}
+
+// slice returns a part of a matrix with no Format, which starts with a block.
+func (m Matrix) slice(axis, first, end int) Matrix {
+	dims := m.dims()
+	for _, g := range []*Grid{&m.Scale, &m.Zero} {
+		if counts, sizes := g.cut(dims); g.varies(dims, axis) {
+			g.Values = graph.SliceAxis(graph.Reshape(g.Values, counts[:]...), axis, first/sizes[axis], (end+sizes[axis]-1)/sizes[axis])
+		}
+	}
+	m.Codes = graph.SliceAxis(m.Codes, axis, first, end)
+	return m
 }
 
 func (m Matrix) checkDepth(axis int) *graph.Node {
