@@ -199,7 +199,7 @@ func halved(extent, chunk, tile, unit int) int {
 
 func (p *product) unbalanced() bool {
 	alike := func(extent, chunk int) bool { return 16*(roundUp(extent, chunk)-extent) <= extent }
-	even := p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(p.n, p.chunkN)
+	even := !p.UnequalCores && p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(p.n, p.chunkN)
 	worthSharing := p.threads > 1 && p.steps()*p.tasks() >= sharedSteps && p.steps() >= sharedSteps/4
 	return worthSharing && !even && p.tasks() < 8*p.threads
 }

@@ -49,6 +49,9 @@ func probes(d target.Description) []gemm.Spec {
 		return vmath.Tanh(b, b.Div(x, b.Number(ir.F32, 64)))
 	}}}
 	specs := []gemm.Spec{maths}
+	if d.Halves {
+		specs = append(specs, spec(layouts.Float16, layouts.Float16, layouts.Float32))
+	}
 	atoms := d.TileAtoms[:]
 	if !atoms[0].Valid() {
 		atoms = d.Atoms[:]

@@ -2,10 +2,15 @@
 package targets
 
 import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/kiln/kiln/internal/microkernels/arm64"
+	"github.com/kiln/kiln/internal/microkernels/jit"
 	"github.com/kiln/kiln/internal/microkernels/portable"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86"
@@ -72,21 +77,39 @@ func Variants() []target.Target {
 }
 
 // Best returns the fastest target that this machine can run, up to the one
-// named limit. An empty name sets no limit.
+// named limit. An empty name sets no limit, and nor does another architecture's.
 func Best(limit string) target.Target {
 	named := func(e entry) bool { return e.Description().Name == limit }
 	if i := slices.IndexFunc(registered, named); i >= 0 {
 		return registered[i].Target
 	}
 	i := slices.IndexFunc(builtin, named)
-	if i < 0 {
+	if i < 0 || foreign(builtin[i].Target) {
 		i = len(builtin) - 1
 	}
 	for !builtin[i].runs() {
 		i--
 	}
+	if i == 0 && !named(builtin[0]) {
+		warnOfFallback()
+	}
 	return builtin[i].Target
 }
+
+func foreign(t target.Target) bool {
+	switch t.(type) {
+	case x86.Target:
+		return runtime.GOARCH != "amd64"
+	case arm64.Target:
+		return runtime.GOARCH != "arm64"
+	}
+	return false
+}
+
+var warnOfFallback = sync.OnceFunc(func() {
+	cause := cmp.Or(jit.Check(), errors.New("the CPU runs none of the instruction sets; on x86 they need AVX2, FMA and F16C"))
+	slog.Warn("kiln: generated code cannot run here, so the slower portable executor is used; isa=portable silences this", "cause", cause)
+})
 
 // NamesOf returns the names of some targets.
 func NamesOf(targets []target.Target) []string {
