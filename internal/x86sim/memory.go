@@ -28,6 +28,9 @@ const regionBits = 44
 
 func addressOf(region int) uint64 { return uint64(region+1) << regionBits }
 
+// mapMemory is exempt from pointer checks, as a buffer whose size is only known at run time is declared too large.
+//
+//go:nocheckptr
 func (s *addressSpace) mapMemory(k *kernel, buffers []unsafe.Pointer, scratch unsafe.Pointer) {
 	s.regions = append(s.regions[:0], nil, k.program.Constants, unsafe.Slice((*byte)(scratch), k.program.Scratch))
 	s.table = s.table[:0]

@@ -56,6 +56,9 @@ type Packing struct {
 	Part   layouts.DType // of the elements, or of the parts of words
 	Depths int           // in each of those
 	K      int
+	// Flips says that the atom takes A only with the other signedness. Flipping A's top
+	// bits adds 0x80 to each element, and a last row of each panel holds what that adds to a sum.
+	Flips  bool
 	Panels layouts.Panels
 }
 
@@ -76,7 +79,7 @@ type schedule struct {
 	lanes, unroll int
 	words         layouts.Words
 	left          layouts.DType // as which A is multiplied
-	flips         bool          // that is A's top bit, for an atom that takes only the other signedness
+	depth         int           // in words
 	inTiles       bool
 	rows, columns int // of a register tile
 }
@@ -84,20 +87,22 @@ type schedule struct {
 func newSchedule(spec Spec, d target.Description) *schedule {
 	s := &schedule{Spec: spec, lanes: d.Lanes(4), unroll: 64 / d.Registers}
 	s.chooseAtom(d)
+	flips := s.words.Left.Size() == 1 && s.words.Left != s.A
 	depths, vectors := s.words.Depths(), min(d.Registers/8, max(ceilDiv(s.N, s.lanes), 1))
-	s.Packing = Packing{s.B, depths, s.K, layouts.Panels{Rows: ceilDiv(s.K, depths), Columns: s.N, Width: vectors * s.lanes}}
+	s.depth = ceilDiv(s.K, depths)
+	s.Packing = Packing{s.B, depths, s.K, flips, layouts.Panels{Rows: s.depth, Columns: s.N, Width: vectors * s.lanes}}
+	if flips {
+		s.Packing.Panels.Rows++
+	}
 	if s.left = s.Sum(); s.words.Valid() {
 		s.left, s.Packing.Part = s.words.Left, s.words.Right
 	}
 	s.rows, s.columns = min(max(s.M, 1), tile.UnitRows), s.Packing.Panels.Width
 	if !s.inTiles {
 		const maxRows, maxVectors = 12, 8
-		accumulators, extra := d.Registers*3/4, 0
-		if s.flips {
-			extra = 1
-		}
-		s.rows = ceilDiv(max(s.M, 1), ceilDiv(max(s.M, 1), min(accumulators/vectors, maxRows)-extra))
-		s.columns <<= bits.Len(uint(min(accumulators/(s.rows+extra), maxVectors)/vectors)) - 1
+		accumulators := d.Registers * 3 / 4
+		s.rows = ceilDiv(max(s.M, 1), ceilDiv(max(s.M, 1), min(accumulators/vectors, maxRows)))
+		s.columns <<= bits.Len(uint(min(accumulators/s.rows, maxVectors)/vectors)) - 1
 	}
 	return s
 }
@@ -113,7 +118,7 @@ func (s *schedule) chooseAtom(d target.Description) {
 		s.words = own
 	case s.A.Is(layouts.Float):
 	case d.Multiplies(flipped):
-		s.words, s.flips = flipped, true
+		s.words = flipped
 	case d.Multiplies(layouts.Int16Pairs):
 		s.words = layouts.Int16Pairs
 	}

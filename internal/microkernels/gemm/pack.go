@@ -31,8 +31,21 @@ func (s *schedule) packer() *ir.Func {
 				}
 			}
 		})
+		for column := 0; p.Flips && column < width; column += s.lanes {
+			s.addUpFlips(b, tile.Matrix{Buffer: to, Origin: b.Plus(b.Times(panel, p.Panels.Rows), column), Stride: p.Panels.Width})
+		}
 	})
 	return b.Finish()
+}
+
+// addUpFlips fills the last row of a packed vector of columns.
+func (s *schedule) addUpFlips(b *ir.Builder, packed tile.Matrix) {
+	sum := tile.Product{
+		Rows: 1, Vectors: 1, Unroll: 1, Words: s.words,
+		Left:  func(int, ir.Value) ir.Value { return b.Bits(ir.U32, 0x80808080) },
+		Right: func(_ int, k ir.Value) ir.Value { return b.Load(packed.Buffer, packed.At(b, k, b.Int(0)), s.lanes) },
+	}.Accumulate(b, tile.Whole(b, s.depth), []ir.Value{b.Number(ir.I32, 0)})[0]
+	b.Store(packed.Buffer, packed.At(b, b.Int(s.depth), b.Int(0)), b.Bitcast(ir.U32, sum), s.lanes)
 }
 
 // loadB returns a vector for each of some depths, padded with zeros.

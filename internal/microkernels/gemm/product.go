@@ -27,8 +27,7 @@ func (s *schedule) multiplier(copies bool) *ir.Func {
 	p := &product{Builder: ir.NewBuilder(s.lanes), schedule: s, copies: copies}
 	p.declare()
 	if p.inTiles {
-		depth := p.Packing.Panels.Rows
-		p.unit = tile.NewUnit(p.Builder, p.words, depth, tile.UnitStep(depth))
+		p.unit = tile.NewUnit(p.Builder, p.words, p.depth, tile.UnitStep(p.depth))
 		p.unit.Shape(p.rows)
 	}
 	count := p.LoadIndex(p.terms, p.Int(0))
@@ -69,7 +68,7 @@ func (p *product) declare() {
 	}
 }
 
-func (p *product) stripStride() int { return tile.Unaliased(p.Packing.Panels.Rows) }
+func (p *product) stripStride() int { return tile.Unaliased(p.depth) }
 
 // start returns where a term's A starts, or with side 1 its B.
 func (p *product) start(term ir.Value, side int) ir.Value {
@@ -82,7 +81,7 @@ func (p *product) copyStrip(term, row ir.Value, rows int) {
 	p.Loop(p.Int(0), p.Int(rows), 1, func(r ir.Value) {
 		tile.Whole(p.Builder, p.K).Walk(p.Builder, p.lanes, func(k ir.Value, count int) {
 			x := p.Load(p.a, p.Affine(from, []ir.Value{row, r, k}, []int{p.LDA, p.LDA, 1}), count)
-			if p.flips {
+			if p.Packing.Flips {
 				x = p.Bitcast(ir.TypeOf(p.left), p.Xor(x, p.Bits(p.Type(x), 0x80)))
 			} else {
 				x = vmath.Cast(p.Builder, p.left, p.A, x)
@@ -110,7 +109,7 @@ func (p *product) tile(count, row, column ir.Value, rows, columns int) {
 		p.unit.Multiply(rows, vectors, p.spilled, p.Int(0), func(pass tile.Pass) {
 			p.Loop(p.Int(0), count, 1, func(term ir.Value) {
 				left, right := p.factors(term, row, column)
-				pass.Accumulate(left, right, tile.Whole(p.Builder, p.Packing.Panels.Rows), func(ir.Value) {})
+				pass.Accumulate(left, right, tile.Whole(p.Builder, p.depth), func(ir.Value) {})
 			})
 		})
 	} else {
@@ -133,37 +132,34 @@ func (p *product) tile(count, row, column ir.Value, rows, columns int) {
 	})
 }
 
-// inVectors returns a register tile of sums. Flipping has added 0x80 to every
-// element of A, so one more row of just that finds what to take away.
+// inVectors returns a register tile of sums.
 func (p *product) inVectors(count, row, column ir.Value, rows, vectors int) []ir.Value {
-	product := tile.Product{Rows: rows, Vectors: vectors, Unroll: p.unroll, Words: p.words}
-	if p.flips {
-		product.Rows++
+	load := func(right tile.Matrix, v int, k ir.Value) ir.Value {
+		return p.Load(right.Buffer, right.At(p.Builder, k, p.Int(p.Packing.Panels.At(0, v*p.lanes))), p.lanes)
 	}
-	sums := slices.Repeat([]ir.Value{p.Number(ir.Type(p.Sum()), 0)}, product.Rows*vectors)
-	sums = p.For(p.Int(0), count, 1, sums, func(term ir.Value, sums []ir.Value) []ir.Value {
+	start := slices.Repeat([]ir.Value{p.Number(ir.Type(p.Sum()), 0)}, vectors)
+	if p.Packing.Flips {
+		start = p.For(p.Int(0), count, 1, start, func(term ir.Value, start []ir.Value) []ir.Value {
+			_, right := p.factors(term, row, column)
+			for v := range start {
+				start[v] = p.Sub(start[v], p.Bitcast(ir.I32, load(right, v, p.Int(p.depth))))
+			}
+			return start
+		})
+	}
+	return p.For(p.Int(0), count, 1, slices.Repeat(start, rows), func(term ir.Value, sums []ir.Value) []ir.Value {
 		left, right := p.factors(term, row, column)
-		product.Left = func(r int, k ir.Value) ir.Value {
-			if r == rows {
-				return p.Bits(ir.U32, 0x80808080)
-			}
-			return p.LoadSplat(left.Buffer, left.At(p.Builder, p.Int(r), k))
-		}
-		product.Right = func(v int, k ir.Value) ir.Value {
-			x := p.Load(right.Buffer, right.At(p.Builder, k, p.Int(p.Packing.Panels.At(0, v*p.lanes))), p.lanes)
-			if p.words.Valid() {
-				return x
-			}
-			return vmath.Cast(p.Builder, p.left, p.B, x)
-		}
-		return product.Accumulate(p.Builder, tile.Whole(p.Builder, p.Packing.Panels.Rows), sums)
+		return tile.Product{
+			Rows: rows, Vectors: vectors, Unroll: p.unroll, Words: p.words,
+			Left: func(r int, k ir.Value) ir.Value { return p.LoadSplat(left.Buffer, left.At(p.Builder, p.Int(r), k)) },
+			Right: func(v int, k ir.Value) ir.Value {
+				if p.words.Valid() {
+					return load(right, v, k)
+				}
+				return vmath.Cast(p.Builder, p.left, p.B, load(right, v, k))
+			},
+		}.Accumulate(p.Builder, tile.Whole(p.Builder, p.depth), sums)
 	})
-	if p.flips {
-		for i := range rows * vectors {
-			sums[i] = p.Sub(sums[i], sums[rows*vectors+i%vectors])
-		}
-	}
-	return sums[:rows*vectors]
 }
 
 // finish runs the epilogue on a vector of sums, and stores so many of its lanes.

@@ -31,6 +31,8 @@ var recorders = []*recorder{
 	{Target: x86.AVX2, expected: []string{"vdivps", "vpmaddwd"}},
 	{Target: x86.AVXVNNI, expected: []string{"{vex}vpdpbusd", "{vex}vpdpwssd"}},
 	{Target: x86.AVX512BF16, expected: []string{"vdivps", "vpdpbusd", "vpdpwssd", "vdpbf16ps"}},
+	{Target: x86.AMXFP16, expected: []string{"ldtilecfg", "tilezero", "tileloadd", "tileloaddt1", "tilestored", "tilerelease",
+		"tdpbf16ps", "tdpfp16ps", "tdpbssd", "tdpbsud", "tdpbusd", "tdpbuud"}},
 }
 
 func init() {
@@ -61,7 +63,7 @@ func TestKernelsAgreeWithGNUAs(t *testing.T) {
 	const stride, maxCost = 11, 100_000
 	var cases []conformance.Case
 	for i, c := range conformance.Cases() {
-		if (i%stride == 0 || strings.HasPrefix(c.Name, "words/nn/[13,")) && c.Cost() <= maxCost {
+		if (i%stride == 0 || strings.HasPrefix(c.Name, "words/nn/[13,") || strings.HasPrefix(c.Name, "words/tiles/[17,")) && c.Cost() <= maxCost {
 			cases = append(cases, c)
 		}
 	}
@@ -70,7 +72,7 @@ func TestKernelsAgreeWithGNUAs(t *testing.T) {
 		t.Run(isa, func(t *testing.T) {
 			t.Parallel()
 			for _, c := range cases {
-				if r.Target == x86.AVXVNNI && c.Family() != "words" { // the others are as on AVX2
+				if (r.Target == x86.AVXVNNI || r.Target == x86.AMXFP16) && c.Family() != "words" { // the others are as on AVX2 or AVX-512
 					continue
 				}
 				if err := c.Run(isa); err != nil {
@@ -85,7 +87,7 @@ func TestKernelsAgreeWithGNUAs(t *testing.T) {
 					t.Errorf("none of the %d kernels has %s", len(r.programs), name)
 				}
 			}
-			asmtest.Compare(t, r.programs, r.Target == x86.AVX512BF16)
+			asmtest.Compare(t, r.programs, r.Description().VectorBytes == 64)
 		})
 	}
 }
