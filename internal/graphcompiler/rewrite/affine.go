@@ -28,7 +28,7 @@ type affineStep struct {
 func affineOf(n *graph.Node, depth int) affine {
 	source, whole := Source(n), n.Shape.Dims[depth]
 	switch t := source.Shape.DType; {
-	case t != layouts.Float32 && t != layouts.Int32:
+	case source.Kind != graph.KindElementwise, t != layouts.Float32 && t != layouts.Int32:
 	case source.Op == graph.OpConvert && rangeOf(source.Args[0]).small():
 		return affineOf(viewedAs(n, source.Args[0]), depth)
 	case source.Op == graph.OpAdd, source.Op == graph.OpSub, source.Op == graph.OpMul && t == layouts.Float32:
