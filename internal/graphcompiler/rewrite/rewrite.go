@@ -25,6 +25,8 @@ type Folder interface {
 	Compressed(weights *graph.Node, parts ...*graph.Node) []*graph.Node
 	// PassOver notes a parameter that would have been compressed, had it been frozen.
 	PassOver(parameter *graph.Node)
+	// Defer returns a routine that computes a function as it stands, and compiles it only if it is ever run.
+	Defer(graph.Function) graph.Routine
 }
 
 // Run applies every pass, and verifies the graph after each. Constants are
@@ -35,9 +37,11 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 		concerns func(*graph.Node) bool // it is skipped if no node is of its concern
 		run      func(graph.Function) (graph.Function, error)
 	}{
+		{"channels", putsChannelsFirst, keepChannelsLast},
 		{"simplify", every, simplify},
 		{"slivers", isSliver, addSlivers},
 		{"complex", hasComplex, splitComplex},
+		{"winograd", Overlaps, func(p graph.Function) (graph.Function, error) { return winograd(p, d, folder) }},
 		{"compress", isDot, func(p graph.Function) (graph.Function, error) { return compress(p, folder) }},
 		{"scales", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, scaleAfterwards) }},
 		{"words", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},

@@ -1,0 +1,107 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// channels keeps a net in one layout. A convolution on [batch, channel, place…] computes
+// with the channels last and transposes its result. This moves each such transpose
+// past the nodes that read it, until the next convolution's cancels it. It holds,
+// for each node that it has turned, the same node with its channels last.
+type channels map[*graph.Node]*graph.Node
+
+func keepChannelsLast(p graph.Function) (graph.Function, error) { return rebuild(p, channels{}.rule) }
+
+func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	if putsChannelsFirst(n) {
+		c[n] = graph.Reshape(args[0], lastOf(n.Shape.Dims)...)
+		return nil
+	}
+	if !slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c[arg] != nil }) {
+		return nil
+	}
+	order := lastOf(axesBelow(n.Args[0].Shape.Rank()))
+	turned := func() []*graph.Node {
+		for i, arg := range n.Args {
+			if args[i] = graph.Transpose(args[i], order...); c[arg] != nil {
+				args[i] = c[arg]
+			}
+		}
+		return args
+	}
+	switch n.Kind {
+	case graph.KindElementwise:
+		last := *n
+		last.Shape.Dims = lastOf(n.Shape.Dims)
+		c[n] = g.Clone(&last, turned()...)
+	case graph.KindConcat:
+		c[n] = graph.Concat(slices.Index(order, n.Axes[0]), turned()...)
+	case graph.KindReduce:
+		var axes []int
+		for _, a := range n.Axes {
+			axes = append(axes, slices.Index(order, a))
+		}
+		reduced := graph.Reduce(n.Op, turned()[0], axes...)
+		if order = slices.DeleteFunc(order, func(a int) bool { return slices.Contains(n.Axes, a) }); n.Axes[0] > 1 {
+			c[n] = reduced
+		}
+		return sorted(reduced, order)
+	case graph.KindView:
+		c[n] = withinChannels(n, c[n.Args[0]])
+	}
+	if c[n] == nil {
+		return nil
+	}
+	return sorted(c[n], lastOf(axesBelow(n.Shape.Rank())))
+}
+
+// putsChannelsFirst reports whether n only makes the last axis of a computed tensor its second.
+func putsChannelsFirst(n *graph.Node) bool {
+	if n.Kind != graph.KindView || n.Shape.Rank() < 3 || n.Shape.Size() != n.Args[0].Shape.Size() || n.IsReshape() ||
+		!slices.Contains([]graph.Kind{graph.KindDot, graph.KindReduce, graph.KindConcat}, Source(n).Kind) {
+		return false
+	}
+	dims := lastOf(n.Shape.Dims)
+	return layouts.RowMajor(dims).Same(layouts.Strided{Offset: n.View.Offset, Strides: lastOf(n.View.Strides)}, dims)
+}
+
+// withinChannels returns a view with its channels last, given its operand so. It returns
+// nil unless the view keeps to a range of the channels, and does the same in each.
+func withinChannels(n, last *graph.Node) *graph.Node {
+	from, dims, m := n.Args[0].Shape.Dims, n.Shape.Dims, n.View
+	if len(dims) < 2 || n.Shape.Size() == 0 {
+		return nil
+	}
+	count, plane := from[1], layouts.Product(from[2:])
+	image, channel, place := m.Offset/plane/count, m.Offset/plane%count, m.Offset%plane
+	least, greatest := layouts.Strided{Offset: place, Strides: m.Strides[2:]}.Span(dims[2:])
+	if dims[0] > 1 && m.Strides[0] != count*plane || dims[1] == 1 || m.Strides[1] != plane || channel+dims[1] > count || least < 0 || greatest >= plane {
+		return nil
+	}
+	strides := []int{count * plane, 1}
+	for _, stride := range m.Strides[2:] {
+		strides = append(strides, stride*count)
+	}
+	return graph.View(last, lastOf(dims), layouts.Strided{Offset: (image*plane+place)*count + channel, Strides: lastOf(strides)})
+}
+
+// lastOf moves a list's second entry to its end.
+func lastOf(list []int) []int { return slices.Concat(list[:1], list[2:], list[1:2]) }
+
+func axesBelow(rank int) []int {
+	axes := make([]int, rank)
+	for a := range axes {
+		axes[a] = a
+	}
+	return axes
+}
+
+// sorted transposes x so that its axes' labels ascend.
+func sorted(x *graph.Node, labels []int) *graph.Node {
+	permutation := axesBelow(len(labels))
+	slices.SortFunc(permutation, func(a, b int) int { return labels[a] - labels[b] })
+	return graph.Transpose(x, permutation...)
+}
