@@ -19,6 +19,7 @@ type check struct {
 	filter       *regexp.Regexp
 	targets      []string
 	seed, graphs uint64
+	part, parts  int
 	effort       conformance.Effort
 }
 
@@ -30,12 +31,16 @@ func parseCheck(args []string) (*check, error) {
 	flags.Uint64Var(&c.seed, "seed", 0, "the seed of the first random graph")
 	flags.Uint64Var(&c.graphs, "graphs", 1000, "the number of random graphs")
 	names := flags.String("targets", strings.Join(available, ","), "a `list` of the targets to check")
+	part := flags.String("part", "1/1", "`i/n` runs only every nth of those cases, from the ith on")
 	quick := flags.Bool("quick", false, "compile two variants of each case, and not all of them")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
 	if flags.NArg() > 0 {
 		return nil, errUsage
+	}
+	if _, err := fmt.Sscanf(*part+"\n", "%d/%d\n", &c.part, &c.parts); err != nil || c.part < 1 || c.part > c.parts {
+		return nil, fmt.Errorf("bad part %q; the second of three is 2/3", *part)
 	}
 	if *quick {
 		c.effort = conformance.Quick
@@ -52,9 +57,9 @@ func parseCheck(args []string) (*check, error) {
 // run prints each failure as it is found, and then the table.
 func (c *check) run(out io.Writer) error {
 	var (
-		workers       sync.WaitGroup
-		mutex         sync.Mutex
-		total, failed int
+		workers                sync.WaitGroup
+		mutex                  sync.Mutex
+		matched, total, failed int
 	)
 	fmt.Fprintf(out, "Checking %s on %d threads.\n\n", strings.Join(c.targets, ", "), runtime.GOMAXPROCS(0))
 	queue, results := make(chan conformance.Case), newTable(c.targets)
@@ -73,7 +78,10 @@ func (c *check) run(out io.Writer) error {
 		})
 	}
 	submit := func(next conformance.Case) {
-		if c.filter.MatchString(next.Name) {
+		if !c.filter.MatchString(next.Name) {
+			return
+		}
+		if matched++; matched%c.parts == c.part%c.parts {
 			total++
 			mutex.Lock()
 			results.addRow(next.Family())

@@ -16,9 +16,18 @@ func TestTheTableHasTheChosenCases(t *testing.T) {
 	if err := run(strings.Fields("conformance -targets portable -quick -seed 5 -graphs 2 -run ^floor/|^random/6/"), &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range []string{"bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128 floor . . . . . . . . . + + + + . . random", "5 of 5 cases pass"} {
+	for _, part := range []string{"bool i8 i16 i32 i64 u8 u16 u32 u64 f8e4m3 f8e5m2 f16 bf16 f32 f64 c64 c128 floor . . . . . . . . . + + + + + + . . random", "7 of 7 cases pass"} {
 		if !strings.Contains(words(out.String()), part) {
 			t.Errorf("there is no %q in\n%s", part, &out)
+		}
+	}
+}
+
+func TestThePartsShareOutTheCases(t *testing.T) {
+	for part, want := range map[string]string{"1/2": "3 of 3 cases", "2/2": "2 of 2 cases"} {
+		var out strings.Builder
+		if err := run(strings.Fields("conformance -targets portable -quick -graphs 5 -run ^random/ -part "+part), &out); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("part %s gives %v, after\n%s", part, err, &out)
 		}
 	}
 }
@@ -47,6 +56,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 		"":                             "usage",
 		"conformance add":              "usage",
 		"conformance -targets avx1024": `cannot run the target "avx1024"`,
+		"conformance -part 3/2":        "bad part",
 		"conformance -run (":           "missing closing )",
 		"conformance -run nothing":     "no case matches",
 	} {

@@ -22,8 +22,8 @@ func (s *selector) extremum(v ir.Value) (result reg, ok bool) {
 	}
 	pick := in
 	switch {
-	case in.Op == ir.PickGreater || in.Op == ir.PickLess: // with a bound that is neither zero nor NaN
-		ok = known && math.Abs(bound) > 0
+	case in.Op == ir.PickGreater || in.Op == ir.PickLess: // with a bound that is not NaN, nor a zero that the other would beat
+		ok = known && (math.Abs(bound) > 0 || bound == 0 && math.Signbit(bound) == (in.Op == ir.PickGreater))
 	case in.Op == ir.Add: // 0 + the greater of 0 and x
 		pick, ok = a, a.Op == ir.PickGreater && a.Args[0] == in.Args[1] && b.Op == ir.Const && b.Imm == 0
 	case in.Op == ir.Or:
