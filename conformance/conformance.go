@@ -35,6 +35,7 @@ func Cases() []Case {
 	s.scatters()
 	s.reductions()
 	s.scans()
+	s.segments()
 	s.dots()
 	s.float8s()
 	s.loops()

@@ -37,11 +37,12 @@ const (
 	KindWhile                       // applies a body to its operands, for as long as the first holds; the body returns the first few anew
 	KindIf                          // applies one of two bodies to the operands after the first
 	KindRoutine                     // calls Go
-	KindResult                      // result Axes[0] of the operand, which is of one of the last three kinds
+	KindResult                      // result Axes[0] of the operand, which is of one of the three kinds above
+	KindSegments                    // runs of the second operand's slices, which the first bounds, folded by Op
 )
 
 var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "scan", "dot",
-	"gather", "scatter", "barrier", "while", "if", "routine", "result"}
+	"gather", "scatter", "barrier", "while", "if", "routine", "result", "segments"}
 
 func (k Kind) String() string { return kindNames[k] }
 

@@ -14,7 +14,7 @@ func (n *Node) String() string {
 	switch n.Kind {
 	case KindElementwise:
 		words[0] = n.Op.String()
-	case KindReduce, KindScan, KindScatter:
+	case KindReduce, KindScan, KindScatter, KindSegments:
 		words = append(words, n.Op.String())
 	case KindDot:
 		if n.Words.Valid() {

@@ -136,7 +136,7 @@ func (f *fuser) placeBarrier(n *graph.Node) {
 func (r *resolver) windows(n, moved *graph.Node, at layouts.Strided, x *plan.Value) (plan.Access, *plan.Term) {
 	first, within := make([]int, moved.Shape.Rank()), append([]int{0}, n.View.Strides[1:]...)
 	first[0] = 1
-	number := r.read(rewrite.Unshaped(n.Args[1]), r.through(at, moved, layouts.Strided{Strides: first}))
+	number := r.index(rewrite.Unshaped(n.Args[1]), r.through(at, moved, layouts.Strided{Strides: first}))
 	inWindow := r.through(at, moved, layouts.Strided{Offset: n.View.Offset, Strides: within})
 	return plan.Access{Value: x, Strided: inWindow, Windows: n.Windows, Step: n.View.Strides[0]}, number
 }

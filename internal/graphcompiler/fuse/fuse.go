@@ -161,7 +161,7 @@ func (f *fuser) add(m member) {
 		f.add(m)
 		return
 	}
-	if f.Unfused || m.scatters() || !f.joinAny(m, alone) {
+	if f.Unfused || m.scatters() || alone.Segments != nil || !f.joinAny(m, alone) {
 		f.start(m, alone)
 	}
 }

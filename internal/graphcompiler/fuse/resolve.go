@@ -49,6 +49,9 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	if first.node.Kind == graph.KindDot && !first.copied {
 		space, roles = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]/first.node.Words.Depths()), []role{batchRole, rowRole, columnRole, depthRole}
 	}
+	if first.node.Kind == graph.KindSegments && !first.copied {
+		space, roles = segmentSpace(first.node)
+	}
 	var spared *graph.Node // the first operand for whose sake a product was cut
 	for {
 		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, roles: roles, domain: layouts.RowMajor(space),
@@ -112,6 +115,8 @@ func (r *resolver) member(m member) {
 		}
 		r.failed = r.failed || r.loop.Dot != nil || len(r.totals) > 1 && (store.Running || r.loop.Scans())
 		r.inLoop[n] = computed{}
+	case graph.KindSegments:
+		store = r.segments(n, m.into)
 	case graph.KindScatter:
 		store.To, store.Number = r.windows(n, m.domain(), r.domain, m.into)
 		store.Term, store.Combiner = r.term(m.domain(), r.domain), n.Op
@@ -177,6 +182,12 @@ func (r *resolver) read(n *graph.Node, at layouts.Strided) *plan.Term {
 	t := &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
 	r.leaves[n] = append(r.leaves[n], t)
 	return t
+}
+
+// index returns a read that only serves as an index. Its size does not bear on the number of lanes.
+func (r *resolver) index(n *graph.Node, at layouts.Strided) *plan.Term {
+	r.needsComplete(n)
+	return &plan.Term{Kind: plan.Read, DType: layouts.Int32, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
 }
 
 // compute is term for a node that is not read from memory.

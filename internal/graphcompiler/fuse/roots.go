@@ -82,7 +82,7 @@ func inMemory(n *graph.Node) []*graph.Node {
 	switch {
 	case n.Callee != nil:
 		return passed(n)
-	case rewrite.SmallTable(n):
+	case rewrite.SmallTable(n), n.Kind == graph.KindSegments:
 		return n.Args[:1]
 	case n.Kind == graph.KindGather, n.Kind == graph.KindBarrier:
 		return n.Args

@@ -16,13 +16,14 @@ type nest struct {
 	loop       *plan.Loop
 	tiles      []int
 	strands    int
+	lead       int
 	reductions []plan.Store
 	ahead      []plan.Access
 	weaves     [][]plan.Store
 }
 
 func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
-	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, ahead: t.Ahead, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
+	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, lead: t.Lead, ahead: t.Ahead, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
 		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
 	for _, s := range l.Stores {
 		if s.Combiner != 0 && s.Number == nil {
@@ -39,6 +40,9 @@ func (n *nest) parallel(axis int) {
 		part := tile.Whole(n.Builder, n.loop.Space[axis])
 		if axis < n.group.Outer {
 			part = n.chunk[axis]
+		}
+		if axis == 0 && n.loop.Segments != nil {
+			part = n.segments()
 		}
 		part.Walk(n.Builder, n.tiles[axis], func(at ir.Value, size int) {
 			n.origin[axis], n.sizes[axis] = at, size
@@ -82,6 +86,9 @@ func (n *nest) partials() int {
 func (k *kernel) vectors(elements int) int { return (elements + k.Lanes() - 1) / k.Lanes() }
 
 func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
+	if axis == n.loop.Kept && n.loop.Segments != nil {
+		return n.segment(sums)
+	}
 	if axis < len(n.sizes) {
 		return tile.Whole(n.Builder, n.loop.Space[axis]).Carry(n.Builder, n.tiles[axis], sums, func(at ir.Value, size int, sums []ir.Value) []ir.Value {
 			n.origin[axis], n.sizes[axis] = at, size

@@ -87,6 +87,9 @@ type Loop struct {
 	Kept   int
 	Stores []Store
 	Dot    *Dot
+	// Segments, if it is set, reads offsets. Each point of the first axis reduces only
+	// the part of the last axis from its own offset up to the next.
+	Segments *Term
 
 	terms, reads []*Term // found once: the terms may be changed later, but not replaced
 }
@@ -141,6 +144,7 @@ type Tiles struct {
 	Lane    int      // the axis that vectors lie along
 	Strands int      // how many vectors' instructions are interleaved
 	Ahead   []Access // over the loop's space: what it prefetches, for later loops or tasks
+	Lead    int      // how many of a segment's edges ahead its gathers are prefetched
 	Across  int      // an axis along which operands are loaded and then transposed, or -1
 	Matmul  Matmul
 }

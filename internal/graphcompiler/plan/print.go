@@ -99,6 +99,9 @@ func (l *Loop) print(text *strings.Builder) {
 		if s.Combiner != 0 {
 			combine = s.Combiner.String() + " of "
 		}
+		if l.Segments != nil {
+			combine += "the segments " + names[l.Segments] + " of "
+		}
 		if s.Running {
 			combine = "running " + combine
 		}

@@ -41,6 +41,9 @@ func (l *Loop) Terms() []*Term {
 	if l.Dot != nil {
 		roots = append(roots, l.Dot.Left, l.Dot.Right)
 	}
+	if l.Segments != nil {
+		roots = append(roots, l.Segments)
+	}
 	for _, s := range l.Stores {
 		if roots = append(roots, s.Term); s.Number != nil {
 			roots = append(roots, s.Number)

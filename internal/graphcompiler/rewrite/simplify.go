@@ -52,8 +52,8 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 	switch {
 	case n.Shape.Size() == 0, n.Kind == graph.KindDot && args[0].Shape.Size() == 0:
 		return filled(0)
-	case n.Kind == graph.KindReduce && args[0].Shape.Size() == 0:
-		return graph.Broadcast(s.share(graph.Neutral(n.Op, args[0])), n.Shape.Dims...)
+	case (n.Kind == graph.KindReduce || n.Kind == graph.KindSegments) && args[len(args)-1].Shape.Size() == 0:
+		return graph.Broadcast(s.share(graph.Neutral(n.Op, args[len(args)-1])), n.Shape.Dims...)
 	case n.Kind == graph.KindReduce && args[0].Shape.Size() == n.Shape.Size():
 		return reshape(args[0], n.Shape.Dims...)
 	case n.Kind == graph.KindScan && n.Shape.Dims[n.Axes[0]] == 1,

@@ -18,6 +18,8 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 	for _, g := range p.Groups() {
 		s := scheduler{d, threads, d.Lanes(g.Widest()), weights}
 		switch {
+		case g.Loops[0].Segments != nil:
+			g.Schedule = s.segments(g.Loops[0])
 		case !plan.HasProduct(g.Loops):
 			g.Schedule = s.band(g)
 		case g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept:

@@ -1,0 +1,39 @@
+package schedule
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/layouts"
+)
+
+// segments schedules a segmented reduction. Vectors lie along a slice, and the
+// chunk of segments only sets the number of tasks, which then take equal work.
+func (s scheduler) segments(l *plan.Loop) plan.Schedule {
+	const taskCycles, longestChunk, linesInFlight = 1 << 15, 1 << 10, 48
+	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space)), Across: -1, Strands: s.strands(l)}, math.Inf(1)
+	for lane := 1; lane < l.Kept; lane++ {
+		if _, cost := s.laneCost(l, lane); cost <= best {
+			t.Lane, best = lane, cost
+		}
+	}
+	t.Sizes[t.Lane] = min(max(floorPow2(64/l.Cost()), t.Strands), s.Registers/2) * s.lanes
+	chunks := slices.Repeat([]int{1}, l.Kept)
+	chunks[t.Lane] = min(l.Space[t.Lane], longestChunk)
+
+	edgeCycles := 3 + ceilDiv(chunks[t.Lane], s.lanes)*l.Cost()/2
+	for _, r := range l.Reads() {
+		if size := r.DType.Size(); r.Kind == plan.Lookup && r.From.Value.Size*size > s.L2 && l.Space[t.Lane] > 1 {
+			t.Lead = max(linesInFlight/ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
+		}
+	}
+	cycles := (l.Space[l.Kept] + 2*l.Space[0]) * edgeCycles
+	tasks := ceilDiv(cycles, taskCycles)
+	if layouts.Product(l.Space[1:l.Kept]) == chunks[t.Lane] && cycles > taskCycles/2 {
+		tasks = roundUp(tasks, s.threads)
+	}
+	chunks[0] = ceilDiv(l.Space[0], tasks)
+	return plan.Schedule{Chunks: chunks, Tiles: []plan.Tiles{t}, Cycles: cycles / ceilDiv(l.Space[0], chunks[0])}
+}
