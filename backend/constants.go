@@ -105,6 +105,9 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 	compressed := len(sources) > 0 || c.precision.Weights != "off"
 	var outputs [][]byte
 	for i, n := range f.Outputs {
+		if compressed {
+			c.derived.used += n.Shape.Bytes()
+		}
 		if literals[i] = resultOf(wanted[n.ID()]); literals[i] != nil {
 			continue
 		}
@@ -113,7 +116,7 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 			return literals, err
 		}
 		if missing.Outputs, outputs = append(missing.Outputs, n), append(outputs, literals[i].Bytes()); compressed {
-			c.derived.compressedBytes += n.Shape.Bytes()
+			c.derived.made += n.Shape.Bytes()
 		}
 	}
 	p, err := c.compile(missing, nil)

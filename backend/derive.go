@@ -25,9 +25,9 @@ type derivations struct {
 	needed  []*graph.Node // by kernels; a run has the memory of each
 	slots   map[*graph.Node]int
 
-	compressed      map[*graph.Node]bool
-	compressedBytes int    // of the constants that have been made for a compressed model
-	passedOver      string // a parameter that would have been compressed, had it been frozen
+	compressed map[*graph.Node]bool
+	made, used int    // bytes of a compressed model's constants
+	passedOver string // a parameter that would have been compressed, had it been frozen
 }
 
 func newDerivations(parameters []*graph.Node) *derivations {
@@ -203,7 +203,7 @@ func (c *compiler) derive(e *Executable) error {
 		}
 		programs[key], c.stats, e.derivers = k.program, stats, append(e.derivers, k)
 	}
-	if d.compressedBytes >= minTrimmed {
+	if d.made >= trimMade || d.used >= trimUsed {
 		trim()
 	}
 	return nil

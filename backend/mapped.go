@@ -16,8 +16,8 @@ import (
 const (
 	// minMapped is the bytes of a literal that is worth a mapping.
 	minMapped = 16 << 10
-	// minTrimmed is the bytes of compressed constants whose making is worth a garbage collection.
-	minTrimmed = 4 << 20
+	// A compilation that makes so many bytes of compressed constants, or uses so many, is worth a garbage collection.
+	trimMade, trimUsed = 4 << 20, 32 << 20
 )
 
 var spilled sync.Map // has each weak.Pointer[graph.Literal] that is mapped from a file

@@ -72,18 +72,21 @@ func TestErrors(t *testing.T) {
 	short := layouts.GGML("Q4_0")
 	short.Bytes = 9
 	for words, n := range map[string]*graph.Node{
-		"nil":            quant.Matrix{}.TakeRows(codes).Values(),
-		"i8 or u8":       quant.Matrix{Codes: floats}.Values(),
-		"power of two":   quant.Matrix{Codes: codes, Levels: []float32{1, 2, 3}}.Values(),
-		"whole blocks":   quant.Matrix{Codes: codes, Format: layouts.GGML("Q8_0")}.Values(),
-		"needs codes":    quant.Matrix{Codes: codes, Format: &layouts.BlockFormat{}}.Values(),
-		"within 9 bytes": quant.Matrix{Codes: codes, Format: short}.Values(),
-		"for each block": quant.Matrix{Codes: codes, Zero: quant.Grid{Values: floats}}.Values(),
-		"gather":         plain.TakeRows(floats).Values(),
-		"no axis 2":      quant.Dot(floats, plain, 2),
-		"differ":         quant.Dot(floats, plain, 0),
-		"exact":          quant.DotQuantized(plain, blocked, 1, g.Scalar(layouts.Int32, 1)),
-		"from a matrix":  quant.Quantize(codes, quant.Grid{}, quant.Grid{}, layouts.Int8),
+		"nil":                            quant.Matrix{}.TakeRows(codes).Values(),
+		"i8 or u8":                       quant.Matrix{Codes: floats}.Values(),
+		"power of two":                   quant.Matrix{Codes: codes, Levels: []float32{1, 2, 3}}.Values(),
+		"whole blocks":                   quant.Matrix{Codes: codes, Format: layouts.GGML("Q8_0")}.Values(),
+		"needs codes":                    quant.Matrix{Codes: codes, Format: &layouts.BlockFormat{}}.Values(),
+		"within 9 bytes":                 quant.Matrix{Codes: codes, Format: short}.Values(),
+		"for each block":                 quant.Matrix{Codes: codes, Zero: quant.Grid{Values: floats}}.Values(),
+		"groups of 32 do not fit axis 0": quant.Int4Columns(floats).Values(),
+		"groups of 4 do not fit axis 1":  quant.Int8Rows(floats, 4).Values(),
+		"matrix of floats":               quant.Int8Columns(codes).Values(),
+		"gather":                         plain.TakeRows(floats).Values(),
+		"no axis 2":                      quant.Dot(floats, plain, 2),
+		"differ":                         quant.Dot(floats, plain, 0),
+		"exact":                          quant.DotQuantized(plain, blocked, 1, g.Scalar(layouts.Int32, 1)),
+		"from a matrix":                  quant.Quantize(codes, quant.Grid{}, quant.Grid{}, layouts.Int8),
 	} {
 		if err := n.Err(); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got error %v, want one with %q", err, words)

@@ -78,15 +78,17 @@ func (c compressor) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 	var product *graph.Node
 	switch {
 	case isLiteral(0) && isLiteral(1): // it folds
+	case c.Math == "int8" && !right && isQuantised(args[1], rightDepth):
+		product = narrowActivations(args[0], args[1])
 	case right && (!left || !isLiteral(0)):
 		product = c.product(args[0], args[1])
-	case left:
+	case left && !isQuantised(args[1], rightDepth):
 		if product = c.product(transposed(args[1]), transposed(args[0])); product != nil {
 			product = transposed(product)
 		}
 	default:
 		for _, w := range args {
-			if source := Source(w); source.Kind == graph.KindParameter && w.Shape.Dims[0] == 1 && w.Shape.Size() >= minWeights {
+			if source := Source(w); source.Kind == graph.KindParameter && w.Shape.Dims[0] == 1 && !isSmall(w) {
 				c.folder.PassOver(source)
 			}
 		}
@@ -97,11 +99,34 @@ func (c compressor) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 	return graph.Convert(product, n.Shape.DType)
 }
 
+func isQuantised(n *graph.Node, depth int) bool {
+	return n.Shape.DType == layouts.Float32 && affineOf(n, depth).codes.Shape.DType.Is(layouts.Integer)
+}
+
+// narrowActivations returns x × w, for weights that came quantised, with x in bytes
+// whose scales change where theirs do. It returns nil if that would not pay.
+func narrowActivations(x, w *graph.Node) *graph.Node {
+	batch, rows, depth := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth]
+	if batch > 1 || isSmall(w) || hasWindows(x) || isQuantised(x, leftDepth) {
+		return nil
+	}
+	group := 0
+	if run := affineOf(w, rightDepth).run; run < depth {
+		group = run
+	}
+	return graph.MatMul(reshape(quant.Int8Rows(reshape(x, rows, depth), group).Values(), 1, rows, depth), reshape(w, w.Shape.Dims[1:]...))
+}
+
+func isSmall(w *graph.Node) bool {
+	depth, columns := w.Shape.Dims[rightDepth], w.Shape.Dims[rightColumns]
+	return depth < minDepth || columns < minColumns || depth*columns < minWeights
+}
+
 // product returns x × w with w compressed, or nil if that would not pay.
 func (c compressor) product(x, w *graph.Node) *graph.Node {
 	batch, rows, depth, columns := x.Shape.Dims[0], x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], w.Shape.Dims[rightColumns]
 	switch {
-	case depth < minDepth || columns < minColumns || depth*columns < minWeights:
+	case isSmall(w):
 		return nil
 	case hasWindows(x) && c.Weights != "bf16": // a scale for each window, or padding, would copy them all
 		return nil

@@ -134,9 +134,9 @@ func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
 	return graph.Sub(graph.SliceAxis(sums, leftRows, 0, rows), graph.Mul(x.zero, graph.SliceAxis(sums, leftRows, rows, rows+1)))
 }
 
-// isConstant reports whether n is a constant, or a few elementwise ops and views away from some.
+// isConstant reports whether n is a constant or frozen, or a few elementwise ops and views away from such.
 func isConstant(n *graph.Node) bool {
 	var d Decoding
 	d.visit(n, nil, 0)
-	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, func(l Leaf) bool { return l.Node.Kind != graph.KindConstant })
+	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, Leaf.changes)
 }

@@ -1,0 +1,76 @@
+package gomlx_test
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/gomlx/compute"
+	"github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
+	"github.com/gomlx/gomlx/ml/model"
+)
+
+// nearlyOne is 1 in bf16.
+const nearlyOne = 1 + 1.0/1024
+
+func uniform(x float32, rows, columns int) *tensors.Tensor {
+	return tensors.FromFlatDataAndDimensions(slices.Repeat([]float32{x}, rows*columns), rows, columns)
+}
+
+// largestProduct returns an Exec of a square variable, which it also returns.
+func largestProduct(config string, size int) (*model.Exec, *model.Variable) {
+	store := model.NewStore()
+	weights := store.RootScope().VariableWithValue("weights", uniform(nearlyOne, size, size))
+	return model.MustNewExec(must(compute.NewWithConfig(config)), store, func(_ *model.Scope, x *node) *node {
+		return graph.ReduceAllMax(graph.MatMul(x, weights.NodeValue(x)))
+	}), weights
+}
+
+func TestPlainVariablesAreCompressedAndNeverStale(t *testing.T) {
+	const size = 64
+	exec, weights := largestProduct("kiln:weights=bf16", size)
+	x := uniform(1, 1, size)
+	wantEqual(t, exec.MustCall(x)[0].Value(), float32(size))
+	tensors.MustMutableFlatData(weights.MustValue(), func(flat []float32) { flat[0] = 2 * nearlyOne })
+	wantEqual(t, exec.MustCall(x)[0].Value(), float32(size+1))
+	if err := weights.SetValue(uniform(float32(math.NaN()), size, size)); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, second(exec.Call(x)), "/weights", "NaN")
+}
+
+func TestDonatedWeightsLeaveTheHeap(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("nothing is spilled")
+	}
+	const size = 1024
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	folder := t.TempDir()
+	for _, c := range []struct {
+		config, folder string
+		leaves         bool
+	}{{"kiln:weights=bf16", folder, true}, {"kiln:weights=bf16,spill=off", folder, false}, {"kiln:weights=bf16", filepath.Join(folder, "missing"), false}} {
+		t.Setenv("TMPDIR", c.folder)
+		before := heap()
+		exec, _ := largestProduct(c.config, size)
+		exec.DonateStore()
+		for _, rows := range []int{1, 20} {
+			wantEqual(t, exec.MustCall(uniform(1, rows, size))[0].Value(), float32(size))
+		}
+		if held := heap() - before; held < size*size != c.leaves {
+			t.Errorf("%+v: the heap has grown by %d bytes", c, held)
+		}
+		wantEqual(t, len(must(os.ReadDir(folder))), 0)
+		exec.Finalize()
+	}
+}
