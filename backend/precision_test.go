@@ -63,8 +63,9 @@ func relativeError(got, want []float32) float64 {
 
 func wantErrorWithin(t *testing.T, got *backend.Buffer, want []float32, least, most float64) {
 	t.Helper()
-	if e := relativeError(must(backend.Data[float32](got)), want); !(least <= e && e <= most) {
-		t.Errorf("the relative error is %.2g, and should be from %v to %v", e, least, most)
+	e := relativeError(must(backend.Data[float32](got)), want)
+	if t.Logf("the relative error is %.2g", e); !(least <= e && e <= most) {
+		t.Errorf("it should be from %v to %v", least, most)
 	}
 }
 

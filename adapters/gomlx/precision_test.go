@@ -17,14 +17,14 @@ import (
 // nearlyOne is 1 in bf16.
 const nearlyOne = 1 + 1.0/1024
 
-func uniform(x float32, rows, columns int) *tensors.Tensor {
+func matrixOf(x float32, rows, columns int) *tensors.Tensor {
 	return tensors.FromFlatDataAndDimensions(slices.Repeat([]float32{x}, rows*columns), rows, columns)
 }
 
 // largestProduct returns an Exec of a square variable, which it also returns.
 func largestProduct(config string, size int) (*model.Exec, *model.Variable) {
 	store := model.NewStore()
-	weights := store.RootScope().VariableWithValue("weights", uniform(nearlyOne, size, size))
+	weights := store.RootScope().VariableWithValue("weights", matrixOf(nearlyOne, size, size))
 	return model.MustNewExec(must(compute.NewWithConfig(config)), store, func(_ *model.Scope, x *node) *node {
 		return graph.ReduceAllMax(graph.MatMul(x, weights.NodeValue(x)))
 	}), weights
@@ -33,11 +33,11 @@ func largestProduct(config string, size int) (*model.Exec, *model.Variable) {
 func TestPlainVariablesAreCompressedAndNeverStale(t *testing.T) {
 	const size = 64
 	exec, weights := largestProduct("kiln:weights=bf16", size)
-	x := uniform(1, 1, size)
+	x := matrixOf(1, 1, size)
 	wantEqual(t, exec.MustCall(x)[0].Value(), float32(size))
 	tensors.MustMutableFlatData(weights.MustValue(), func(flat []float32) { flat[0] = 2 * nearlyOne })
 	wantEqual(t, exec.MustCall(x)[0].Value(), float32(size+1))
-	if err := weights.SetValue(uniform(float32(math.NaN()), size, size)); err != nil {
+	if err := weights.SetValue(matrixOf(float32(math.NaN()), size, size)); err != nil {
 		t.Fatal(err)
 	}
 	wantError(t, second(exec.Call(x)), "/weights", "NaN")
@@ -65,7 +65,7 @@ func TestDonatedWeightsLeaveTheHeap(t *testing.T) {
 		exec, _ := largestProduct(c.config, size)
 		exec.DonateStore()
 		for _, rows := range []int{1, 20} {
-			wantEqual(t, exec.MustCall(uniform(1, rows, size))[0].Value(), float32(size))
+			wantEqual(t, exec.MustCall(matrixOf(1, rows, size))[0].Value(), float32(size))
 		}
 		if held := heap() - before; held < size*size != c.leaves {
 			t.Errorf("%+v: the heap has grown by %d bytes", c, held)

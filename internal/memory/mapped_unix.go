@@ -4,6 +4,7 @@ package memory
 
 import (
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,12 +17,16 @@ func Spill(data []byte) (mapped []byte, unmap func(), err error) {
 		return nil, nil, err
 	}
 	defer func() { _ = file.Close() }()
-	if err = os.Remove(file.Name()); err == nil {
-		_, err = file.Write(data)
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, nil, err
 	}
-	if err == nil {
-		mapped, err = unix.Mmap(int(file.Fd()), 0, len(data), unix.PROT_READ, unix.MAP_SHARED)
+	// Linux may cache each write as one large page, all of which the lookup of one row would map.
+	for part := range slices.Chunk(data, 64<<10) {
+		if _, err := file.Write(part); err != nil {
+			return nil, nil, err
+		}
 	}
+	mapped, err = unix.Mmap(int(file.Fd()), 0, len(data), unix.PROT_READ, unix.MAP_SHARED)
 	return mapped, func() { _ = unix.Munmap(mapped) }, err
 }
 
