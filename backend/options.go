@@ -25,7 +25,7 @@ type Options struct {
 	// default and its cap.
 	Threads int
 	// ISA caps the instruction set: "portable", "avx2", "avxvnni", "avx512",
-	// "avx512vnni" or "avx512bf16". kiln uses the best one that the CPU has,
+	// "avx512vnni", "avx512bf16", "amx" or "amxfp16". kiln uses the best one that the CPU has,
 	// up to this.
 	ISA string
 	// Fusion is "on", the default, or "off", which gives every op a kernel of its

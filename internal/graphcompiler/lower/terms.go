@@ -132,19 +132,11 @@ func (p *point) compute(t *plan.Term) ir.Value {
 }
 
 func (p *point) word(parts []*plan.Term) ir.Value {
-	bits := 32 / len(parts)
-	var word ir.Value
+	values := make([]ir.Value, len(parts))
 	for i, part := range parts {
-		x := p.Bitcast(ir.U32, p.value(part))
-		if part.DType.Is(layouts.Signed) && i < len(parts)-1 {
-			x = p.And(x, p.Bits(ir.U32, 1<<bits-1))
-		}
-		if i > 0 {
-			x = p.Or(word, p.ShiftLeft(x, p.Bits(ir.U32, uint64(i*bits))))
-		}
-		word = x
+		values[i] = p.value(part)
 	}
-	return word
+	return tile.Word(p.Builder, parts[0].DType, values)
 }
 
 // loaded returns a term from the lanes that its memory gave.

@@ -10,7 +10,7 @@ import (
 const (
 	// UnitRows is the most rows that a Unit multiplies at a time.
 	UnitRows = 2 * ir.TileSide
-	// FewestUnitRows is the number from which tile registers beat vectors. oneDNN draws the same line.
+	// FewestUnitRows is the number from which tile registers should beat vectors.
 	FewestUnitRows = 6
 )
 
