@@ -73,7 +73,7 @@ func run(out, log io.Writer, c config) error {
 	for next := prompt; len(times) <= c.tokens; {
 		logits, err := sequence.Next(next...)
 		if err != nil {
-			return fmt.Errorf("model %q: %w", c.model, err)
+			return err
 		}
 		next, times = []int{sample(logits, c.temperature, random)}, append(times, time.Now())
 		if model.Ends(next[0]) {

@@ -120,7 +120,8 @@ func (e *Encoder) Embed(texts []string) ([][]float32, error) {
 }
 
 // EmbedTokens embeds one batch, padded to a length that no row exceeds.
-func (e *Encoder) EmbedTokens(rows [][]int, length int) ([][]float32, error) {
+func (e *Encoder) EmbedTokens(rows [][]int, length int) (vectors [][]float32, err error) {
+	defer source.Blame(e.name, &err)
 	ids, mask := make([]int64, len(rows)*length), make([]int64, len(rows)*length)
 	for i, row := range rows {
 		for j, token := range row {
@@ -129,7 +130,7 @@ func (e *Encoder) EmbedTokens(rows [][]int, length int) ([][]float32, error) {
 	}
 	result, err := e.exec.Call1(tensors.FromFlatDataAndDimensions(ids, len(rows), length), tensors.FromFlatDataAndDimensions(mask, len(rows), length))
 	if err != nil {
-		return nil, fmt.Errorf("model %q: %w", e.name, err)
+		return nil, err
 	}
 	return result.Value().([][]float32), result.FinalizeAll()
 }

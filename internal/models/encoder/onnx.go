@@ -29,12 +29,14 @@ func File(files source.Model, name string) (string, error) {
 		}
 		name = usual[i]
 	}
-	weights := slices.DeleteFunc([]string{name + "_data", name + ".data"}, func(file string) bool { return !files.HasFile(file) })
-	paths, err := files.DownloadFiles(append(weights, name)...)
-	if err != nil {
-		return "", err
+	for _, weights := range []string{name + "_data", name + ".data"} {
+		if files.HasFile(weights) {
+			if _, err := files.Path(weights); err != nil {
+				return "", err
+			}
+		}
 	}
-	return paths[len(weights)], nil
+	return files.Path(name)
 }
 
 // readNetwork is parser.ParseFile and VariablesToScope, with a third of their memory.
@@ -56,7 +58,7 @@ func readNetwork(path string, store *model.Store) (network onnx.Model, err error
 // withoutWeights returns a model in which each large tensor is external data, namely
 // its place in this same file. The parser would keep a copy of those for ever.
 func withoutWeights(path string) ([]byte, error) {
-	const modelGraph, graphInitializer, tensorData, large = 7, 5, 9, 1 << 16 // fields of onnx.proto
+	const modelGraph, graphInitializer, tensorData, large = 7, 5, 9, 1 << 14 // fields of onnx.proto
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ package llama
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/gomlx/compute"
@@ -29,6 +30,7 @@ type Model struct {
 	Tokenizer source.Tokenizer
 
 	config
+	name      string
 	backend   compute.Backend
 	last, all *model.Exec // by the logits that they return
 }
@@ -40,22 +42,54 @@ func Load(backend compute.Backend, name string) (m *Model, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m = &Model{backend: backend}
+	m = &Model{name: name, backend: backend}
 	if m.config, err = readConfig(files); err != nil {
 		return nil, err
 	}
 	if m.Tokenizer, err = files.Tokenizer(); err != nil {
 		return nil, err
 	}
-	store := model.NewStore()
-	for t, err := range safetensors.IterTensorsFromRepoWithMMap(backend, files.Repo, false) {
-		if err != nil {
-			return nil, fmt.Errorf("a safetensors file is missing, cut short or damaged: %w", err)
-		}
-		store.RootScope().VariableWithValue(t.Name, t.Tensor)
+	store, err := readWeights(backend, files)
+	if err != nil {
+		return nil, err
 	}
 	m.last, m.all = m.newExec(store, false), m.newExec(store, true)
 	return m, nil
+}
+
+// readWeights reads model.safetensors, or the shards that take its place, straight into the backend's memory.
+func readWeights(backend compute.Backend, files source.Model) (*model.Store, error) {
+	store, checkpoint := model.NewStore(), safetensors.NewEmpty(files.Repo).WithMMap(false)
+	for file, err := range files.IterFileNames() {
+		if isWeights, _ := path.Match("model*.safetensors", file); err == nil && isWeights {
+			if _, err = files.Path(file); err == nil {
+				err = readShard(backend, checkpoint, file, store)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if store.NumVariables() == 0 {
+		return nil, errors.New("it has no model.safetensors")
+	}
+	return store, nil
+}
+
+func readShard(backend compute.Backend, checkpoint *safetensors.Model, file string, store *model.Store) error {
+	reader, err := checkpoint.NewTensorReader(file)
+	if err != nil {
+		return fmt.Errorf("%s is cut short or damaged: %w", file, err)
+	}
+	defer reader.Close()
+	for name := range reader.Header.Tensors {
+		t, err := reader.ReadTensor(backend, name)
+		if err != nil {
+			return fmt.Errorf("%s is cut short or damaged: %w", file, err)
+		}
+		store.RootScope().VariableWithValue(name, t)
+	}
+	return nil
 }
 
 // newExec makes the weights constants, which kiln packs once for all shapes.
@@ -126,6 +160,7 @@ func (s *Sequence) read(exec *model.Exec, tokens []int, visit func(logits []floa
 
 // call donates the cache, so that kiln updates it in place.
 func (s *Sequence) call(exec *model.Exec, tokens []int) (logits *tensors.Tensor, err error) {
+	defer source.Blame(s.model.name, &err)
 	ids := make([]int32, len(tokens))
 	for i, token := range tokens {
 		ids[i] = int32(token)

@@ -2,6 +2,7 @@
 package source
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -35,15 +36,30 @@ func Open(name string) (Model, error) {
 	return Model{repo}, nil
 }
 
-// Blame, deferred by a function that loads a model, puts the model's name in its
+// Blame, deferred by a function that loads or runs a model, puts the model's name in its
 // error. Some damaged files make the parsers panic, which becomes an error too.
 func Blame(name string, err *error) {
 	if fault := recover(); fault != nil {
 		*err = fmt.Errorf("a file is damaged: %v", fault)
 	}
 	if *err != nil {
-		*err = fmt.Errorf("model %q: %w", name, *err)
+		cause, _, _ := strings.Cut((*err).Error(), "\n") // GoMLX may add a stack
+		*err = fmt.Errorf("model %q: %s", name, cause)
 	}
+}
+
+// Path returns where a large file lies, once it has been downloaded.
+func (m Model) Path(file string) (string, error) {
+	path, err := m.DownloadFile(file)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() < 1024 {
+		if text, _ := os.ReadFile(path); bytes.HasPrefix(text, []byte("version https://git-lfs")) {
+			return "", fmt.Errorf("%s is a pointer of Git LFS; run git lfs pull", file)
+		}
+	}
+	return path, nil
 }
 
 // ReadJSON decodes one of the files.
