@@ -11,6 +11,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/jit"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -150,6 +152,9 @@ func TestEveryFormAgreesWithTheCPU(t *testing.T) {
 			data := pools(r)
 			for _, op := range asm.Opcodes() {
 				if needs, ok := extensions[op.Name]; ok && !needs.Runs() || op.IsTile() {
+					continue
+				}
+				if (op.Name == "vpexpandb" || op.Name == "vpexpandw") && !cpu.X86.HasAVX512VBMI2 {
 					continue
 				}
 				count := 6

@@ -2,6 +2,7 @@ package x86sim
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"strings"
 
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
@@ -70,6 +71,12 @@ func decodeScalar(in asm.Inst, labels map[int64]int) step {
 		return func(m *machine) { m.set(to, 2, m.get(x, 2)) }
 	case "vmovmskps":
 		return func(m *machine) { m.set(to, 8, m.vectors[x.Reg].signs(x.Kind.Bytes()/4, 4)) }
+	case "popcnt":
+		return func(m *machine) {
+			ones := bits.OnesCount64(m.get(x, 8))
+			m.set(to, 8, uint64(ones))
+			m.flags = flags{true, ones == 0, false}
+		}
 	case "movsxd":
 		return func(m *machine) { m.set(to, 8, uint64(int32(m.get(x, 4)))) }
 	case "lea":

@@ -1,5 +1,7 @@
 package x86sim
 
+import "math/bits"
+
 type (
 	integer interface {
 		int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64
@@ -46,6 +48,7 @@ var vectorOps = map[string]vectorOp{
 	}),
 	"vpermps":   shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 1, int(at[uint32](o, 0, i)%uint32(o.count))) }),
 	"vpermilps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, 0, i&^3+int(at[uint32](o, 1, i)%4)) }),
+	"vpexpandb": expand[uint8](), "vpexpandw": expand[uint16](), "vpexpandd": expand[uint32](),
 	"vshuff32x4": shuffle(func(o *operands, i int) uint32 {
 		blocks := o.count / 4 // 2 or 4, chosen by 1 or 2 bits each
 		return at[uint32](o, 2*i/o.count, o.imm>>(i/4*blocks/2)%blocks*4+i%4)
@@ -155,6 +158,10 @@ func broadcast[T integer]() vectorOp {
 			r[i] = x
 		}
 	}}
+}
+
+func expand[T integer]() vectorOp {
+	return byLane(func(o *operands, i int) T { return at[T](o, 0, bits.OnesCount64(o.active&firstBits(i))) })
 }
 
 func insertByte() vectorOp {

@@ -33,6 +33,7 @@ type operands struct {
 	sources [3]*vector // the operands after it
 	count   int        // of lanes
 	imm     int
+	active  uint64 // the lanes that the mask lets through
 }
 
 // vectorOp defines an instruction apart from its masking and where its operands lie.
@@ -65,7 +66,7 @@ func (op vectorOp) decode(in asm.Inst) step {
 		} else if op.signMasked {
 			active = m.vectors[sources[0].Reg].signs(count, op.out)
 		}
-		m.old, m.count, m.imm = &m.vectors[to.Reg], count, imm
+		m.old, m.count, m.imm, m.active = &m.vectors[to.Reg], count, imm, active
 		for i, source := range sources {
 			m.sources[i] = m.fetch(&op, source, active)
 		}

@@ -83,6 +83,8 @@ const (
 	Lookup    // lane i takes lane c[i] mod 2·Lanes of a and b laid end to end; all have 32-bit lanes
 	Splat     // every lane of an integer vector takes index a
 	Any       // an index that is positive if any lane of mask a holds, and otherwise 0
+	Ones      // the number of bits that are set in index a
+	Expand    // a's units of Imm bytes, in order, go where index b has bits, and zeros elsewhere; lanes have 32 bits
 
 	// Memory operations address element a+Imm of Buffer, where a may be absent.
 	// Narrow elements are extended to the buffer's LaneType, and a Store truncates.

@@ -50,6 +50,8 @@ var signatures = [...]struct {
 	Lookup:      {"lookup", 3, layouts.Number, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Any:         {"any", 1, 0, true},
+	Ones:        {"ones", 1, 0, true},
+	Expand:      {"expand", 2, layouts.Number, false},
 	Load:        {name: "load"},
 	LoadSplat:   {name: "loadsplat"},
 	LoadIndex:   {name: "loadindex"},
@@ -244,6 +246,10 @@ func (c *checker) pure(in *Instr, args []Value) error {
 		want[0] = Mask
 	case Any:
 		want[0] = Mask
+	case Expand:
+		if want[1] = Index; t.Size() != 4 || !isPowerOfTwo(in.Imm) || in.Imm > 4 {
+			return fmt.Errorf("not defined for units of %d bytes in %v", in.Imm, t)
+		}
 	case Splat:
 		want[0] = Index
 	case Convert, Bitcast:

@@ -21,6 +21,9 @@ func (o *operation) step() step {
 	if o.Op == ir.DotWords {
 		return ternary(o, dots[o.Words()])
 	}
+	if o.Op == ir.Ones || o.Op == ir.Expand {
+		return expansionStep(o)
+	}
 	switch o.element {
 	case ir.Mask:
 		return integerStep[uint8](o)

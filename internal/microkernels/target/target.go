@@ -18,7 +18,8 @@ type Description struct {
 	// UnequalCores says that some cores may be slower, so that equal shares of work would wait for them.
 	UnequalCores bool
 	// Halves says that a multiply-add takes f16 factors as they lie in memory.
-	Halves bool
+	Halves  bool
+	Expands int // the smallest unit of ir.Expand, in bytes, or 0 if that and ir.Ones are missing
 	// Atoms lists the words that ir.DotWords takes, and then zeros.
 	Atoms [6]layouts.Words
 	// TileAtoms likewise lists those that ir.DotTiles takes, if there are tile registers.

@@ -87,6 +87,8 @@ func (s *selector) Select(v ir.Value) asm.Operand {
 		return s.compute("kmovq", asm.GPR, s.Register(in.Args[0]))
 	case in.Op == ir.Any:
 		return s.compute("vmovmskps", asm.GPR, s.Register(in.Args[0]))
+	case in.Op == ir.Ones:
+		return s.compute("popcnt", asm.GPR, s.Register(in.Args[0]))
 	case in.Type == ir.Index:
 		return s.scalar(in)
 	}

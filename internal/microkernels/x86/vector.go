@@ -48,6 +48,7 @@ var (
 	greaterAVX2   = byType{}.and("vpcmpgt", "vpcmpgt")
 	blend         = map[int]string{4: "vblendmps", 8: "vblendmpd"}
 	broadcast     = map[int]string{1: "vpbroadcastb", 2: "vpbroadcastw", 4: "vbroadcastss", 8: "vbroadcastsd"}
+	expand        = map[int64]string{1: "vpexpandb", 2: "vpexpandw", 4: "vpexpandd"}
 	convertedType = byType{ir.I32: "dq", ir.I64: "qq", ir.U32: "udq", ir.U64: "uqq", ir.F32: "ps", ir.F64: "pd"}
 
 	roundings  = map[ir.Op]int64{ir.Round: 8, ir.Floor: 9, ir.Ceil: 10} // 8 silences the inexact flag
@@ -73,6 +74,11 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 		return s.dotWords(in, x, y, z)
 	case ir.Lookup:
 		return s.lookup(x, y, z)
+	case ir.Expand:
+		mask := s.compute("kmovq", asm.K, y)
+		result := s.compute(expand[in.Imm], kind, x)
+		s.maskLast(mask, true)
+		return result
 	case ir.Floor, ir.Ceil, ir.Round:
 		round := roundAVX2
 		if s.avx512 {

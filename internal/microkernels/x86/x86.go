@@ -56,6 +56,9 @@ func (t Target) Description() target.Description {
 	if t.avx512 {
 		d := target.Describe(t.name, 64, 32, atoms...)
 		copy(d.TileAtoms[:], t.tileWords())
+		if d.Expands = 4; t.vnni && cpu.X86.HasAVX512VBMI2 {
+			d.Expands = 1
+		}
 		return d
 	}
 	return target.Describe(t.name, 32, 16, atoms...)
