@@ -62,6 +62,8 @@ func (s *selector) access(v ir.Value) (loaded reg) {
 		return s.read(s.Fresh(ir.Index), "ldr/x", 8, at)
 	case in.Op == ir.Store:
 		s.store(at, s.pack(in.Args[1], t.Size()), int(in.Count)*t.Size())
+	case in.Op == ir.LoadWords:
+		return s.loadLanes(v, at, layouts.Uint32)
 	case in.Op == ir.Load || in.Op == ir.LoadSplat:
 		return s.loadLanes(v, at, t)
 	default:

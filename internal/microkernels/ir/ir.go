@@ -90,6 +90,7 @@ const (
 	// Narrow elements are extended to the buffer's LaneType, and a Store truncates.
 
 	Load      // Count consecutive elements; the other lanes are zero
+	LoadWords // the same of U32s, which start at any element of any buffer
 	LoadSplat // one element, in every lane
 	LoadIndex // one I32 or I64 element, as an index
 	Store     // the first Count lanes of b

@@ -19,6 +19,11 @@ func (b *Builder) Load(buffer Buffer, index Value, count int) Value {
 	return b.access(Instr{Op: Load, Type: b.fn.Buffers[buffer].LaneType(), Count: uint8(count)}, buffer, index)
 }
 
+// LoadWords reads count consecutive 32-bit words, starting at an element of at most that size.
+func (b *Builder) LoadWords(buffer Buffer, index Value, count int) Value {
+	return b.access(Instr{Op: LoadWords, Type: U32, Count: uint8(count)}, buffer, index)
+}
+
 // LoadSplat reads one element into every lane.
 func (b *Builder) LoadSplat(buffer Buffer, index Value) Value {
 	return b.access(Instr{Op: LoadSplat, Type: b.fn.Buffers[buffer].LaneType(), Count: 1}, buffer, index)

@@ -53,6 +53,7 @@ var signatures = [...]struct {
 	Ones:        {"ones", 1, 0, true},
 	Expand:      {"expand", 2, layouts.Number, false},
 	Load:        {name: "load"},
+	LoadWords:   {name: "loadwords"},
 	LoadSplat:   {name: "loadsplat"},
 	LoadIndex:   {name: "loadindex"},
 	Store:       {name: "store"},
@@ -285,6 +286,8 @@ func (c *checker) access(in *Instr, args []Value) error {
 	switch in.Op {
 	case Store:
 		want, result = append(want, result), Void
+	case LoadWords:
+		result = U32
 	case LoadIndex:
 		if result = Index; m.DType != layouts.Int32 && m.DType != layouts.Int64 {
 			return fmt.Errorf("b%d holds no indices", in.Buffer)

@@ -136,6 +136,8 @@ func numberStep[T number, Bits integer](o *operation) step {
 		})
 	case ir.Lookup:
 		return ternary(o, lookup)
+	case ir.LoadWords:
+		return loadWords(o)
 	case ir.Load, ir.LoadSplat, ir.Store:
 		switch o.memory.DType {
 		case layouts.Int8:

@@ -30,6 +30,8 @@ func (s *selector) access(v ir.Value) (loaded asm.Operand) {
 		return s.compute("movsxd", asm.GPR, at)
 	case in.Op == ir.LoadIndex:
 		return s.compute("mov", asm.GPR, at)
+	case in.Op == ir.LoadWords:
+		return s.load(at, s.kind(in.Type), 4*count)
 	case in.Op == ir.Store && t.Size() < 4:
 		s.storeNarrow(at, in.Args[1], t.Size(), count)
 	case in.Op == ir.Store:

@@ -18,7 +18,9 @@ var (
 // keptPacked finds the 16-bit values that need never be spread into lanes, since
 // they are both made and used packed: by memory, or by a conversion of halves.
 func keptPacked(fn *ir.Func) []bool {
-	movesPairs := func(in *ir.Instr) bool { return in.Op.IsMemory() && fn.Buffers[in.Buffer].DType.Size() == 2 }
+	movesPairs := func(in *ir.Instr) bool {
+		return in.Op.IsMemory() && in.Op != ir.LoadWords && fn.Buffers[in.Buffer].DType.Size() == 2
+	}
 	packedUses := make([]int, len(fn.Instrs))
 	for v := range fn.Instrs {
 		if in := &fn.Instrs[v]; in.Op == ir.FromHalf && fn.Uses[v] > 0 {
