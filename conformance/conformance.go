@@ -42,6 +42,7 @@ func Cases() []Case {
 	s.branches()
 	s.routines()
 	s.composites()
+	s.bands()
 	s.models()
 	s.outputs()
 	return s

@@ -39,10 +39,11 @@ const (
 	KindRoutine                     // calls Go
 	KindResult                      // result Axes[0] of the operand, which is of one of the three kinds above
 	KindSegments                    // runs of the second operand's slices, which the first bounds, folded by Op
+	KindWithin                      // the first operand, of whose rows a reduction by Op needs only the range that the others give
 )
 
 var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "scan", "dot",
-	"gather", "scatter", "barrier", "while", "if", "routine", "result", "segments"}
+	"gather", "scatter", "barrier", "while", "if", "routine", "result", "segments", "within"}
 
 func (k Kind) String() string { return kindNames[k] }
 

@@ -58,6 +58,8 @@ func (n *Node) check() error {
 		return cmp.Or(n.checkCombiner(), require(n.Shape.Equal(n.Args[0].Shape) && distinctAxes(n.Axes, n.Shape.Rank()), "the shape or the axis is wrong"))
 	case n.Kind == KindSegments && count == 2:
 		return n.checkSegments()
+	case n.Kind == KindWithin && count == 3:
+		return n.checkWithin()
 	case n.Kind == KindBarrier && count > 0:
 		return require(n.Shape.Equal(n.Args[0].Shape), "the dimensions differ")
 	case n.Kind == KindResult && count == 1 && len(n.Axes) == 1:

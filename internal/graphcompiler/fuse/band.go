@@ -24,9 +24,9 @@ func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
 	for _, l := range loops {
 		points += layouts.Product(l.Space)
 	}
-	small := points <= smallGroup
+	small, bounded := points <= smallGroup, skips(loops)
 	for _, rows := range rowCounts(loops) {
-		if !small && (rows < f.Threads || points/rows > maxRow) {
+		if !small && !bounded && (rows < f.Threads || points/rows > maxRow) {
 			break
 		}
 		if shared := commonAxes(loops, rows); shared != nil && !leavesStubs(loops, rows) && keepToRows(loops, shared) {
@@ -36,7 +36,7 @@ func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
 	if small {
 		return []int{}
 	}
-	return nil
+	return f.oneTask(loops)
 }
 
 // commonAxes returns axes that count so many rows, and into which the first

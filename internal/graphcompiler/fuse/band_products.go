@@ -34,11 +34,19 @@ func (f *fuser) productAxes(loops []*plan.Loop) []int {
 			break
 		}
 	}
+	return f.oneTask(loops)
+}
+
+// oneTask returns no axes, rather than nil, for loops that skip along a few rows and share none.
+func (f *fuser) oneTask(loops []*plan.Loop) []int {
+	if skips(loops) && plan.LoadOf(loops).Passed <= 4*f.Cache {
+		return []int{}
+	}
 	return nil
 }
 
 // keepsTiles reports whether shared axes end with each product's rows, and leave
-// enough of those together. They may end before the rows if some product has few.
+// enough of those together. They may end before the rows if some product has few, or to skip.
 func keepsTiles(loops []*plan.Loop, shared []int) bool {
 	rows, few, whole := layouts.Product(shared), false, false
 	for _, l := range loops {
@@ -53,13 +61,13 @@ func keepsTiles(loops []*plan.Loop, shared []int) bool {
 			return false
 		}
 	}
-	return few || !whole
+	return few || !whole || skips(loops)
 }
 
 // pays reports whether bands can be tall enough, and leave work for every thread.
 func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 	load, rows := plan.LoadOf(loops), layouts.Product(shared)
-	if outgrows(loops[0]) && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights {
+	if outgrows(loops[0]) && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights || skips(loops) {
 		return true
 	}
 	tallest := load.Tallest(rows, f.Cache)
@@ -83,6 +91,18 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		}
 	}
 	return tallest > 0
+}
+
+// skips reports whether the loops have bounds, and no product that those do not concern. What they
+// hide can be skipped only within one band, which is worth more than sharing the work out evenly.
+func skips(loops []*plan.Loop) bool {
+	last := -1
+	for i, l := range loops {
+		if l.IsBounded() {
+			last = i
+		}
+	}
+	return last >= 0 && !slices.ContainsFunc(loops[last+1:], func(l *plan.Loop) bool { return l.Dot != nil && !l.ReadsFrom(loops[last]) })
 }
 
 // outgrows reports whether l is a product whose results are far larger than its

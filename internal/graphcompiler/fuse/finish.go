@@ -12,6 +12,7 @@ func (f *fuser) finish(outputs []*plan.Value) *plan.Plan {
 	f.setLevels()
 	for _, g := range f.groups {
 		f.align(g.Group)
+		skipMasked(g.Group)
 	}
 	p := &plan.Plan{Donors: f.reuse(outputs)}
 	earliest := make([]int, len(f.groups)) // for the groups that wait for this one

@@ -33,7 +33,8 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 	try := func(g *group, join func(*group, member, *plan.Loop) bool) bool {
 		early := g != nil && latest != nil && g.id < latest.id
 		if g == nil || len(g.Loops) == 0 || g.Loops[0].Scatters() || g.Loops[0].Segments != nil || early && (g.pinned || m.copied) ||
-			alone.Widest() != g.Loops[0].Widest() || !join(g, m, alone) { // one kernel has one number of lanes
+			alone.Widest() != g.Loops[0].Widest() || // one kernel has one number of lanes
+			f.boundsFrom(g, alone) || !join(g, m, alone) {
 			return false
 		}
 		if early {
@@ -44,6 +45,11 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 		return true
 	}
 	return main != latest && try(main, f.follow) || try(latest, f.follow) || try(f.sibling(m, alone), f.accompany)
+}
+
+// boundsFrom reports whether a group writes a loop's bounds, which have to be ready before its own starts.
+func (f *fuser) boundsFrom(g *group, l *plan.Loop) bool {
+	return slices.ContainsFunc(l.Bounds, func(b plan.Bound) bool { return f.lastWriter(b.End.From.Value) == g })
 }
 
 // streams returns the reads that a loop might take from a band: not a product's weights.
@@ -127,15 +133,21 @@ func (f *fuser) merge(g *group, m member, reads int) bool {
 	return true
 }
 
+// addLoop gives a member a loop of its own. That goes before a last product which it does not
+// need, as the product may yet take an epilogue.
 func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
-	loops, terms := append(slices.Clip(g.Loops), l), 0
+	at := len(g.Loops)
+	if last := g.Loops[at-1]; at > 1 && last.Dot != nil && l.Dot == nil && !l.ReadsFrom(last) {
+		at--
+	}
+	loops, terms := slices.Insert(slices.Clone(g.Loops), at, l), 0
 	for _, l := range loops {
 		terms += len(l.Terms())
 	}
 	if len(loops) > maxLoops || terms > maxGroupTerms || f.sharedAxes(loops) == nil {
 		return false
 	}
-	g.members, g.Loops = append(g.members, []member{m}), loops
+	g.members, g.Loops = slices.Insert(g.members, at, []member{m}), loops
 	return true
 }
 
@@ -143,9 +155,7 @@ func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
 // product as they are made, if it reads each once, but transposed.
 func (f *fuser) orderOf(g *group, m member, alone *plan.Loop) *order {
 	last := g.Loops[len(g.Loops)-1]
-	i := slices.IndexFunc(alone.Reads(), func(t *plan.Term) bool {
-		return t.Kind == plan.Read && slices.ContainsFunc(last.Stores, func(s plan.Store) bool { return s.To.Value == t.From.Value })
-	})
+	i := slices.IndexFunc(alone.Reads(), func(t *plan.Term) bool { return t.Kind == plan.Read && last.Writes(t.From.Value) })
 	if last.Dot == nil || i < 0 || m.domain() != m.node || m.node.Kind == graph.KindScan {
 		return nil
 	}

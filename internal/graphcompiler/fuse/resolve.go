@@ -195,6 +195,8 @@ func (r *resolver) compute(n *graph.Node, at layouts.Strided) *plan.Term {
 	switch n.Kind {
 	case graph.KindView:
 		return r.term(n.Args[0], r.through(at, n, n.View))
+	case graph.KindWithin:
+		return r.within(n, at)
 	case graph.KindIota:
 		return &plan.Term{Kind: plan.Index, DType: n.Shape.DType, From: plan.Access{Strided: at}}
 	case graph.KindGather:

@@ -16,12 +16,13 @@ const many = layouts.MaxElements + 1
 // then compute more elements than it has.
 func (f *fuser) pickRoots(live []*graph.Node) {
 	reads := make([]int, len(f.values)) // of each node's elements
+	spread := f.spreads(live)
 	f.storeReadsOfUpdated(live)
 	for _, n := range slices.Backward(live) {
 		computed := reads[n.ID()]
-		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather
+		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather || n.Kind == graph.KindWithin
 		folds := n.Kind == graph.KindView || n.Kind == graph.KindIota ||
-			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n))
+			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n) || spread[n.ID()] > 0 && computed < many)
 		if !folds || f.values[n.ID()] != nil {
 			f.store(n, plan.Arena)
 			computed = n.Shape.Size()
@@ -46,6 +47,29 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 		}
 	}
 	f.boundTerms(live)
+}
+
+// spreads returns, for each large node that a few cheap ops make from far smaller ones, how
+// many. A mask made from positions is one: it takes less time to compute than to read.
+func (f *fuser) spreads(live []*graph.Node) []int {
+	const large, smaller, most = 1 << 16, 16, 6
+	ops := make([]int, len(f.values))
+	for _, n := range live {
+		if n.Kind != graph.KindElementwise || n.Op == graph.OpCopy || !plan.Cheap(n.Op) || n.Shape.Size() < large {
+			continue
+		}
+		count := 1
+		for _, arg := range n.Args {
+			source := rewrite.Source(arg)
+			if count += ops[source.ID()]; ops[source.ID()] == 0 && source.Shape.Size()*smaller > n.Shape.Size() {
+				count += most
+			}
+		}
+		if count <= most {
+			ops[n.ID()] = count
+		}
+	}
+	return ops
 }
 
 // storeReadsOfUpdated stores each gather from a tensor that is then updated. Folded

@@ -8,12 +8,20 @@ import (
 // This file is how a task walks a matrix product's results. A product that is alone
 // has one block of them for each task. One in a band has all that its rows give.
 
-// part returns what the current task covers of an axis of a loop's space.
-func (k *kernel) part(space []int, axis int) tile.Range {
-	if axis < k.group.Outer {
-		return k.chunk[axis]
+// pieces emits body for each piece of a range, of up to so many points.
+func (k *kernel) pieces(r tile.Range, size int, body func(tile.Range)) {
+	if size >= r.Extent {
+		body(r)
+		return
 	}
-	return tile.Whole(k.Builder, space[axis])
+	whole := r.First == k.Int(0) && r.End == k.Int(r.Extent)
+	k.Loop(r.First, r.End, size, func(first ir.Value) {
+		piece := tile.Chunk(k.Builder, first, size, r.Extent)
+		if !whole && size > 1 {
+			piece.End = k.PickLess(k.Plus(first, size), r.End)
+		}
+		body(piece)
+	})
 }
 
 // blocks emits the template for each block, along the axes from one on.
@@ -22,13 +30,13 @@ func (mm *matmul) blocks(axis int) {
 		mm.emit()
 		return
 	}
-	part := mm.part(mm.loop.Space, axis)
+	part := mm.part(mm.loop, axis)
 	if mm.chunk[axis] = part; axis < mm.group.Outer && mm.Block[axis] >= mm.group.Schedule.Chunks[axis] {
 		mm.blocks(axis + 1)
 		return
 	}
-	mm.Loop(part.First, part.End, mm.Block[axis], func(first ir.Value) {
-		mm.chunk[axis] = tile.Chunk(mm.Builder, first, mm.Block[axis], part.Extent)
+	mm.pieces(part, mm.Block[axis], func(block tile.Range) {
+		mm.chunk[axis] = block
 		mm.blocks(axis + 1)
 	})
 }
@@ -46,7 +54,7 @@ func (mm *matmul) following() []tile.Range {
 		return at
 	}
 	columns := mm.chunk[mm.n]
-	at := mm.If(columns.End, mm.part(mm.loop.Space, mm.n).End,
+	at := mm.If(columns.End, mm.part(mm.loop, mm.n).End,
 		func() []ir.Value { return append(starts(mm.chunk)[:mm.n], columns.End) },
 		func() []ir.Value { return starts(mm.locate(mm.Plus(mm.task, 1))) })
 	next := make([]tile.Range, mm.k)

@@ -18,6 +18,7 @@ type kernel struct {
 	parts     map[*plan.Value]plan.Part
 	arguments []plan.Part
 	chunk     []tile.Range // the current task's part of each outer axis
+	visible   tile.Range   // and of the axis that its loops skip along
 }
 
 // Group returns a group's kernel, and what it takes as buffers. These are only
@@ -27,6 +28,7 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 	first, end := k.Tasks()
 	k.Loop(first, end, 1, func(task ir.Value) {
 		k.chunk = k.locate(task)
+		k.findVisible()
 		for i, l := range g.Loops {
 			if l.Dot != nil {
 				newMatmul(k, l, g.Schedule.Tiles[i], task).blocks(0)

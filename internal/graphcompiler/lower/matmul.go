@@ -29,6 +29,7 @@ type matmul struct {
 	strands int
 
 	chunk   []tile.Range // the current block of results, which may be a part of the kernel's chunk
+	deep    tile.Range   // all the depths that count
 	depths  tile.Range   // of the current block
 	panels  ir.Buffer    // its copy
 	partial ir.Buffer    // the sums so far, tile after tile
@@ -95,9 +96,9 @@ func (mm *matmul) accumulate(row, column ir.Value, rows, columns int, outer []ir
 }
 
 func (mm *matmul) emit() {
-	depth := mm.loop.Space[mm.k]
-	mm.Loop(mm.Int(0), mm.Int(depth), mm.Depth, func(first ir.Value) {
-		mm.depths = tile.Chunk(mm.Builder, first, mm.Depth, depth)
+	mm.deep = mm.part(mm.loop, mm.k)
+	mm.pieces(mm.deep, mm.Depth, func(depths tile.Range) {
+		mm.depths = depths
 		if mm.Repack {
 			mm.repack()
 		}
@@ -123,7 +124,7 @@ func (mm *matmul) emit() {
 func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead func(number, k ir.Value)) {
 	vectors, lanes := mm.vectors(columns), mm.Lanes()
 	kept := func(i int) ir.Value { return mm.Plus(mm.Times(number, mm.tileSize()), i*lanes) }
-	sums := mm.If(mm.Int(0), mm.depths.First,
+	sums := mm.If(mm.deep.First, mm.depths.First,
 		func() []ir.Value {
 			sums := make([]ir.Value, rows*vectors)
 			for i := range sums {
@@ -142,7 +143,7 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		})
 	}
 
-	mm.Branch(mm.depths.End, mm.Int(mm.depths.Extent),
+	mm.Branch(mm.depths.End, mm.deep.End,
 		func() {
 			for i, sum := range sums {
 				mm.Store(mm.partial, kept(i), sum, lanes)

@@ -37,10 +37,7 @@ func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
 // result has an accumulator, or several if vectors lie along a reduced axis.
 func (n *nest) parallel(axis int) {
 	if axis < n.loop.Kept {
-		part := tile.Whole(n.Builder, n.loop.Space[axis])
-		if axis < n.group.Outer {
-			part = n.chunk[axis]
-		}
+		part := n.part(n.loop, axis)
 		if axis == 0 && n.loop.Segments != nil {
 			part = n.segments()
 		}
@@ -90,7 +87,7 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 		return n.segment(sums)
 	}
 	if axis < len(n.sizes) {
-		return tile.Whole(n.Builder, n.loop.Space[axis]).Carry(n.Builder, n.tiles[axis], sums, func(at ir.Value, size int, sums []ir.Value) []ir.Value {
+		return n.part(n.loop, axis).Carry(n.Builder, n.tiles[axis], sums, func(at ir.Value, size int, sums []ir.Value) []ir.Value {
 			n.origin[axis], n.sizes[axis] = at, size
 			return n.reduced(axis+1, sums)
 		})

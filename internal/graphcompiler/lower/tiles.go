@@ -81,12 +81,12 @@ func (mm *matmul) unitTile(left tile.Matrix, number, row, column ir.Value, rows,
 	}
 	inner := mm.loop.InnerDepth()
 	depths := tile.Range{First: mm.Times(mm.depths.First, inner), End: mm.Times(mm.depths.End, inner), Extent: mm.depths.Extent * inner}
-	mm.unit.Multiply(rows, mm.vectors(columns), sums, mm.depths.First, func(p tile.Pass) {
+	mm.unit.Multiply(rows, mm.vectors(columns), sums, mm.Sub(mm.depths.First, mm.deep.First), func(p tile.Pass) {
 		p.Accumulate(left, right, depths, func(k ir.Value) {
 			if ahead != nil && p.First == 0 {
 				ahead(number, k)
 			}
 		})
 	})
-	mm.Branch(mm.depths.End, mm.Int(mm.depths.Extent), func() {}, func() { mm.rolledEpilogue(row, column, rows, columns, sums) })
+	mm.Branch(mm.depths.End, mm.deep.End, func() {}, func() { mm.rolledEpilogue(row, column, rows, columns, sums) })
 }

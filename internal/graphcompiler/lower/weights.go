@@ -124,7 +124,7 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 		return nil
 	}
 	var buffer ir.Buffer
-	start := mm.If(mm.depths.End, mm.Int(mm.depths.Extent),
+	start := mm.If(mm.depths.End, mm.deep.End,
 		func() []ir.Value {
 			_, index := mm.blockAt(mm.depths.End)
 			return []ir.Value{index}

@@ -47,3 +47,13 @@ func (l Load) Tallest(rows, cache int) int {
 	const maxProducts = 1 << 27
 	return min(cache/2/(l.Passed/rows+1), maxProducts/(l.Products/rows+1))
 }
+
+// Writes reports whether the loop stores to v.
+func (l *Loop) Writes(v *Value) bool {
+	return slices.ContainsFunc(l.Stores, func(s Store) bool { return s.To.Value == v })
+}
+
+// ReadsFrom reports whether the loop reads what another writes.
+func (l *Loop) ReadsFrom(other *Loop) bool {
+	return slices.ContainsFunc(l.Reads(), func(t *Term) bool { return other.Writes(t.From.Value) })
+}

@@ -90,6 +90,8 @@ type Loop struct {
 	// Segments, if it is set, reads offsets. Each point of the first axis reduces only
 	// the part of the last axis from its own offset up to the next.
 	Segments *Term
+	Bounds   []Bound
+	Skip     Skip
 
 	terms, reads []*Term // found once: the terms may be changed later, but not replaced
 }

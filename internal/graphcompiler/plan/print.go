@@ -46,6 +46,9 @@ func (g *Group) String() string {
 	fmt.Fprintf(&text, "group, chunks %v\n", g.Schedule.Chunks)
 	for i, l := range g.Loops {
 		fmt.Fprintf(&text, "  loop %v reducing %v", l.Space[:l.Kept], l.Space[l.Kept:])
+		if l.Skip.Unit > 0 {
+			fmt.Fprint(&text, " skipping along ", l.Skip.Axis)
+		}
 		if i < len(g.Schedule.Tiles) {
 			fmt.Fprint(&text, " ", g.Schedule.Tiles[i])
 		}

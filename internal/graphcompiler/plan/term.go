@@ -38,6 +38,9 @@ func (l *Loop) Terms() []*Term {
 		return l.terms
 	}
 	var roots []*Term
+	for _, b := range l.Bounds {
+		roots = append(roots, b.First, b.End, b.Position)
+	}
 	if l.Dot != nil {
 		roots = append(roots, l.Dot.Left, l.Dot.Right)
 	}
@@ -131,9 +134,15 @@ var costs = map[graph.Op]int{
 	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 34, graph.OpCos: 32, graph.OpPow: 80, graph.OpAtan2: 38, graph.OpRem: 22,
 }
 
+// Cheap reports whether an op takes no longer than a load and a store.
+func Cheap(op graph.Op) bool { return costs[op] <= 2 }
+
 // Cost guesses at the vector instructions that one point of the loop takes, apart from a Dot's.
 func (l *Loop) Cost() int {
 	cost, terms := len(l.Stores), l.Terms()
+	if l.IsBounded() {
+		terms = terms[slices.Index(terms, l.Bounds[len(l.Bounds)-1].Position)+1:]
+	}
 	if l.Dot != nil {
 		terms = terms[slices.Index(terms, l.Dot.Right)+1:]
 	}

@@ -56,6 +56,8 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 		return graph.Broadcast(s.share(graph.Neutral(n.Op, args[len(args)-1])), n.Shape.Dims...)
 	case n.Kind == graph.KindReduce && args[0].Shape.Size() == n.Shape.Size():
 		return reshape(args[0], n.Shape.Dims...)
+	case n.Kind == graph.KindReduce && args[0].Kind == graph.KindView:
+		return s.reduceOnce(n, args[0])
 	case n.Kind == graph.KindScan && n.Shape.Dims[n.Axes[0]] == 1,
 		n.Kind == graph.KindScatter && (n.Windows == 0 || args[2].Shape.Size() == 0):
 		return args[0]
@@ -95,6 +97,20 @@ func (s simplifier) beforeBroadcast(n *graph.Node, args []*graph.Node) *graph.No
 	small := *n
 	small.Shape.Dims = dims
 	return graph.Broadcast(s.share(args[0].Graph().Clone(&small, args...)), n.Shape.Dims...)
+}
+
+// reduceOnce is beforeBroadcast for a reduction of a view.
+func (s simplifier) reduceOnce(n, x *graph.Node) *graph.Node {
+	dims := slices.Clone(x.Shape.Dims)
+	for a := range dims {
+		if x.View.Strides[a] == 0 && !slices.Contains(n.Axes, a) {
+			dims[a] = 1
+		}
+	}
+	if slices.Equal(dims, x.Shape.Dims) {
+		return x.Graph().Clone(n, x)
+	}
+	return graph.Broadcast(s.share(graph.Reduce(n.Op, s.share(view(x.Args[0], dims, x.View)), n.Axes...)), n.Shape.Dims...)
 }
 
 // view is graph.View that looks through views of views where it can, and into the

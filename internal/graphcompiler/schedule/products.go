@@ -80,6 +80,9 @@ func (s scheduler) bandChunks(g *plan.Group) []int {
 	}
 	extent := outer[last]
 	tallest := max(load.Tallest(rows, s.L2), fewest)
+	if slices.ContainsFunc(g.Loops, (*plan.Loop).IsBounded) { // the rows of a short band see much the same
+		tallest = min(tallest, max(extent/8, 2*fewest))
+	}
 	threads := s.threads
 	if load.Products/s.lanes < sharedSteps {
 		threads = 1
