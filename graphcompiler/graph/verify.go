@@ -48,8 +48,10 @@ func (n *Node) check() error {
 		return n.checkConcat()
 	case n.Kind == KindReduce && count == 1:
 		return n.checkReduce()
-	case n.Kind == KindDot && count == 2:
+	case n.Kind == KindDot && count == 2 && len(n.Axes) == 0:
 		return n.checkDot()
+	case n.Kind == KindDot && count == 8 && len(n.Axes) == 1:
+		return n.checkGroups()
 	case n.Kind == KindGather && count == 2:
 		return n.checkWindows(n.Shape)
 	case n.Kind == KindScatter && count == 3:
