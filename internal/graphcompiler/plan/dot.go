@@ -7,12 +7,16 @@ import "github.com/kiln/kiln/layouts"
 type Dot struct {
 	Left, Right *Term
 	Words       layouts.Words // if it is valid, the operands are such words, and the depth counts those
+	Groups      *Groups
 }
 
 // Sum returns the type of the products.
 func (d *Dot) Sum() layouts.DType {
-	if d.Words.Valid() {
+	if d.Words.Valid() && d.Groups == nil {
 		return d.Words.Sum()
+	}
+	if d.Groups != nil {
+		return layouts.Float32
 	}
 	return d.Left.DType
 }

@@ -83,6 +83,8 @@ func (l *Loop) print(text *strings.Builder) {
 			fmt.Fprintf(text, "%#x", t.Bits)
 		case Index:
 			fmt.Fprint(text, "index ", t.From.Strided)
+		case Retyped, Choice, Record, Entry:
+			fmt.Fprint(text, [...]string{"retyped", "choice", "record", "entry"}[t.Kind-Retyped], t.From.printed())
 		case Word:
 			fmt.Fprint(text, "word")
 		case Product:
@@ -91,6 +93,12 @@ func (l *Loop) print(text *strings.Builder) {
 				fmt.Fprint(text, l.Dot.Words, " ")
 			}
 			fmt.Fprint(text, names[l.Dot.Left], " ", names[l.Dot.Right])
+			if g := l.Dot.Groups; g != nil {
+				fmt.Fprint(text, " in groups of ", g.Size)
+				for i, pair := range g.Factors() {
+					fmt.Fprintf(text, ", %s %s×%s", [...]string{"start", "scale", "offset"}[i], names[pair[0]], names[pair[1]])
+				}
+			}
 		}
 		for _, arg := range t.Args {
 			fmt.Fprint(text, " ", names[arg])

@@ -20,6 +20,13 @@ const (
 	Index                       // the position that From's map gives
 	Word                        // the bits of the narrow Args side by side, the first lowest
 	Product                     // the result of the loop's Dot
+
+	// A schedule makes these, for a product in groups.
+
+	Retyped // the lane of Args[0], as it is
+	Choice  // that of Args which From's map gives
+	Record  // a list of words: those that From's windows of one element fill
+	Entry   // the item that From's map gives of Args[0], which is a Choice or a Record
 )
 
 // Term is a value at each point of a loop. Terms may share operands.
@@ -30,6 +37,8 @@ type Term struct {
 	Args  []*Term
 	From  Access
 	Bits  uint64
+
+	InRange bool // a Table may ignore all but the bits that number its windows
 }
 
 // Terms returns each of the loop's terms once, after its operands.
@@ -42,7 +51,7 @@ func (l *Loop) Terms() []*Term {
 		roots = append(roots, b.First, b.End, b.Position)
 	}
 	if l.Dot != nil {
-		roots = append(roots, l.Dot.Left, l.Dot.Right)
+		roots = l.Dot.operands()
 	}
 	if l.Segments != nil {
 		roots = append(roots, l.Segments)

@@ -42,7 +42,7 @@ func (g *Group) checkAccesses(complete map[*Value]bool) error {
 			if err := t.From.check(l.Space); err != nil {
 				return err
 			}
-			fromBand := inRows[v] && (t.Kind == Read || g.Outer == 0) && t.From.InRows(l.Space, g.Outer)
+			fromBand := inRows[v] && (t.Kind == Read || t.Kind == Record || g.Outer == 0) && t.From.InRows(l.Space, g.Outer)
 			if !fromBand && !ready(v) {
 				return fmt.Errorf("%v is read before it is complete", t.From)
 			}
