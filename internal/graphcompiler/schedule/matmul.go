@@ -31,6 +31,10 @@ type product struct {
 	rows, columns, unroll int  // of a tile
 	chunkM, chunkN        int  // of a task
 	prefetches            bool // the next block
+
+	// These are for a product in groups.
+	records    []*record
+	depthTiles []int
 }
 
 // product starts on the schedule of a matrix product, of which a task takes at most so many
@@ -39,6 +43,10 @@ func (s scheduler) product(l *plan.Loop, rows int) *product {
 	mAxis, nAxis, kAxis := l.Axes()
 	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(),
 		batch: layouts.Product(l.Space[:mAxis]), m: min(l.Space[mAxis], rows), n: l.Space[nAxis], k: layouts.Product(l.Space[kAxis:])}
+	if l.Dot.Groups != nil {
+		p.inGroups()
+		return p
+	}
 	p.wholeWords()
 	p.decodes = l.Dot.Right.Kind != plan.Read
 	p.Main, p.bytes = l.Weights()
@@ -61,12 +69,16 @@ func (p *product) finish() plan.Tiles {
 	ones := slices.Repeat([]int{1}, mAxis)
 	p.Block = slices.Concat(ones, []int{p.chunkM, p.chunkN})
 	tile := slices.Concat(ones, []int{p.rows, p.columns}, slices.Repeat([]int{1}, len(l.Space)-kAxis-1), []int{p.unroll})
+	copy(tile[kAxis:], p.depthTiles)
 	return plan.Tiles{Sizes: tile, Lane: nAxis, Across: -1, Strands: p.strands(l), Matmul: p.Matmul}
 }
 
 // cycles guesses at the time of one block.
 func (p *product) cycles() int {
 	vectors, decoding := ceilDiv(p.chunkN, p.lanes), len(p.loop.Dot.Right.All())/2
+	if p.loop.Dot.Groups != nil {
+		decoding = 1
+	}
 	return max(p.steps()/2, vectors*p.k*2) + vectors*p.k*decoding + p.chunkM*vectors*p.loop.Cost()/2
 }
 
@@ -210,27 +222,29 @@ func (p *product) pack() {
 	if p.Main == nil {
 		return
 	}
-	space := p.loop.Space
-	mAxis, nAxis, kAxis := p.loop.Axes()
 	for _, t := range p.loop.Dot.Right.All() {
-		from := t.From
-		if t.Kind != plan.Read || from.Strides[nAxis] == 0 || !from.Value.Packs() {
-			continue
+		if t.Kind == plan.Read && t.From.Strides[p.loop.Kept-1] != 0 && t.From.Value.Packs() {
+			t.From = p.packed(t.From, p.loop.Space, p.parts)
 		}
-		packing := &plan.Packing{Parts: p.parts, Batch: from.Varying(space, 0, mAxis), Rows: from.Varying(space, kAxis, len(space)),
-			Source: layouts.Strided{Offset: from.Offset, Strides: []int{from.Strides[nAxis]}}}
-		packing.Panels = layouts.Panels{Rows: layouts.Product(packing.Rows), Columns: p.n, Width: p.Panel}
-		strides, size := make([]int, len(space)), p.Panel
-		for a, extent := range slices.Backward(space) {
-			if a == nAxis {
-				size = packing.Panels.Size()
-			} else if extent > 1 && from.Strides[a] != 0 {
-				packing.Source.Strides = slices.Insert(packing.Source.Strides, 0, from.Strides[a])
-				strides[a], size = size, size*extent
-			}
-		}
-		value := *from.Value
-		value.Size, value.Packing = size, packing
-		t.From = plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}
 	}
+}
+
+// packed returns an access to a packed copy, over a space that has the loop's kept axes.
+func (p *product) packed(from plan.Access, space []int, parts plan.Parts) plan.Access {
+	mAxis, nAxis, kAxis := p.loop.Axes()
+	packing := &plan.Packing{Parts: parts, Batch: from.Varying(space, 0, mAxis), Rows: from.Varying(space, kAxis, len(space)),
+		Source: layouts.Strided{Offset: from.Offset, Strides: []int{from.Strides[nAxis]}}}
+	packing.Panels = layouts.Panels{Rows: layouts.Product(packing.Rows), Columns: p.n, Width: p.Panel}
+	strides, size := make([]int, len(space)), p.Panel
+	for a, extent := range slices.Backward(space) {
+		if a == nAxis {
+			size = packing.Panels.Size()
+		} else if extent > 1 && from.Strides[a] != 0 {
+			packing.Source.Strides = slices.Insert(packing.Source.Strides, 0, from.Strides[a])
+			strides[a], size = size, size*extent
+		}
+	}
+	value := *from.Value
+	value.Size, value.Packing = size, packing
+	return plan.Access{Value: &value, Strided: layouts.Strided{Strides: strides}}
 }
