@@ -112,6 +112,8 @@ func (mm *matmul) emit() {
 			emitTile := mm.tile
 			if mm.tiled != nil {
 				emitTile = mm.tilesOfStrip(row, rows)
+			} else if mm.loop.Dot.Groups != nil {
+				emitTile = mm.tileInGroups
 			}
 			return mm.chunk[mm.n].Carry(mm.Builder, mm.tiles[mm.n], number, func(column ir.Value, columns int, number []ir.Value) []ir.Value {
 				emitTile(number[0], row, column, rows, columns, ahead)

@@ -18,6 +18,7 @@ type step struct {
 	lane   int // the axis that vectors lie along
 	across int // the axis along which strided operands are loaded and then transposed, or -1
 	loads  map[load][]ir.Value
+	lists  map[*plan.Term]ir.Buffer // that Entries name
 }
 
 type load struct {
@@ -109,6 +110,12 @@ func (p *point) compute(t *plan.Term) ir.Value {
 		return p.loaded(t, p.read(t))
 	case plan.Table:
 		return p.table(t)
+	case plan.Retyped:
+		return p.Bitcast(result, p.value(t.Args[0]))
+	case plan.Choice:
+		return p.choice(t)
+	case plan.Entry:
+		return p.entry(t)
 	case plan.Word:
 		return p.word(t.Args)
 	case plan.Lookup:

@@ -45,7 +45,11 @@ func (p *point) table(t *plan.Term) ir.Value {
 	for first := 0; first < t.From.Windows; first += p.Lanes() {
 		entries = append(entries, p.strided(from.buffer, p.Plus(from.origin, first*t.From.Step), t.From.Step, min(t.From.Windows-first, p.Lanes())))
 	}
-	return p.Lookup(entries, p.PickLess(p.PickGreater(p.value(t.Args[0]), p.Number(ir.I32, 0)), p.Number(ir.I32, float64(t.From.Windows-1))))
+	index := p.value(t.Args[0])
+	if !t.InRange {
+		index = p.PickLess(p.PickGreater(index, p.Number(ir.I32, 0)), p.Number(ir.I32, float64(t.From.Windows-1)))
+	}
+	return p.Lookup(entries, index)
 }
 
 // scatter combines a point into its windows: the whole vector at once if its
