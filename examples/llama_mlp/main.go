@@ -1,5 +1,5 @@
-// Command llama_mlp runs the MLP block of a Llama layer through GoMLX, on kiln
-// and on GoMLX's Go backend, and prints the speed and the error of each.
+// Command llama_mlp runs the MLP block of a Llama layer through GoMLX, on GoMLX's Go
+// backend and on kiln in several precisions, and prints the speed, memory and error of each.
 package main
 
 import (
@@ -25,6 +25,8 @@ import (
 
 type config struct {
 	hidden, intermediate, tokens int
+	model, precisions            string
+	layer                        int
 	parameters                   bool
 	duration                     time.Duration
 }
@@ -33,9 +35,13 @@ func main() {
 	var c config
 	flag.IntVar(&c.hidden, "hidden", 2048, "width of the model")
 	flag.IntVar(&c.intermediate, "intermediate", 5632, "width inside the block")
+	flag.StringVar(&c.model, "model", "", "read the block from a safetensors file, a folder, or a model on the Hugging Face hub")
+	flag.IntVar(&c.layer, "layer", 0, "which of the model's layers")
+	flag.StringVar(&c.precisions, "precision", "f32 weights=bf16 weights=int8 weights=int4 math=bf16 math=int8 weights=int4,math=int8",
+		"f32, or kiln's options; a row for each, with spaces between them")
 	flag.IntVar(&c.tokens, "tokens", 128, "tokens in the run with many")
 	flag.BoolVar(&c.parameters, "parameters", false, "pass the weights on every call, as in training, and not as constants")
-	flag.DurationVar(&c.duration, "time", time.Second, "how long to time each row")
+	flag.DurationVar(&c.duration, "time", time.Second/2, "how long to time each row")
 	flag.Parse()
 	if err := run(os.Stdout, c); err != nil {
 		fmt.Fprintln(os.Stderr, "llama_mlp:", err)
@@ -47,43 +53,77 @@ func run(out io.Writer, c config) error {
 	if min(c.hidden, c.intermediate, c.tokens) < 1 {
 		return errors.New("-hidden, -intermediate and -tokens must be at least 1")
 	}
-	kiln, err := compute.NewWithConfig("kiln")
+	names := append([]string{"Go backend"}, strings.Fields(c.precisions)...)
+	backends, err := openBackends(names[1:])
 	if err != nil {
 		return err
 	}
-	peer, err := compute.NewWithConfig("go")
-	if err != nil {
+	var b *block
+	if c.model == "" {
+		b = randomBlock(c.hidden, c.intermediate)
+	} else if b, err = loadBlock(c.model, c.layer); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "Llama MLP block, float32, hidden %d, intermediate %d, on %s\n\n", c.hidden, c.intermediate, kiln.Description())
-	b := randomBlock(c.hidden, c.intermediate)
-	ours, err := measure(kiln, b, c)
-	if err != nil {
-		return err
-	}
-	theirs, err := measure(peer, b, c)
-	if err != nil {
-		return err
+	fmt.Fprintf(out, "Llama MLP block, hidden %d, intermediate %d, on %s\n\n", b.hidden, b.intermediate, backends[1].DeviceDescription(0))
+	results := make([][]measurement, len(backends))
+	for i, backend := range backends {
+		if results[i], err = measure(backend, b, c); err != nil {
+			return fmt.Errorf("%s: %w", names[i], err)
+		}
 	}
 
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "tokens\tbackend\tfirst call\twarm call\tGFLOP/s\tspeed\terror\t")
-	for i, baseline := range theirs {
-		for _, m := range []measurement{baseline, ours[i]} {
-			flops := 6 * float64(m.tokens*c.hidden*c.intermediate)
-			fmt.Fprintf(table, "%d\t%s\t%.1f ms\t%.3f ms\t%.1f\t%.2fx\t%.1e\t\n", m.tokens, m.backend, 1e3*m.first.Seconds(), 1e3*m.warm.Seconds(),
-				flops/1e9/m.warm.Seconds(), baseline.warm.Seconds()/m.warm.Seconds(), m.worstError)
+	fmt.Fprintln(table, "tokens\t\tfirst call\twarm call\tspeed\tmemory\terror\t")
+	for row, baseline := range results[0] {
+		for i, name := range names {
+			if i > 0 {
+				name = "kiln " + name
+			}
+			m := results[i][row]
+			fmt.Fprintf(table, "%d\t%s\t%.1f ms\t%.3f ms\t%.2fx\t%.1f MB\t%.1e\t\n", m.tokens, name, 1e3*m.first.Seconds(), 1e3*m.warm.Seconds(),
+				baseline.warm.Seconds()/m.warm.Seconds(), float64(m.memory)/1e6, m.worstError)
 		}
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	fmt.Fprintln(out, "\nThe error is the largest difference from float64 arithmetic, over the first and the last token.")
+	fmt.Fprintln(out, "\nMemory is what the block keeps resident between calls (on Linux). The error is the largest")
+	fmt.Fprintln(out, "difference from float64 arithmetic over the largest magnitude, in the first and the last token.")
 	if !builtWithSIMD() {
 		fmt.Fprintln(out, "The Go backend was built without GOEXPERIMENT=simd, which makes it 9 to 15 times slower.")
 		fmt.Fprintln(out, "For a fair comparison: GOEXPERIMENT=simd go run ./examples/llama_mlp")
 	}
 	return nil
+}
+
+// openBackends returns the Go backend, and then kiln in each precision.
+func openBackends(precisions []string) ([]compute.Backend, error) {
+	if len(precisions) == 0 {
+		return nil, errors.New("-precision is empty")
+	}
+	peer, err := compute.NewWithConfig("go")
+	backends := []compute.Backend{peer}
+	for _, options := range precisions {
+		if options == "f32" {
+			options = "weights=off,math=off"
+		}
+		kiln, failure := compute.NewWithConfig("kiln:" + options)
+		backends, err = append(backends, kiln), errors.Join(err, failure)
+	}
+	return backends, err
+}
+
+// residentBytes returns the process's memory once its garbage has gone, or 0 except on Linux.
+func residentBytes() int {
+	for range 4 { // pools and cleanups take a few collections to empty
+		time.Sleep(time.Millisecond)
+		debug.FreeOSMemory()
+	}
+	var all, resident int
+	if text, err := os.ReadFile("/proc/self/statm"); err == nil {
+		_, _ = fmt.Sscan(string(text), &all, &resident)
+	}
+	return resident * os.Getpagesize()
 }
 
 func builtWithSIMD() bool {
@@ -94,14 +134,14 @@ func builtWithSIMD() bool {
 }
 
 type measurement struct {
-	backend     string
-	tokens      int
-	first, warm time.Duration // the first call compiles, and warm is a median
-	worstError  float64
+	tokens, memory int
+	first, warm    time.Duration // the first call compiles, and warm is a median
+	worstError     float64
 }
 
 // measure runs the block for one token and for many.
 func measure(backend compute.Backend, b *block, c config) ([]measurement, error) {
+	before := residentBytes()
 	exec, err := model.NewExec(backend, b.store(), forward)
 	if err != nil {
 		return nil, err
@@ -118,12 +158,14 @@ func measure(backend compute.Backend, b *block, c config) ([]measurement, error)
 			return nil, err
 		}
 		warm := slices.Sorted(slices.Values(times[1:]))
-		m := measurement{backend: backend.Name(), tokens: tokens, first: times[0], warm: warm[len(warm)/2]}
+		m := measurement{tokens: tokens, memory: max(residentBytes()-before, 0), first: times[0], warm: warm[len(warm)/2]}
+		var largest float64
 		for _, start := range []int{0, len(input) - b.hidden} {
 			for i, want := range b.exact(input[start:][:b.hidden]) {
-				m.worstError = max(m.worstError, math.Abs(float64(output[start+i])-want))
+				m.worstError, largest = max(m.worstError, math.Abs(float64(output[start+i])-want)), max(largest, math.Abs(want))
 			}
 		}
+		m.worstError /= largest
 		measurements = append(measurements, m)
 	}
 	return measurements, nil
