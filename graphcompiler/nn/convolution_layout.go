@@ -19,8 +19,8 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 		lanes = filters
 	}
 	alongLines := lanes < manyChannels
-	if c.Output[1] == rank-1 {
-		alongLines = lanes <= fewChannels && depth*c.ChannelGroups >= manyChannels
+	if c.Output[1] == rank-1 || filters >= manyChannels { // the layers round it have their channels last
+		alongLines = lanes < fewChannels && depth*c.ChannelGroups >= manyChannels
 	}
 	swapped := c.Input[1] < c.Input[0] // the batch and the channels, as in a kernel's gradient
 	first := firstAxes(rank)

@@ -105,7 +105,7 @@ func (f *fuser) initialise(v *plan.Value, from *graph.Node) {
 func (f *fuser) placeScatter(n *graph.Node) {
 	f.initialise(f.values[n.ID()], n.Args[0])
 	pin(f.writers[f.values[n.ID()]])
-	f.add(member{node: n, into: f.values[n.ID()], part: 2})
+	f.add(member{node: n, into: f.values[n.ID()], part: n.Args[2]})
 }
 
 // readsOperand reports whether a scatter's loop reads the tensor that it would

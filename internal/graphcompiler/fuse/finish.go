@@ -18,6 +18,9 @@ func (f *fuser) finish(outputs []*plan.Value) *plan.Plan {
 	earliest := make([]int, len(f.groups)) // for the groups that wait for this one
 	for _, g := range f.groups {
 		phase := 0
+		if g.beside != nil {
+			phase = max(earliest[g.beside.id]-1, 0)
+		}
 		for _, other := range g.waitsFor {
 			phase = max(phase, earliest[other.id])
 		}

@@ -8,8 +8,6 @@
 package fuse
 
 import (
-	"slices"
-
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/layouts"
@@ -25,8 +23,8 @@ type member struct {
 	into    *plan.Value
 	copied  bool
 	barrier *graph.Node // that the copy stands for
-	part    int         // the operand whose elements it visits, if not its own
-	at      int         // where a concatenation's part starts along the axis
+	part    *graph.Node // the operand whose elements it visits, if not its own
+	at      int         // where a concatenation's part starts
 	// copies is how many obstacles had been copied out when the member was placed.
 	// It goes on folding later ones, as their groups may come after its own.
 	copies int
@@ -43,7 +41,7 @@ func (m member) scatters() bool { return m.node.Kind == graph.KindScatter && !m.
 
 // sharesRows reports whether a member is a part of a concatenation whose parts take turns in memory.
 func (m member) sharesRows() bool {
-	return m.node.Kind == graph.KindConcat && !m.copied && layouts.Product(m.node.Shape.Dims[:m.node.Axes[0]]) > 1
+	return m.node.Kind == graph.KindConcat && !m.copied && rowsOf(m.part, m.node) > 1
 }
 
 type group struct {
@@ -51,7 +49,8 @@ type group struct {
 	id       int
 	members  [][]member // for each loop
 	waitsFor []*group
-	pinned   bool // a later group counts on its coming first
+	beside   *group // if set, it runs no earlier than that, so as not to keep its value alive for longer
+	pinned   bool   // a later group counts on its coming first
 }
 
 // Config says what to plan for.
@@ -97,6 +96,7 @@ func Plan(p graph.Function, c Config) *plan.Plan {
 		}
 	}
 	f.pickRoots(live)
+	f.nestConcats(live)
 	for _, n := range live {
 		if f.values[n.ID()] != nil && n.Shape.Size() > 0 {
 			f.place(n)
@@ -126,23 +126,6 @@ func (f *fuser) place(n *graph.Node) {
 		f.placeConcat(n)
 	default:
 		f.add(member{node: n, into: v})
-	}
-}
-
-func (f *fuser) placeConcat(n *graph.Node) {
-	v, parts, at := f.values[n.ID()], make([]member, len(n.Args)), 0
-	for i, part := range n.Args {
-		parts[i], at = member{node: n, into: v, part: i, at: at}, at+part.Shape.Dims[n.Axes[0]]
-	}
-	// The largest part finds the group, and the others follow it.
-	slices.SortStableFunc(parts, func(a, b member) int { return b.domain().Shape.Size() - a.domain().Shape.Size() })
-	for _, m := range parts {
-		f.add(m)
-	}
-	if len(parts) > maxLoops { // an empty group stands for them all, so that each reader waits only once
-		all := f.newGroup()
-		all.waitsFor, f.writers[v] = f.writers[v], []*group{all}
-		pin(all.waitsFor)
 	}
 }
 

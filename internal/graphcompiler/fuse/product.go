@@ -36,7 +36,7 @@ func (r *resolver) mayCut(c layouts.Cut, n *graph.Node) bool {
 	case len(r.roles) >= maxProductAxes:
 		return false
 	}
-	return r.operandGrows || r.roles[c.Axis] == rowRole && (c.Inner >= 2*tallBand || c.Inner >= 2*fewRows && n.Shape.Dims[0] > 1)
+	return r.operandGrows || r.roles[c.Axis] == rowRole && (c.Inner >= 2*tallBand || c.Inner >= 2*fewRows && (n.Shape.Dims[0] > 1 || r.current.sharesRows()))
 }
 
 // walk returns the map that visits, in order, a tensor with the axes of some roles.

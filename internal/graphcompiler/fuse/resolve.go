@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -11,10 +12,10 @@ import (
 
 // domain returns the node whose elements a member visits.
 func (m member) domain() *graph.Node {
-	if kind := m.node.Kind; !m.copied && (kind == graph.KindReduce || kind == graph.KindConcat || kind == graph.KindScatter) {
-		return m.node.Args[m.part]
+	if m.node.Kind == graph.KindReduce && !m.copied {
+		return m.node.Args[0]
 	}
-	return m.node
+	return cmp.Or(m.part, m.node)
 }
 
 // resolver makes one attempt at a loop over a given space.
@@ -122,7 +123,7 @@ func (r *resolver) member(m member) {
 		store.Term, store.Combiner = r.term(m.domain(), r.domain), n.Op
 	case graph.KindConcat:
 		part := layouts.RowMajor(n.Shape.Dims)
-		part.Offset = m.at * part.Strides[n.Axes[0]]
+		part.Offset = m.at
 		store.To.Strided = r.through(r.domain, m.domain(), part)
 		store.Term = r.term(m.domain(), r.domain)
 		r.inLoop[n] = computed{}

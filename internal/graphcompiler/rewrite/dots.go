@@ -58,7 +58,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 			x = graph.Apply(graph.OpCopy, x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))
-	case k >= lanes && 4*n <= lanes && m >= lanes:
+	case k >= lanes && 4*n <= lanes && m >= lanes && !hasWindows(x):
 		return transposed(d.dot(transposed(y), transposed(x)))
 	}
 	switch {

@@ -93,7 +93,7 @@ func (c convolution) fastestTiling(d target.Description, constant bool) (best ti
 			}
 		}
 	}
-	return best, ok && min(c.taps[0], c.taps[1]) > 1
+	return best, ok && min(c.taps[0], c.taps[1]) > 2
 }
 
 // transformedKernel returns G g Gᵀ, as [point, channel × filter].

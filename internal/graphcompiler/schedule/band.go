@@ -71,6 +71,8 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 		if store := l.Stores[0]; store.Number.From.Strides[t.Lane] != 0 || store.To.Strides[t.Lane] != 1 {
 			vectors = 1
 		}
+	case reductions > 0 && t.Lane < l.Kept && s.slide(l, &t):
+		vectors = 1
 	case reductions > 0 && t.Lane < l.Kept:
 		vectors = min(max(floorPow2(64/l.Cost()), t.Strands), floorPow2(s.Registers/4/reductions))
 		s.spread(l, &t, vectors)

@@ -1,0 +1,81 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/layouts"
+)
+
+// nestConcats takes its value from each concatenation that is only a part of another,
+// so that an image that is padded along several axes is still written once.
+func (f *fuser) nestConcats(live []*graph.Node) {
+	readers := make([]int, len(f.values))
+	for _, n := range live {
+		for _, arg := range n.Args {
+			readers[arg.ID()]++
+		}
+	}
+	for _, n := range live {
+		for _, part := range n.Args {
+			if n.Kind == graph.KindConcat && part.Kind == graph.KindConcat && readers[part.ID()] == 1 && f.values[part.ID()].Level == plan.Arena {
+				f.values[part.ID()] = nil
+			}
+		}
+	}
+}
+
+// partsOf returns the members that write a concatenation, which lies in the whole from an element on.
+func (f *fuser) partsOf(whole, n *graph.Node, at int) (parts []member) {
+	axis := n.Axes[0]
+	for _, part := range n.Args {
+		if part.Kind == graph.KindConcat && f.values[part.ID()] == nil {
+			parts = append(parts, f.partsOf(whole, part, at)...)
+		} else {
+			parts = append(parts, member{node: whole, into: f.values[whole.ID()], part: part, at: at})
+		}
+		at += part.Shape.Dims[axis] * layouts.Product(whole.Shape.Dims[axis+1:])
+	}
+	return parts
+}
+
+func (f *fuser) placeConcat(n *graph.Node) {
+	v, parts := f.values[n.ID()], f.partsOf(n, n, 0)
+	// The largest part finds the group, and the others follow it.
+	slices.SortStableFunc(parts, func(a, b member) int { return b.part.Shape.Size() - a.part.Shape.Size() })
+	f.add(parts[0])
+	main := f.lastWriter(v)
+	var apart []member
+	for _, m := range parts[1:] {
+		if isFill(m.part) && (plan.HasProduct(main.Loops) || v.Size > smallGroup && rowsOf(m.part, n) != rowsOf(parts[0].part, n)) {
+			apart = append(apart, m)
+		} else {
+			f.add(m)
+		}
+	}
+	for _, m := range apart { // they would spoil the group's bands
+		l, _ := f.resolve([]member{m})
+		f.start(m, l).beside = main
+	}
+	if len(parts) > maxLoops { // an empty group stands for them all, so that each reader waits only once
+		all := f.newGroup()
+		all.waitsFor, f.writers[v] = f.writers[v], []*group{all}
+		pin(all.waitsFor)
+	}
+}
+
+func isFill(n *graph.Node) bool {
+	source := rewrite.Source(n)
+	return source.Kind == graph.KindConstant && source.Shape.Size() == 1 && (n == source || n.Args[0] == source)
+}
+
+// rowsOf returns the number of runs in which a part lies in the whole.
+func rowsOf(part, whole *graph.Node) int {
+	axis := whole.Shape.Rank() - 1
+	for axis > 0 && part.Shape.Dims[axis] == whole.Shape.Dims[axis] {
+		axis--
+	}
+	return layouts.Product(part.Shape.Dims[:axis])
+}
