@@ -32,7 +32,7 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 	}
 	try := func(g *group, join func(*group, member, *plan.Loop) bool) bool {
 		early := g != nil && latest != nil && g.id < latest.id
-		if g == nil || len(g.Loops) == 0 || g.Loops[0].Scatters() || g.Loops[0].Segments != nil || early && (g.pinned || m.copied) ||
+		if g == nil || g.beside != nil || len(g.Loops) == 0 || g.Loops[0].Scatters() || g.Loops[0].Segments != nil || early && (g.pinned || m.copied) ||
 			alone.Widest() != g.Loops[0].Widest() || // one kernel has one number of lanes
 			f.boundsFrom(g, alone) || !join(g, m, alone) {
 			return false
