@@ -86,6 +86,8 @@ func (s scheduler) bandChunks(g *plan.Group) []int {
 	threads := s.threads
 	if load.Products/s.lanes < sharedSteps {
 		threads = 1
+	} else if s.UnequalCores && threads > 1 { // a fast core does about three bands to a slow one's one
+		threads *= 3
 	}
 	for parts := ceilDiv(extent, tallest); ; parts++ {
 		chunk := ceilDiv(extent, parts)
