@@ -83,7 +83,7 @@ func (t *trial) tryVariants(effort Effort, isa string) error {
 		chosen = []variant{chosen[0], chosen[1+r.IntN(len(chosen)-1)]}
 	}
 	for _, v := range chosen {
-		v.ISA = isa
+		v.ISA, v.Weights, v.Math = isa, "off", "off" // whatever the environment says
 		t.Rand = rand.New(rand.NewPCG(t.seed, hash(v.String()+v.name)))
 		if err := guard.Catch(func() error { return t.try(v) }); err != nil {
 			return fmt.Errorf("with %v and %s: %w", v.Options, v.name, err)

@@ -128,14 +128,36 @@ func (c compressor) product(x, w *graph.Node) *graph.Node {
 	switch {
 	case isSmall(w):
 		return nil
-	case hasWindows(x) && c.Weights != "bf16": // a scale for each window, or padding, would copy them all
-		return nil
+	case hasWindows(x) && c.Weights != "bf16":
+		return c.convolution(x, w)
 	case c.Weights == "bf16" && Source(beforeWidening(w)).Shape.DType.Size() == 2 && c.Math != "bf16":
 		return nil
 	case batch > 1 && repeats(w, 0):
 		return reshape(c.compressed(reshape(x, 1, batch*rows, depth), graph.SliceAxis(w, 0, 0, 1)), batch, rows, columns)
 	}
 	return c.compressed(x, w)
+}
+
+// convolution is product for an x of sliding windows. Groups would copy those, so the weights take
+// a byte each. So would a scale for each window, so there is one for each image.
+func (c compressor) convolution(x, w *graph.Node) *graph.Node {
+	rows, depth, columns := x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], w.Shape.Dims[rightColumns]
+	if c.Weights = "int8"; x.Shape.Dims[0] > 1 {
+		return nil
+	}
+	if c.Math != "int8" || !liesInWords(x, 4) || depth > maxByteDepth {
+		c.Math = "off"
+		return c.compressed(x, w)
+	}
+	source, space, at, _, _ := follow(x, leftRows)
+	images := space[1]
+	if _, last := at.Span(append([]int{1, 1}, space[2:]...)); last >= at.Strides[1] || images*at.Strides[1] != source.Shape.Size() {
+		images = 1
+	}
+	pixels := quant.Int8Rows(reshape(source, images, source.Shape.Size()/images), 0)
+	pixels.Codes, pixels.Scale.Block[0] = reshape(viewedAs(x, pixels.Codes), rows, depth), rows/images
+	m, _ := c.quantised(reshape(w, depth, columns))
+	return reshape(quant.DotQuantized(pixels, m, 1, nil), 1, rows, columns)
 }
 
 func (c compressor) compressed(x, w *graph.Node) *graph.Node {
