@@ -54,7 +54,7 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	team.Resize()
 	start := time.Now()
 	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off",
-		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Weights == "off"}, derived: newDerivations(g.Parameters())}
+		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"}, derived: newDerivations(g.Parameters())}
 	e := newExecutable(f)
 	if e.program, err = c.compile(f, c.newScope(c.derived.graph.Parameters())); err == nil {
 		err = c.derive(e)

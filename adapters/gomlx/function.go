@@ -89,11 +89,7 @@ func (f *function) Constant(flat any, dims ...int) (value, error) {
 	if err != nil {
 		return nil, failed(compute.OpTypeConstant, err)
 	}
-	shape := shapes.Shape{DType: t, Dimensions: dims}
-	if spilled := f.spillFlat(flat, shape); spilled != nil {
-		return &tensor{shape: shape.Clone(), literal: spilled}, nil
-	}
-	b, err := f.builder.device.copyToBuffer(compute.OpTypeConstant, 0, flat, shape)
+	b, err := f.builder.device.copyToBuffer(compute.OpTypeConstant, 0, flat, shapes.Shape{DType: t, Dimensions: dims})
 	if err != nil {
 		return nil, err
 	}
@@ -118,25 +114,13 @@ func (f *function) ConstantFromBuffer(given compute.Buffer, donate bool) (value,
 	constant := &tensor{shape: b.shape, literal: literal}
 	if donate {
 		if b.device.spills(literal) {
-			constant.literal = backend.Spill(literal)
+			if constant.literal = backend.Spill(literal); constant.literal != literal {
+				b.unpin() // so that the next weights reuse its memory
+			}
 		}
 		return constant, b.Finalize()
 	}
 	return constant, nil
-}
-
-// spillFlat spares a constant that is to be spilled its copy in memory. It returns nil for any other, or a bad one.
-func (f *function) spillFlat(flat any, shape shapes.Shape) *graph.Literal {
-	if f.check(compute.OpTypeConstant) != nil || checkStatic(shape) != nil {
-		return nil
-	}
-	data, _ := flatBytes(flat, shape)
-	if borrowed, err := graph.NewLiteral(stored(shape), data); err == nil && f.builder.device.spills(borrowed) {
-		if spilled := backend.Spill(borrowed); spilled != borrowed {
-			return spilled
-		}
-	}
-	return nil
 }
 
 // spills reports whether a constant, which later graphs may need, should wait for them in a file.

@@ -46,6 +46,8 @@ func compress(p graph.Function, folder Folder) (graph.Function, error) {
 
 func (c compressor) count(n *graph.Node) (floats int) {
 	switch {
+	case n.Frozen && c.folder.IsDerived(slices.Index(n.Graph().Parameters(), n)): // Winograd's filters are too delicate
+		return variable
 	case n.Kind == graph.KindConstant || n.Frozen:
 		if n.Shape.DType.Is(layouts.Float) && n.Shape.DType.Size() > 1 {
 			return n.Shape.Size()
@@ -63,7 +65,7 @@ func (c compressor) count(n *graph.Node) (floats int) {
 }
 
 // isWeights reports whether an operand never changes, and is not compressed already.
-// A batch that is computed, as Winograd's transformed filters are, is too delicate.
+// A batch of matrices must be stored, as that of a mixture of experts is.
 func (c compressor) isWeights(n *graph.Node) bool {
 	d := n.Shape.Dims
 	return 2*c.floats[n.ID()] >= d[1]*d[2] && !hasWindows(n) && (d[0] == 1 || repeats(n, 0) || len(Source(n).Args) == 0)
@@ -128,7 +130,7 @@ func (c compressor) product(x, w *graph.Node) *graph.Node {
 	switch {
 	case isSmall(w):
 		return nil
-	case hasWindows(x) && c.Weights != "bf16":
+	case hasWindows(x):
 		return c.convolution(x, w)
 	case c.Weights == "bf16" && Source(beforeWidening(w)).Shape.DType.Size() == 2 && c.Math != "bf16":
 		return nil
@@ -138,16 +140,15 @@ func (c compressor) product(x, w *graph.Node) *graph.Node {
 	return c.compressed(x, w)
 }
 
-// convolution is product for an x of sliding windows. Groups would copy those, so the weights take
-// a byte each. So would a scale for each window, so there is one for each image.
+// convolution is product for an x of sliding windows. Its weights are read so often that only
+// narrow arithmetic pays. Groups or a scale for each window would copy them all, so each image has one scale.
 func (c compressor) convolution(x, w *graph.Node) *graph.Node {
 	rows, depth, columns := x.Shape.Dims[leftRows], x.Shape.Dims[leftDepth], w.Shape.Dims[rightColumns]
-	if c.Weights = "int8"; x.Shape.Dims[0] > 1 {
-		return nil
-	}
-	if c.Math != "int8" || !liesInWords(x, 4) || depth > maxByteDepth {
-		c.Math = "off"
+	switch c.Weights = c.Math; {
+	case c.Math == "bf16" && liesInWords(x, 2):
 		return c.compressed(x, w)
+	case c.Math != "int8" || x.Shape.Dims[0] > 1 || !liesInWords(x, 4) || depth > maxByteDepth:
+		return nil
 	}
 	source, space, at, _, _ := follow(x, leftRows)
 	images := space[1]
