@@ -97,7 +97,7 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Unfused: c.unfused})
+	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Halves: c.target.Description().Halves, Unfused: c.unfused})
 	schedule.Propose(source, c.target.Description(), c.threads)
 	memplan.Assign(source)
 	if err := source.Verify(); err != nil {

@@ -57,6 +57,7 @@ type group struct {
 type Config struct {
 	Threads int  // that there should be enough tasks for
 	Cache   int  // bytes that each of them has for a band
+	Halves  bool // a multiply-add takes f16 factors as they are
 	Unfused bool // every node but a view gets a group of its own
 }
 

@@ -87,12 +87,25 @@ func (f *fuser) storeReadsOfUpdated(live []*graph.Node) {
 // pickOperands has a dot read its operands from memory, apart from what it decodes itself.
 func (f *fuser) pickOperands(n *graph.Node, reads []int) {
 	left := rewrite.Source(n.Args[0])
-	if reads[left.ID()] = many; rewrite.Widens(left) { // each element is loaded alone, so converting there is slow
+	if reads[left.ID()] = many; rewrite.Widens(left) && !f.takesHalves(n) { // each element is loaded alone, so converting there is slow
 		f.store(left, plan.Arena)
 	}
 	for _, leaf := range rewrite.Decode(n.Args[1]).Leaves {
 		reads[leaf.Node.ID()] = many
 	}
+}
+
+// takesHalves reports whether a dot's multiply-add can have both factors as f16. Weights
+// that may change are widened as they are copied into panels.
+func (f *fuser) takesHalves(dot *graph.Node) bool {
+	halves := func(n *graph.Node) *graph.Node {
+		if n = rewrite.Source(n); rewrite.Widens(n) && n.Shape.DType == layouts.Float32 && n.Args[0].Shape.DType == layouts.Float16 {
+			return rewrite.Source(n.Args[0])
+		}
+		return nil
+	}
+	weights := halves(dot.Args[1])
+	return f.Halves && halves(dot.Args[0]) != nil && weights != nil && (weights.Kind == graph.KindConstant || weights.Frozen)
 }
 
 // widensStored reports whether n widens something other than another such
