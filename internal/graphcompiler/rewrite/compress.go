@@ -72,7 +72,7 @@ func (c compressor) isWeights(n *graph.Node) bool {
 }
 
 func (c compressor) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-	if n.Kind != graph.KindDot || n.Words.Valid() || !n.Shape.DType.Is(layouts.Float) {
+	if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || !n.Shape.DType.Is(layouts.Float) {
 		return nil
 	}
 	isLiteral := func(i int) bool { return Source(n.Args[i]).Kind == graph.KindConstant }

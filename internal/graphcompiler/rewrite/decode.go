@@ -20,6 +20,7 @@ const (
 type Decoding struct {
 	Steps  []*graph.Node
 	Leaves []Leaf
+	limit  int // on the steps
 }
 
 // Leaf is a node that a decoding reads.
@@ -31,23 +32,51 @@ type Leaf struct {
 
 // Decode finds the decoding of a dot's right operand.
 func Decode(y *graph.Node) Decoding {
-	var plain, d Decoding
-	plain.visit(y, nil, layouts.MaxElements*maxShare+1)
-	weights := plain.Leaves[0].bytes / y.Shape.DType.Size()
-	d.visit(y, nil, weights)
-	bytes := 0
-	for _, l := range d.Leaves {
-		bytes += l.bytes
-	}
-	if len(d.Steps) > maxDecoding || 4*bytes > 3*plain.Leaves[0].bytes {
+	plain, d := stored(y), Decoding{limit: maxDecoding}
+	d.visit(y, nil, plain.bytes()/y.Shape.DType.Size())
+	if len(d.Steps) > d.limit || 4*d.bytes() > 3*plain.bytes() {
 		return plain
 	}
 	return d
 }
 
+// Decodings returns the decodings of a dot's right operands. One in groups works out
+// its factors too, unless they would be smaller stored, as each serves many weights.
+func Decodings(dot *graph.Node) []Decoding {
+	if dot.Group() == 0 {
+		return []Decoding{Decode(dot.Args[1])}
+	}
+	var all []Decoding
+	for i := 1; i < len(dot.Args); i += 2 {
+		plain, d := stored(dot.Args[i]), Decoding{limit: 2 * maxDecoding}
+		d.visit(dot.Args[i], nil, 0)
+		wide := slices.ContainsFunc(d.Steps, isWide) || slices.ContainsFunc(d.Leaves, func(l Leaf) bool { return isWide(l.Node) })
+		if len(d.Steps) > d.limit || wide || d.bytes() > 2*plain.bytes() {
+			d = plain
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+func isWide(n *graph.Node) bool { return n.Shape.DType.Size() > 4 }
+
+// stored returns the decoding that has no steps.
+func stored(y *graph.Node) (d Decoding) {
+	d.visit(y, nil, layouts.MaxElements*maxShare+1)
+	return d
+}
+
+func (d Decoding) bytes() (total int) {
+	for _, l := range d.Leaves {
+		total += l.bytes
+	}
+	return total
+}
+
 func (d *Decoding) visit(n *graph.Node, views []*graph.Node, weights int) {
 	switch {
-	case len(d.Steps) > maxDecoding:
+	case len(d.Steps) > d.limit:
 	case n.Kind == graph.KindView:
 		d.visit(n.Args[0], append(slices.Clip(views), n), weights)
 	case n.Kind == graph.KindElementwise && n.Op != graph.OpCopy && n.Shape.Size()*maxShare >= weights:
@@ -114,6 +143,15 @@ func (l Leaf) liesAlong(dims []int, axis int) bool {
 	return apart > 0 && apart <= steps
 }
 
+// sharers returns how many consecutive depths of the operand come from one element.
+func (l Leaf) sharers(dims []int) int {
+	count := 1
+	for count < min(dims[rightDepth], 32) && l.at(count*dims[rightColumns]) == l.at(0) {
+		count++
+	}
+	return count
+}
+
 // onlyDecoded reports, for each node, whether it is a step of decodings and serves nothing else.
 func onlyDecoded(f graph.Function) []bool {
 	steps, others := make([]bool, len(f.Graph.Nodes())), make([]bool, len(f.Graph.Nodes()))
@@ -122,14 +160,16 @@ func onlyDecoded(f graph.Function) []bool {
 	}
 	for _, n := range slices.Backward(f.Live()) {
 		if n.Kind == graph.KindDot {
-			for _, step := range Decode(n.Args[1]).Steps {
-				steps[step.ID()] = true
+			for _, d := range Decodings(n) {
+				for _, step := range d.Steps {
+					steps[step.ID()] = true
+				}
 			}
 		}
 		steps[n.ID()] = steps[n.ID()] && !others[n.ID()]
 		passesOn := steps[n.ID()] || n.Kind == graph.KindView && !others[n.ID()]
 		for i, arg := range n.Args {
-			others[arg.ID()] = others[arg.ID()] || !passesOn && (n.Kind != graph.KindDot || i == 0) || n.Kind == graph.KindGather && i == 0
+			others[arg.ID()] = others[arg.ID()] || !passesOn && (n.Kind != graph.KindDot || i%2 == 0) || n.Kind == graph.KindGather && i == 0
 		}
 	}
 	return steps

@@ -34,7 +34,7 @@ type dots struct {
 }
 
 func (d dots) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-	if n.Kind != graph.KindDot {
+	if n.Kind != graph.KindDot || n.Group() > 0 {
 		return nil
 	}
 	d.node = n

@@ -40,7 +40,7 @@ func newFrozenWeights(p graph.Function, folder Folder) frozenWeights {
 	for _, n := range slices.Backward(live) {
 		passesOn := f.feeds[n.ID()] && (n.Kind == graph.KindView || n.Kind == graph.KindConcat || n.Kind == graph.KindElementwise || SmallTable(n))
 		for i, arg := range n.Args {
-			f.feeds[arg.ID()] = f.feeds[arg.ID()] || passesOn || n.Kind == graph.KindDot && i == 1
+			f.feeds[arg.ID()] = f.feeds[arg.ID()] || passesOn || n.Kind == graph.KindDot && i%2 == 1
 		}
 	}
 	return f

@@ -10,13 +10,16 @@ import (
 // scaleAfterwards turns a dot of dequantised bytes into an exact dot of integers, which
 // is then scaled, unless a scale varies along the depth or the sum might wrap.
 func scaleAfterwards(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-	if n.Kind != graph.KindDot || n.Shape.DType != layouts.Float32 || n.Words.Valid() {
+	if n.Kind != graph.KindDot || n.Shape.DType != layouts.Float32 || n.Words.Valid() || n.Group() > 0 {
 		return nil
 	}
-	depth := args[0].Shape.Dims[leftDepth]
+	depth, weights := args[0].Shape.Dims[leftDepth], affineOf(args[1], rightDepth)
+	if _, inGroups := quantised(weights, args[1]); inGroups && weights.fewBits() && groupIn(depth) > 0 {
+		return nil
+	}
 	var operands, scales []*graph.Node
 	largest := float64(depth)
-	for _, a := range []affine{affineOf(args[0], leftDepth), affineOf(args[1], rightDepth)} {
+	for _, a := range []affine{affineOf(args[0], leftDepth), weights} {
 		if t := a.codes.Shape.DType; a.run < depth || t != layouts.Int8 && t != layouts.Uint8 {
 			return nil
 		}

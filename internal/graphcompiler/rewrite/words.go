@@ -14,7 +14,7 @@ type words struct{ target.Description }
 
 func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 	t := n.Shape.DType
-	if n.Kind != graph.KindDot || n.Words.Valid() || t.Size() > 4 || t.Is(layouts.Complex) {
+	if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || t.Size() > 4 || t.Is(layouts.Complex) {
 		return nil
 	}
 	x, y := narrowed(args[0], leftDepth), narrowed(args[1], rightDepth)
@@ -136,7 +136,7 @@ func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
 
 // isConstant reports whether n is a constant or frozen, or a few elementwise ops and views away from such.
 func isConstant(n *graph.Node) bool {
-	var d Decoding
+	d := Decoding{limit: maxDecoding}
 	d.visit(n, nil, 0)
 	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, Leaf.changes)
 }

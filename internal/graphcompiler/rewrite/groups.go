@@ -1,0 +1,197 @@
+package rewrite
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/layouts"
+)
+
+// groups takes the scales, zero points and offsets of quantised weights out of the
+// depth loop. Over a group of depths that share them,
+//
+//	Σ x·((q − z)·s + o) = (Σ x·q − z·Σ x)·s + o·Σ x
+//
+// and if x is quantised too, its scale joins them, and the sums are of integers.
+type groups struct{ target.Description }
+
+func (g groups) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	if n.Kind != graph.KindDot || n.Shape.DType != layouts.Float32 || n.Words.Valid() || n.Group() > 0 || hasWindows(args[0]) {
+		return nil
+	}
+	w := affineOf(args[1], rightDepth)
+	weights, ok := quantised(w, args[1])
+	if !ok {
+		return nil
+	}
+	p := g.ofIntegers(affineOf(args[0], leftDepth), w, weights)
+	if p == nil {
+		p = ofFloats(args[0], w)
+	}
+	if p == nil {
+		return nil
+	}
+	return p.node()
+}
+
+// quantised returns the memory that an operand's codes come from, and whether they are
+// best multiplied in groups. The codes of a column must share no element with another's, and
+// lie along the depth unless they can be packed. Plain bytes are fast enough once packed.
+func quantised(w affine, y *graph.Node) (weights Leaf, ok bool) {
+	decoding, dims := Decode(y), y.Shape.Dims
+	if weights = decoding.main(); len(decoding.Steps) == 0 || dims[rightColumns] < minColumns || hasWindows(y) {
+		return weights, false
+	}
+	if weights.at(1) == weights.at(0) || weights.changes() && !weights.liesAlong(dims, rightDepth) {
+		return weights, false
+	}
+	return weights, !isWide(weights.Node) && (w.run < dims[rightDepth] || w.fewBits() || rangeOf(w.codes).small() && weights.changes())
+}
+
+// fewBits reports whether the codes need less than a byte.
+func (a affine) fewBits() bool {
+	codes := rangeOf(a.codes)
+	return codes.small() && codes.greatest-codes.least < math.MaxInt8 || SmallTable(Source(a.codes))
+}
+
+// groupedProduct is a product whose operands have been taken apart.
+type groupedProduct struct {
+	words     layouts.Words
+	group     int
+	x, y      *graph.Node
+	sums      *graph.Node // of each group of x
+	leftScale *graph.Node
+	right     factors
+}
+
+// groupIn returns the size of the groups that a run is cut into, or 0 if none is good.
+func groupIn(run int) int {
+	group := maxBlock
+	for group > 0 && run%group != 0 {
+		group -= minGroup
+	}
+	return group
+}
+
+func ofFloats(x *graph.Node, w affine) *groupedProduct {
+	group := groupIn(w.run)
+	if group == 0 {
+		return nil
+	}
+	return &groupedProduct{group: group, x: x, y: graph.Convert(w.codes, layouts.Float32), right: w.factors(group),
+		sums: graph.Reduce(graph.OpAdd, cutUp(x, leftDepth, group), leftDepth+1)}
+}
+
+// ofIntegers returns nil unless both operands have codes that a dot atom takes.
+func (g groups) ofIntegers(x, w affine, weights Leaf) *groupedProduct {
+	group, codes := groupIn(gcd(x.run, w.run)), rangeOf(w.codes)
+	if group == 0 || !rangeOf(x.codes).small() || !codes.within(rangeOfType(layouts.Int8)) && !codes.within(rangeOfType(layouts.Uint8)) {
+		return nil
+	}
+	left, inGroups := x.factors(group), graph.Convert(cutUp(x.codes, leftDepth, group), layouts.Int32)
+	if left.zero != nil { // taking it out would need the sums of the weights
+		inGroups = graph.Sub(inGroups, reshape(left.zero, append(left.zero.Shape.Dims[:3:3], 1)...))
+	}
+	p := &groupedProduct{words: g.atomFor(rangeOf(inGroups)), group: group, leftScale: left.scale, right: w.factors(group)}
+	largest := codes.magnitude()
+	if p.right.zero != nil {
+		largest += rangeOf(p.right.zero).magnitude()
+	}
+	if !p.words.Valid() || left.offset != nil || largest*rangeOf(inGroups).magnitude()*float64(group) > math.MaxInt32 {
+		return nil
+	}
+	if p.x = x.codes; left.zero != nil {
+		p.x = reshape(inGroups, x.codes.Shape.Dims...)
+	}
+	p.x, p.sums = graph.Convert(p.x, p.words.Left), graph.Reduce(graph.OpAdd, inGroups, leftDepth+1)
+	p.recode(w.codes, codes)
+	// Codes that lie as far apart in memory as in a word get there with one shift and one mask.
+	apart := 4 / p.words.Depths() * weights.sharers(w.codes.Shape.Dims) / weights.Node.Shape.DType.Size()
+	if apart > 1 && group%(apart*p.words.Depths()) == 0 {
+		p.x, p.y = dealt(p.x, leftDepth, p.words.Depths(), apart), dealt(p.y, rightDepth, p.words.Depths(), apart)
+	}
+	if !liesInWords(p.x, p.words.Depths()) {
+		p.x = graph.Apply(graph.OpCopy, p.x)
+	}
+	return p
+}
+
+// atomFor returns the atom that takes the most of some left operands at a time, or none.
+func (g groups) atomFor(left interval) layouts.Words {
+	for _, kind := range []layouts.Words{layouts.ByteQuads.Swapped(), layouts.ByteQuads, layouts.SignedQuads, layouts.Int16Pairs} {
+		if g.Multiplies(kind) && left.within(rangeOfType(kind.Left)) {
+			return kind
+		}
+	}
+	return layouts.Words{}
+}
+
+// recode sets the right operand. Flipping the codes' top bit moves them, and their
+// zero point, into the range of the words, and spares extending their signs.
+func (p *groupedProduct) recode(codes *graph.Node, r interval) {
+	t, top := p.words.Right, int64(0)
+	half := int64(1) << bits.Len64(uint64(max(r.greatest, -r.least-1)))
+	switch limit := rangeOfType(t).greatest; {
+	case r.least < 0 && 2*half-1 <= limit:
+		top = half
+	case r.greatest > limit:
+		top = -half / 2
+	}
+	if p.y = codes; top != 0 {
+		scalar := func(c int64) *graph.Node { return codes.Graph().Scalar(layouts.Int32, float64(c)) }
+		bit := max(top, -top)
+		p.y = graph.Apply(graph.OpAnd, graph.Apply(graph.OpXor, graph.Convert(codes, layouts.Int32), scalar(bit)), scalar(2*bit-1))
+		p.right.zero = combine(graph.OpAdd, p.right.zero, reshape(scalar(top), 1, 1, 1))
+	}
+	p.y = graph.Convert(p.y, t)
+}
+
+// dealt reorders an axis so that elements that were apart become runs of a length.
+func dealt(x *graph.Node, axis, length, apart int) *graph.Node {
+	dims := x.Shape.Dims
+	outer, inner := layouts.Product(dims[:axis+1])/length/apart, layouts.Product(dims[axis+1:])
+	return graph.Reshape(graph.Transpose(graph.Reshape(x, outer, length, apart, inner), 0, 2, 1, 3), dims...)
+}
+
+func (p *groupedProduct) node() *graph.Node {
+	g, t := p.x.Graph(), p.sums.Shape.DType
+	zero, one := g.Scalar(layouts.Float32, 0), g.Scalar(layouts.Float32, 1)
+	f := graph.Factors{Start: [2]*graph.Node{g.Scalar(t, 0), g.Scalar(t, 1)}, Scale: [2]*graph.Node{one, one}, Offset: [2]*graph.Node{zero, one}}
+	switch z := p.right.zero; {
+	case z == nil:
+	case z.Shape.Size() == 1:
+		f.Start[0] = graph.Mul(p.sums, graph.Apply(graph.OpNeg, graph.Convert(z, t)))
+	default:
+		f.Start = [2]*graph.Node{graph.Apply(graph.OpNeg, p.sums), graph.Convert(z, t)}
+	}
+	var afterwards []*graph.Node // scales that are the same for all groups
+	sums := graph.Convert(p.sums, layouts.Float32)
+	switch s := p.leftScale; {
+	case s == nil:
+	case s.Shape.Dims[leftDepth] == 1:
+		afterwards = append(afterwards, s)
+	default:
+		f.Scale[0], sums = s, graph.Mul(sums, s)
+	}
+	switch s := p.right.scale; {
+	case s == nil:
+	case s.Shape.Dims[rightDepth] == 1 && p.right.offset == nil:
+		afterwards = append(afterwards, s)
+	default:
+		f.Scale[1] = s
+	}
+	if p.right.offset != nil {
+		f.Offset = [2]*graph.Node{sums, p.right.offset}
+	}
+	for _, pair := range []*[2]*graph.Node{&f.Start, &f.Scale, &f.Offset} {
+		d := p.sums.Shape.Dims
+		*pair = [2]*graph.Node{graph.Broadcast(pair[0], d...), graph.Broadcast(pair[1], d[0], d[leftDepth], p.y.Shape.Dims[rightColumns])}
+	}
+	product := graph.DotGroups(p.words, p.x, p.y, p.group, f)
+	for _, scale := range afterwards {
+		product = graph.Mul(product, scale)
+	}
+	return product
+}
