@@ -74,6 +74,7 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 	if load.Products+load.Weights > smallProducts {
 		tallest = min(tallest, rows/f.Threads)
 	}
+	whole := true
 	for _, l := range loops {
 		if l.Dot == nil {
 			continue
@@ -82,6 +83,7 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		if rows <= layouts.Product(l.Space[:m]) { // a row of the band has whole matrices
 			continue
 		}
+		whole = false
 		needed := tallBand
 		if weights, _ := l.Weights(); load.Weights <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
 			needed = fewRows / 2
@@ -90,7 +92,8 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 			return false
 		}
 	}
-	return tallest > 0
+	// Whole matrices lose nothing by a band, and one that outgrows L2 still stays out of main memory.
+	return tallest > 0 || whole && rows >= 4*f.Threads && load.Tallest(rows, 8*f.Cache) > 0
 }
 
 // skips reports whether the loops have bounds, and no product that those do not concern. What they
