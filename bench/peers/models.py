@@ -1,6 +1,6 @@
 """Times ONNX Runtime and llama.cpp on whole models, for bench/models.
 
-It reads a request in JSON, named by its one argument, and prints the answer in JSON.
+Its one argument names a function, which reads a request and prints an answer, both in JSON.
 """
 
 import json

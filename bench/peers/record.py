@@ -1,7 +1,7 @@
 """Records what transformers and ONNX Runtime compute, for the tests of whole models.
 
-    record.py expected FOLDER   writes tiny random models and the expected values there
-    record.py export NAME FOLDER   exports a cross-encoder to ONNX, for hugot
+record.py expected FOLDER   writes tiny random models and the expected values there
+record.py export NAME FOLDER   exports a cross-encoder to ONNX, for hugot
 """
 
 import json
@@ -117,12 +117,15 @@ def tiny_bert(folder: Path) -> dict[str, Any]:
     tokenizer = transformers.BertTokenizer(vocab=trained.get_vocab())
     config = transformers.BertConfig(
         **{"vocab_size": 256, "hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 1},
-        **{"num_attention_heads": 2, "max_position_embeddings": 64, "num_labels": 1},
+        **{"num_attention_heads": 2, "max_position_embeddings": 128, "num_labels": 1},
     )
     reranker = shuffled(transformers.BertForSequenceClassification(config))
     export(reranker, tokenizer, folder / "reranker")
     export(reranker.bert, tokenizer, folder / "encoder")
-    return {"Vectors": vectors(folder / "encoder/model.onnx", tokenizer), "Scores": scores(reranker, tokenizer)}
+    return {
+        "Vectors": vectors(folder / "encoder/model.onnx", tokenizer),
+        "Scores": scores(reranker, tokenizer),
+    }
 
 
 def record(folder: Path) -> None:

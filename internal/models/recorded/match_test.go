@@ -86,7 +86,7 @@ func TestALongPromptGivesWhatSingleTokensGive(t *testing.T) {
 
 func TestEmptyAndOverlongTextsEmbed(t *testing.T) {
 	model := must(encoder.Load(kiln(""), recorded.Path("encoder"), ""))
-	vectors := must(model.Embed([]string{strings.Repeat("in, ", 100_000), "", strings.Repeat("in, ", 31)}))
+	vectors := must(model.Embed([]string{strings.Repeat("in, ", 100_000), "", strings.Repeat("in, ", 63)}))
 	if !slices.Equal(vectors[0], vectors[2]) || !(slices.Max(vectors[1]) > 0) {
 		t.Errorf("the overlong text, the empty one and the start of the first give %v", vectors)
 	}
