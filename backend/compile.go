@@ -33,6 +33,7 @@ type Stats struct {
 	CompileTime  time.Duration // without ConstantTime
 	ConstantTime time.Duration // spent folding constants and packing weights
 	Compressed   int           // matrices of weights that the options have narrowed
+	Sparse       int           // matrices of weights that are read without their zeros
 	WeightBytes  int           // of constants and frozen parameters, in the form that a run reads
 	IntegerDots  int           // matrix products that multiply integers
 }
@@ -67,6 +68,9 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 			log.Printf("kiln: weights=%s has no effect on parameter %s, which is neither frozen nor a constant", opts.Weights, c.derived.passedOver)
 		})
 	}
+	if c.mayBeSparse {
+		e.pruning = newPruning(f, e.derivers, opts)
+	}
 	c.stats.ArenaBytes = e.program.arena
 	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime
 	e.stats = c.stats
@@ -80,6 +84,8 @@ type compiler struct {
 	threads int
 	unfused bool
 	stats   Stats
+
+	mayBeSparse bool // some frozen weights, if they have enough zeros
 
 	precision rewrite.Precision
 	derived   *derivations
@@ -99,6 +105,9 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	}
 	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Halves: c.target.Description().Halves, Unfused: c.unfused})
 	schedule.Propose(source, c.target.Description(), c.threads)
+	if err := c.sparsify(source); err != nil {
+		return nil, err
+	}
 	memplan.Assign(source)
 	if err := source.Verify(); err != nil {
 		return nil, err
@@ -163,7 +172,7 @@ func (c *compiler) bind(p *program, parts []plan.Part) (s step, err error) {
 		b := binding{level: v.Level, at: v.Memory().At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
 		if n := c.scope.stored(v.Value); n != nil {
 			b.level, b.at = derivedLevel, c.derived.slot(n)
-		} else if v.Packing != nil {
+		} else if v.Packing != nil && v.Packing.Sparse == nil {
 			b.literal, err = c.packed(v.Value)
 		}
 		if err != nil {

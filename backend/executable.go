@@ -18,6 +18,7 @@ type Executable struct {
 	program         *program
 	derived         []*graph.Literal // those of the derived values that come from constants
 	derivers        []*deriver
+	pruning         *pruning // set if frozen weights with many zeros would run faster
 	runs            sync.Pool
 }
 
@@ -48,6 +49,7 @@ func (e *Executable) RunDonating(inputs []*Buffer, donated []bool) ([]*Buffer, e
 	if len(donated) != 0 && len(donated) != len(inputs) {
 		return nil, fmt.Errorf("kiln: the run has %d inputs and %d donation flags", len(inputs), len(donated))
 	}
+	e = e.suited(inputs)
 	r, err := e.start(inputs)
 	if err != nil {
 		return nil, err
@@ -78,6 +80,7 @@ func (e *Executable) RunDonating(inputs []*Buffer, donated []bool) ([]*Buffer, e
 // RunInto writes the outputs to buffers that overlap neither each other nor an
 // input. Once warm, it allocates nothing.
 func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
+	e = e.suited(inputs)
 	r, err := e.start(inputs)
 	if err != nil {
 		return err

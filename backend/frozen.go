@@ -37,8 +37,9 @@ func (k *deriver) failure(err error) error {
 // kept holds what has been derived from a buffer's present contents, and stands for those.
 // Finding a value takes no lock.
 type kept struct {
-	adding sync.Mutex
-	values atomic.Pointer[[]keptValue]
+	adding   sync.Mutex
+	values   atomic.Pointer[[]keptValue]
+	variants variants
 }
 
 type keptValue struct {

@@ -17,6 +17,7 @@ type kernel struct {
 	buffers   map[*plan.Value]ir.Buffer
 	parts     map[*plan.Value]plan.Part
 	arguments []plan.Part
+	sparseRow sparseRow
 	chunk     []tile.Range // the current task's part of each outer axis
 	visible   tile.Range   // and of the axis that its loops skip along
 }

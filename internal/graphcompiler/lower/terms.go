@@ -193,6 +193,9 @@ func (p *point) element(a plan.Access) (place, ir.Value) {
 }
 
 func (p *point) read(t *plan.Term) ir.Value {
+	if packing := t.From.Value.Packing; packing != nil && packing.Sparse != nil {
+		return p.expand(t)
+	}
 	from, index := p.element(t.From)
 	if t.From.Value.Packing != nil {
 		return p.Load(from.buffer, index, p.Lanes())

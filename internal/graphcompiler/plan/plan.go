@@ -52,6 +52,7 @@ type Packing struct {
 	Source      layouts.Strided
 	Panels      layouts.Panels
 	Parts       Parts // if the panels hold words, whose first parts Source reads
+	Sparse      *Sparse
 }
 
 // Access reaches a value from each point of a loop's space.
