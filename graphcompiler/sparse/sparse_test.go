@@ -178,11 +178,12 @@ func BenchmarkMatMul(b *testing.B) {
 			b.Run(fmt.Sprintf("rows=%d,entries=%d,width=%d/csr=%v,constant=%v", size[0], size[1], size[2], csr, constant), func(b *testing.B) {
 				p, _ := random[int32](csr, size[0], size[0], size[1], size[2])
 				exe, inputs, err := p.compile(constant, backend.Options{})
+				if err != nil {
+					b.Fatal(err)
+				}
+				outputs, err := exe.Run(inputs...)
 				for err == nil && b.Loop() {
-					var outputs []*backend.Buffer
-					if outputs, err = exe.Run(inputs...); err == nil {
-						outputs[0].Release()
-					}
+					err = exe.RunInto(outputs, inputs)
 				}
 				if err != nil {
 					b.Fatal(err)

@@ -16,8 +16,7 @@ import (
 // offset returns the edge at which a segment starts, or the nearest that there is.
 func (n *nest) offset(segment ir.Value) ir.Value {
 	from := n.place(n.loop.Segments.From)
-	offset := n.LoadIndex(from.buffer, n.Add(from.origin, segment))
-	return n.PickLess(n.PickGreater(offset, n.Int(0)), n.Int(n.loop.Space[n.loop.Kept]))
+	return n.nearest(n.loop.Segments, n.LoadIndex(from.buffer, n.Add(from.origin, segment)), n.loop.Space[n.loop.Kept])
 }
 
 // segments returns the current task's segments. Each task takes an equal share of

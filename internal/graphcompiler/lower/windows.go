@@ -20,6 +20,14 @@ func (p *point) number(t *plan.Term, lane int) ir.Value {
 	return p.loads[key][0]
 }
 
+// nearest clamps an index that t has read, from 0 to most.
+func (k *kernel) nearest(t *plan.Term, index ir.Value, most int) ir.Value {
+	if t.From.InRange {
+		return index
+	}
+	return k.PickLess(k.PickGreater(index, k.Int(0)), k.Int(most))
+}
+
 // inWindow returns the index of one lane's element.
 func (p *point) inWindow(a plan.Access, number ir.Value, lane int) ir.Value {
 	in := p.place(a)
@@ -29,8 +37,7 @@ func (p *point) inWindow(a plan.Access, number ir.Value, lane int) ir.Value {
 func (p *point) lookup(t *plan.Term) ir.Value {
 	table, numbers := p.place(t.From), t.Args[0]
 	element := func(lane int) ir.Value {
-		nearest := p.PickLess(p.PickGreater(p.number(numbers, lane), p.Int(0)), p.Int(t.From.Windows-1))
-		return p.inWindow(t.From, nearest, lane)
+		return p.inWindow(t.From, p.nearest(numbers, p.number(numbers, lane), t.From.Windows-1), lane)
 	}
 	if numbers.From.Strides[p.lane] == 0 {
 		return p.strided(table.buffer, element(0), table.strides[p.lane], p.count)

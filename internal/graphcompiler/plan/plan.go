@@ -61,6 +61,7 @@ type Access struct {
 	layouts.Strided
 	// If there are Windows, the map leads into the first, and each further one lies Step on.
 	Windows, Step int
+	InRange       bool // the indices that it reads are known to need no clamping
 }
 
 // Part is a run of a value's elements.

@@ -24,7 +24,11 @@ func (s scheduler) segments(l *plan.Loop) plan.Schedule {
 	chunks[t.Lane] = min(l.Space[t.Lane], longestChunk)
 
 	edgeCycles := 3 + ceilDiv(chunks[t.Lane], s.lanes)*l.Cost()/2
+	trust(l.Segments, l.Space[l.Kept])
 	for _, r := range l.Reads() {
+		if r.Kind == plan.Lookup {
+			trust(r.Args[0], r.From.Windows-1)
+		}
 		if size := r.DType.Size(); r.Kind == plan.Lookup && r.From.Value.Size*size > s.L2 && l.Space[t.Lane] > 1 {
 			t.Lead = max(linesInFlight/ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
 		}
@@ -36,4 +40,19 @@ func (s scheduler) segments(l *plan.Loop) plan.Schedule {
 	}
 	chunks[0] = ceilDiv(l.Space[0], tasks)
 	return plan.Schedule{Chunks: chunks, Tiles: []plan.Tiles{t}, Cycles: cycles / ceilDiv(l.Space[0], chunks[0])}
+}
+
+// trust spares a read of indices its clamping, if they are constants from 0 to most.
+func trust(t *plan.Term, most int) {
+	switch v := t.From.Value; {
+	case v.Literal == nil:
+	case v.DType == layouts.Int32:
+		t.From.InRange = within(layouts.Elements[int32](v.Literal.Bytes()), most)
+	default:
+		t.From.InRange = within(layouts.Elements[int64](v.Literal.Bytes()), most)
+	}
+}
+
+func within[I layouts.Index](indices []I, most int) bool {
+	return !slices.ContainsFunc(indices, func(i I) bool { return i < 0 || int64(i) > int64(most) })
 }
