@@ -59,7 +59,7 @@ func Sparsify(p *plan.Plan, d target.Description, encode Encoder) (frozen bool, 
 // full registers that the target can expand, and at most converts and scales them.
 func (s scheduler) streamsOnce(l *plan.Loop, t plan.Tiles) bool {
 	mm := t.Matmul
-	if mm.Main == nil || mm.Main.From.Value.Packing == nil || mm.Repack || mm.TileStep > 0 {
+	if mm.Main == nil || mm.Main.From.Value.Packing == nil || mm.Repack || mm.TileStep > 0 || l.Dot.Groups != nil {
 		return false
 	}
 	m, _, _ := l.Axes()
