@@ -20,18 +20,18 @@ func init() { targets.Register(smallAMX) }
 
 func TestSimulatedAMX(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
-	isas := []string{smallAMX.Description().Name, x86sim.AMX.Description().Name}
+	effort, isas := conformance.Single, []string{smallAMX.Description().Name}
+	if *everyProductOnAMX {
+		effort, isas = conformance.Quick, append(isas, x86sim.AMX.Description().Name)
+	}
 	for _, c := range conformance.Cases() {
-		var errs []error
-		switch {
-		case !c.Multiplies():
-		case *everyProductOnAMX:
-			errs = c.Check(conformance.Quick, isas...)
-		case c.DType.Size() < 4 && c.Cost() < 1e6:
-			errs = c.Check(conformance.Single, isas[0])
+		if !c.Multiplies() || !*everyProductOnAMX && (c.DType.Size() >= 4 || c.Cost() > 1e6) {
+			continue
 		}
-		if err := errors.Join(errs...); err != nil {
-			t.Error(err)
-		}
+		t.Run(c.Name, func(t *testing.T) {
+			if err := errors.Join(c.Check(effort, isas...)...); err != nil {
+				t.Error(err)
+			}
+		})
 	}
 }

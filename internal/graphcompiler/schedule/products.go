@@ -68,7 +68,7 @@ func (s scheduler) productBand(g *plan.Group) plan.Schedule {
 // bandChunks makes bands as tall as the cache allows, so that weights are seldom
 // read, and then cuts them until they share out evenly.
 func (s scheduler) bandChunks(g *plan.Group) []int {
-	const unit, fewest = 12, 24
+	unit, fewest := s.bandRows(g)
 	outer := g.Loops[0].Space[:g.Outer]
 	chunks, rows, load := slices.Repeat([]int{1}, g.Outer), layouts.Product(outer), plan.LoadOf(g.Loops)
 	if g.Outer == 0 {

@@ -14,6 +14,14 @@ func (p *product) suitsTiles() bool {
 	return tile.SuitsUnit(p.Description, p.loop.Dot.Words, p.m)
 }
 
+// bandRows returns a number of rows that whole register tiles make up, and the fewest that are worth a band.
+func (s scheduler) bandRows(g *plan.Group) (unit, fewest int) {
+	if slices.ContainsFunc(g.Loops, func(l *plan.Loop) bool { return l.Dot != nil && s.MultipliesTiles(l.Dot.Words) }) {
+		return tile.UnitRows, tile.UnitRows
+	}
+	return 12, 24
+}
+
 // chooseForTiles takes the place of chooseBlock. A strip of the left operand stays
 // in L1, while the block passes by from L2. Tiles load only rows of words, so an
 // operand that lies in any other way is copied.
