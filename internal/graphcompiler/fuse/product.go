@@ -17,6 +17,7 @@ const (
 	rowRole
 	columnRole
 	depthRole
+	inGroupRole // a part of the depth along which the factors of a dot in groups repeat
 )
 
 const (
@@ -58,11 +59,15 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 	right := r.operand(n.Args[1], n.Words, batchRole, depthRole, columnRole)
 	r.operandGrows = r.obstacle != nil && r.computes(y)
 	clear(r.leaves)
-	if !r.failed && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool &&
+	if !r.failed && n.Group() == 0 && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool &&
 		right.Args[0].DType.Size() <= right.DType.Size() { // a wider one needs fewer lanes, which only a term shows
 		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}
 	}
 	r.loop.Dot = &plan.Dot{Left: r.operand(n.Args[0], n.Words, batchRole, rowRole, depthRole), Right: right, Words: n.Words}
+	if failed := r.failed; n.Group() > 0 {
+		r.loop.Dot.Groups = r.groups(n)
+		r.operandGrows = r.operandGrows || r.failed && !failed
+	}
 	r.operandGrows = r.operandGrows || r.obstacle != nil && rewrite.Overlaps(r.obstacle)
 	r.domain = r.walk(batchRole, rowRole, columnRole)
 	return &plan.Term{Kind: plan.Product, DType: n.Shape.DType}

@@ -48,7 +48,7 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	first := members[0]
 	space, roles := []int{first.domain().Shape.Size()}, []role(nil)
 	if first.node.Kind == graph.KindDot && !first.copied {
-		space, roles = append(slices.Clone(first.node.Shape.Dims), first.node.Args[0].Shape.Dims[2]/first.node.Words.Depths()), []role{batchRole, rowRole, columnRole, depthRole}
+		space, roles = productSpace(first.node)
 	}
 	if first.node.Kind == graph.KindSegments && !first.copied {
 		space, roles = segmentSpace(first.node)

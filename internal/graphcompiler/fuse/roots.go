@@ -46,7 +46,7 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 			reads[arg.ID()] = min(reads[arg.ID()], many)
 		}
 	}
-	f.boundTerms(live)
+	f.boundTerms(live, reads)
 }
 
 // spreads returns, for each large node that a few cheap ops make from far smaller ones, how
@@ -86,12 +86,14 @@ func (f *fuser) storeReadsOfUpdated(live []*graph.Node) {
 
 // pickOperands has a dot read its operands from memory, apart from what it decodes itself.
 func (f *fuser) pickOperands(n *graph.Node, reads []int) {
-	left := rewrite.Source(n.Args[0])
-	if reads[left.ID()] = many; rewrite.Widens(left) && !f.takesHalves(n) { // each element is loaded alone, so converting there is slow
-		f.store(left, plan.Arena)
-	}
-	for _, leaf := range rewrite.Decode(n.Args[1]).Leaves {
-		reads[leaf.Node.ID()] = many
+	for i, d := range rewrite.Decodings(n) {
+		left := rewrite.Source(n.Args[2*i])
+		if reads[left.ID()] = many; rewrite.Widens(left) && (n.Group() > 0 || !f.takesHalves(n)) { // each element is loaded alone, so converting there is slow
+			f.store(left, plan.Arena)
+		}
+		for _, leaf := range d.Leaves {
+			reads[leaf.Node.ID()] = many
+		}
 	}
 }
 
@@ -129,15 +131,16 @@ func inMemory(n *graph.Node) []*graph.Node {
 	return nil
 }
 
-// boundTerms stores a node wherever too many others have folded into it.
-func (f *fuser) boundTerms(live []*graph.Node) {
+// boundTerms stores a node wherever too many others have folded into it. One
+// that only products decode has no reads, and a bound of its own.
+func (f *fuser) boundTerms(live []*graph.Node, reads []int) {
 	folded := make([]int, len(f.values))
 	for _, n := range live {
 		count := 1
 		for _, arg := range n.Args {
 			count += folded[arg.ID()]
 		}
-		if count > maxFolded {
+		if count > maxFolded && reads[n.ID()] > 0 {
 			f.store(n, plan.Arena)
 		}
 		if f.values[n.ID()] == nil {
