@@ -2,6 +2,7 @@ package backend_test
 
 import (
 	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/kiln/kiln/backend"
@@ -60,4 +61,21 @@ func TestExecutablesHoldOnlyCompressedWeights(t *testing.T) {
 		}
 		runtime.KeepAlive(w)
 	}
+}
+
+func TestFirstRunsMayRaceToCompress(t *testing.T) {
+	const size = 64
+	g := graph.New()
+	x, a, b := g.Parameter("x", f32(1, size)), g.FrozenParameter("a", f32(size, size)), g.FrozenParameter("b", f32(size, size))
+	exe := must(compileWith("weights=bf16", graph.MatMul(x, graph.Concat(1, a, b)), graph.MatMul(x, graph.Concat(1, b, a))))
+	first, second := filled(2, size, size), filled(2, size, size)
+	var runs sync.WaitGroup
+	for range 8 {
+		runs.Go(func() {
+			for _, got := range must(exe.Run(filled(1, 1, size), first, second)) {
+				wantAll(t, got, 2*size)
+			}
+		})
+	}
+	runs.Wait()
 }
