@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
@@ -72,5 +74,22 @@ func TestDonatedWeightsLeaveTheHeap(t *testing.T) {
 		}
 		wantEqual(t, len(must(os.ReadDir(folder))), 0)
 		exec.Finalize()
+	}
+}
+
+func TestQuantisationsThatDoNotFitAreErrors(t *testing.T) {
+	f := newKiln().Builder(t.Name()).Main()
+	given := func(t dtypes.DType, dims ...int) compute.Value {
+		return must(f.Parameter("", shapes.Make(t, dims...), nil))
+	}
+	x, codes, scales := given(dtypes.Float32, 2, 64), given(dtypes.Uint8, 8, 64), given(dtypes.Float32, 8, 2)
+	for words, q := range map[string]compute.Quantization{
+		"Scale shape":       {Scheme: compute.QuantLinear, BlockAxis: 1, BlockSize: 32, Scale: given(dtypes.Float32, 2, 8)},
+		"ZeroPoint shape":   {Scheme: compute.QuantLinear, BlockAxis: 1, BlockSize: 32, Scale: scales, ZeroPoint: given(dtypes.Uint8, 3, 5)},
+		"BlockSize=16":      {Scheme: compute.QuantLinear, BlockAxis: 1, BlockSize: 16, Scale: scales},
+		"divisible by Q8_0": {Scheme: compute.QuantGGML, GGMLType: compute.GGMLQ8_0},
+	} {
+		config := compute.FusedQuantizedDenseConfig{WeightQuantization: &q, WeightLayout: compute.DenseLayoutOutputsInput}
+		wantError(t, second(f.FusedQuantizedDense(x, codes, nil, config)), "FusedQuantizedDense", words)
 	}
 }

@@ -15,10 +15,19 @@ func input(g *graph.Graph, dims ...int) *graph.Node {
 	return g.Parameter("p", layouts.NewShape(layouts.Float32, dims...))
 }
 
+// folding is a Folder for graphs that have nothing frozen.
+type folding struct {
+	Folder
+	evaluate func(graph.Function) ([]*graph.Literal, error)
+}
+
+func (f folding) Evaluate(p graph.Function) ([]*graph.Literal, error) { return f.evaluate(p) }
+func (folding) IsDerived(int) bool                                    { return false }
+
 // rewritten returns the live nodes of one kind after all passes.
-func rewritten(t *testing.T, kind graph.Kind, evaluate Evaluator, outputs ...*graph.Node) []*graph.Node {
+func rewritten(t *testing.T, kind graph.Kind, folder Folder, outputs ...*graph.Node) []*graph.Node {
 	t.Helper()
-	p, err := Run(graph.Function{Graph: outputs[0].Graph(), Outputs: outputs}, wide, evaluate)
+	p, err := Run(graph.Function{Graph: outputs[0].Graph(), Outputs: outputs}, wide, folder)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,13 +65,13 @@ func TestFoldingTakesWholeSubgraphsButNotLargeMasks(t *testing.T) {
 	scale := graph.Apply(graph.OpExp, graph.Apply(graph.OpNeg, graph.Const(g, make([]float32, 200), 200)))
 	mask := graph.Sub(g.Iota(square, 0), g.Iota(square, 1))
 	var asked []graph.Op
-	nodes := rewritten(t, graph.KindElementwise, func(p graph.Function) (results []*graph.Literal, err error) {
+	nodes := rewritten(t, graph.KindElementwise, folding{evaluate: func(p graph.Function) (results []*graph.Literal, err error) {
 		for _, n := range p.Outputs {
 			l, _ := graph.NewLiteral(n.Shape, make([]byte, n.Shape.Bytes()))
 			results, asked = append(results, l), append(asked, n.Op)
 		}
 		return results, nil
-	}, graph.Add(graph.Mul(input(g, 200, 200), scale), mask))
+	}}, graph.Add(graph.Mul(input(g, 200, 200), scale), mask))
 	if slices.Sort(asked); !slices.Equal(asked, []graph.Op{graph.OpConvert, graph.OpExp}) || len(nodes) != 3 {
 		t.Errorf("folded %v and left %v", asked, nodes)
 	}
