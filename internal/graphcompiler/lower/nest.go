@@ -41,19 +41,18 @@ func (n *nest) parallel(axis int) {
 		if axis == 0 && n.loop.Segments != nil {
 			part = n.segments()
 		}
+		if rows := n.stripRows(axis); rows > 0 {
+			n.strips(part, rows)
+			return
+		}
 		part.Walk(n.Builder, n.tiles[axis], func(at ir.Value, size int) {
 			n.origin[axis], n.sizes[axis] = at, size
 			n.parallel(axis + 1)
 		})
 		return
 	}
-	var sums []ir.Value
-	for range len(n.results()) * n.partials() {
-		for _, r := range n.reductions {
-			sums = append(sums, n.Element(r.Term.DType, r.Combiner.Neutral(r.Term.DType)))
-		}
-	}
-	if sums = n.reduced(axis, sums); n.loop.Scans() {
+	sums := n.sums()
+	if n.loop.Scans() {
 		return
 	}
 	for _, p := range n.results() {
@@ -62,6 +61,17 @@ func (n *nest) parallel(axis int) {
 		}
 		sums = sums[n.partials()*len(n.reductions):]
 	}
+}
+
+// sums emits the reduced axes for the current tile, and returns its accumulators.
+func (n *nest) sums() []ir.Value {
+	var sums []ir.Value
+	for range len(n.results()) * n.partials() {
+		for _, r := range n.reductions {
+			sums = append(sums, n.Element(r.Term.DType, r.Combiner.Neutral(r.Term.DType)))
+		}
+	}
+	return n.reduced(n.loop.Kept, sums)
 }
 
 // results returns a point for each result of the current tile.
@@ -163,21 +173,4 @@ func (n *nest) scan(p *point, r plan.Store, sum ir.Value) ir.Value {
 	}
 	p.store(r.To, combine(sum, running), p.count)
 	return combine(sum, total)
-}
-
-// finish combines and stores one result, whose accumulators start at sums.
-func (n *nest) finish(p *point, r plan.Store, sums []ir.Value) {
-	combine := func(x, y ir.Value) ir.Value { return binary[r.Combiner](n.Builder, x, y) }
-	parts := make([]ir.Value, n.partials())
-	for i := range parts {
-		parts[i] = sums[i*len(n.reductions)]
-	}
-	for len(parts) > 1 {
-		parts = append(parts[2:], combine(parts[0], parts[1]))
-	}
-	result := toLanes(n.Builder, parts[0])
-	if n.lane >= n.loop.Kept {
-		result = tile.Fold(n.Builder, result, n.loop.Space[n.lane], combine)
-	}
-	p.store(r.To, result, p.count)
 }

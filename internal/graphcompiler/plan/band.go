@@ -44,8 +44,12 @@ func LoadOf(loops []*Loop) Load {
 // Tallest returns how many of all the rows a band may have, if it is to stay in
 // a cache of some bytes and to take about a millisecond.
 func (l Load) Tallest(rows, cache int) int {
-	const maxProducts = 1 << 27
-	return min(cache/2/(l.Passed/rows+1), maxProducts/(l.Products/rows+1))
+	const maxProducts, overWeights = 1 << 27, 96
+	fitting := cache / 2 / (l.Passed/rows + 1)
+	if l.Weights > cache/2 { // they sweep the cache anyway
+		fitting = max(fitting, overWeights)
+	}
+	return min(fitting, maxProducts/(l.Products/rows+1))
 }
 
 // Writes reports whether the loop stores to v.

@@ -109,7 +109,7 @@ func (p *product) chooseBlock() {
 	passes := ceilDiv(p.m, p.rows)
 	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
 	matrices := layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, nAxis-1))
-	streamed := p.weights*matrices > p.L2*p.threads && p.bytes > p.L1
+	streamed := p.weights*matrices > p.L2*p.threads && (p.bytes > p.L1 || passes > 4 && p.bytes*matrices > p.L2*p.threads)
 	p.pack()
 	from := p.mainAccess()
 	inRows := p.Main != nil && from.Value.Packing == nil && from.Strides[nAxis] == 1 && p.loop.InnerDepth() == 1

@@ -1,6 +1,10 @@
 package tile
 
-import "github.com/kiln/kiln/internal/microkernels/ir"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/microkernels/ir"
+)
 
 // First returns the mask of the first count lanes.
 func First(b *ir.Builder, count int) ir.Value {
@@ -16,12 +20,16 @@ func Transpose(b *ir.Builder, rows []ir.Value) {
 	for bit := 1; bit < len(rows); bit *= 2 {
 		for r := range rows {
 			if r&bit == 0 {
-				low, high := rows[r], rows[r|bit]
-				rows[r] = b.Permute(low, high, func(lane int) int { return lane&bit/bit*len(rows) + lane&^bit })
-				rows[r|bit] = b.Permute(low, high, func(lane int) int { return lane&bit/bit*len(rows) + (lane | bit) })
+				rows[r], rows[r|bit] = exchange(b, rows[r], rows[r|bit], bit)
 			}
 		}
 	}
+}
+
+// exchange swaps the lanes of x that have a bit with those of y that lack it.
+func exchange(b *ir.Builder, x, y ir.Value, bit int) (low, high ir.Value) {
+	return b.Permute(x, y, func(lane int) int { return lane&bit/bit*b.Lanes() + lane&^bit }),
+		b.Permute(x, y, func(lane int) int { return lane&bit/bit*b.Lanes() + (lane | bit) })
 }
 
 // Gather returns a vector whose first count lanes each come from the same lane
@@ -51,6 +59,18 @@ func Fold(b *ir.Builder, x ir.Value, count int, combine func(x, y ir.Value) ir.V
 		x = combine(x, b.Swap(x, bit))
 	}
 	return x
+}
+
+// FoldEach returns what Fold gives for each of some vectors, a lane for each, in far fewer steps.
+func FoldEach(b *ir.Builder, rows []ir.Value, combine func(x, y ir.Value) ir.Value) ir.Value {
+	for bit := 1; bit < b.Lanes(); bit *= 2 {
+		var next []ir.Value
+		for pair := range slices.Chunk(rows, 2) {
+			next = append(next, combine(exchange(b, pair[0], pair[len(pair)-1], bit)))
+		}
+		rows = next
+	}
+	return rows[0]
 }
 
 // Scan returns the running totals of x's lanes, and the last of them in every lane.
