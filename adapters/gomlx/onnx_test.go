@@ -164,7 +164,7 @@ func TestONNXMatMulNBits(t *testing.T) {
 	for _, f := range []struct {
 		bits, group int
 		zeros       bool
-	}{{4, 32, false}, {4, 64, true}, {8, 32, false}, {2, 32, true}} {
+	}{{4, 32, false}, {4, 64, true}, {4, 128, true}, {8, 32, false}, {2, 32, true}} {
 		t.Run(fmt.Sprintf("%+v", f), func(t *testing.T) {
 			eachONNXCase(t, func(c onnxCase) {
 				m, groups := c.onnxModel, (onnxDepth+f.group-1)/f.group
@@ -188,7 +188,11 @@ func TestONNXMatMulNBits(t *testing.T) {
 				})
 				expectWithin(c, got, 2e-5, func(i int) float64 { return want[i] })
 				// Panels pad the columns, and each group has a scale and maybe a zero point.
-				if stored := len(codes) + 8*len(scales); 4*stats.WeightBytes > 5*stored || stats.ArenaBytes > 4*len(x)+stored {
+				stored := len(codes) + 8*len(scales)
+				if onnxDepth%f.group != 0 { // onnx-gomlx gives each code a byte
+					stored += len(codes)
+				}
+				if 4*stats.WeightBytes > 5*stored || stats.ArenaBytes > 4*len(x)+stored {
 					c.Errorf("the weights of %d bytes do not stay compressed: %+v", stored, stats)
 				}
 			})

@@ -10,6 +10,9 @@ import (
 // result along rows, but a strip of them down columns.
 const maxAlongRow, maxDownColumn = 1 << 14, 1 << 10
 
+// longRow is the length from which a row pays for a fold across the lanes.
+const longRow = 256
+
 // isLong reports whether n is a reduction or a scan that may need cutting up.
 func isLong(n *graph.Node) bool {
 	return (n.Kind == graph.KindReduce || n.Kind == graph.KindScan) && n.Args[0].Shape.Size() > maxDownColumn
@@ -52,6 +55,9 @@ func reduce(op graph.Op, x *graph.Node, axes []int) *graph.Node {
 	switch {
 	case length*inner <= limit:
 		return graph.Reduce(op, x, axes...)
+	case (op == graph.OpMin || op == graph.OpMax) && len(others) > 0 && limit == maxAlongRow && x.Shape.Dims[x.Shape.Rank()-1] >= longRow:
+		// The order does not matter, so each row goes first, while it is still in its maker's band.
+		return reduce(op, reduce(op, x, axes[len(axes)-1:]), axes[:len(axes)-1])
 	case inner > limit/2:
 		return reduce(op, reduce(op, x, others), axes[:1])
 	}

@@ -73,11 +73,23 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 		if moved := s.beforeWindows(n, args[0]); moved != nil {
 			return moved
 		}
+		if x := Unshaped(args[0]); x.Kind == graph.KindConcat && x.Shape.DType.Is(layouts.Integer) && n.Shape.DType.Size() < x.Shape.DType.Size() {
+			return reshape(s.inParts(x, n.Shape.DType), n.Shape.Dims...)
+		}
 		fallthrough
 	case n.Kind == graph.KindElementwise:
 		return s.beforeBroadcast(n, args)
 	}
 	return g.Clone(n, args...)
+}
+
+// inParts narrows a concatenation before it is stored, as one of unpacked codes is best.
+func (s simplifier) inParts(x *graph.Node, t layouts.DType) *graph.Node {
+	parts := make([]*graph.Node, len(x.Args))
+	for i, part := range x.Args {
+		parts[i] = s.share(graph.Convert(part, t))
+	}
+	return s.share(graph.Concat(x.Axes[0], parts...))
 }
 
 // beforeBroadcast applies an elementwise node once along the axes on which all its operands repeat.
