@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
 	"github.com/kiln/kiln/graphcompiler/quant"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/x86"
@@ -31,5 +32,19 @@ func TestRequantisingTakesOneOffsetAndOneScale(t *testing.T) {
 	}
 	if want := []graph.Op{graph.OpAdd, graph.OpConvert, graph.OpMul, graph.OpRound, graph.OpAdd, graph.OpConvert}; !slices.Equal(epilogue, want) {
 		t.Errorf("the epilogue is %v, want %v, in\n%v", epilogue, want, p)
+	}
+}
+
+// Dynamic quantisation takes the range of all of attention's results, which no band has.
+func TestAttentionKeepsItsThreadsBeforeARange(t *testing.T) {
+	g := graph.New()
+	heads := func() *graph.Node { return input(g, 2, 12, 128, 32) }
+	y := nn.Attention{Mask: g.Parameter("mask", layouts.NewShape(layouts.Bool, 128, 128))}.Apply(heads(), heads(), heads())
+	y = graph.Transpose(y, 0, 2, 1, 3)
+	p := planOf(t, graph.Sub(y, graph.Reduce(graph.OpMin, y, 0, 1, 2, 3)))
+	for _, group := range p.Groups() {
+		if plan.HasProduct(group.Loops) && group.Tasks() < 2 {
+			t.Errorf("attention has one task:\n%v", p)
+		}
 	}
 }

@@ -98,11 +98,17 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 
 // skips reports whether the loops have bounds, and no product that those do not concern. What they
 // hide can be skipped only within one band, which is worth more than sharing the work out evenly.
+// A second product ends that: what follows it has nothing to skip.
 func skips(loops []*plan.Loop) bool {
-	last := -1
+	last, products := -1, 0
 	for i, l := range loops {
 		if l.IsBounded() {
 			last = i
+		} else if last >= 0 && products > 1 && plan.HasProduct(loops[last:i]) {
+			return false
+		}
+		if l.Dot != nil {
+			products++
 		}
 	}
 	return last >= 0 && !slices.ContainsFunc(loops[last+1:], func(l *plan.Loop) bool { return l.Dot != nil && !l.ReadsFrom(loops[last]) })

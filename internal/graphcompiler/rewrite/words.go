@@ -134,9 +134,13 @@ func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
 	return graph.Sub(graph.SliceAxis(sums, leftRows, 0, rows), graph.Mul(x.zero, graph.SliceAxis(sums, leftRows, rows, rows+1)))
 }
 
-// isConstant reports whether n is a constant or frozen, or a few elementwise ops and views away from such.
+// isConstant reports whether n is a constant or frozen, or a few elementwise ops, views and concatenations away from such.
 func isConstant(n *graph.Node) bool {
 	d := Decoding{limit: maxDecoding}
 	d.visit(n, nil, 0)
-	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, Leaf.changes)
+	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, func(l Leaf) bool {
+		return l.changes() && (l.Node.Kind != graph.KindConcat || slices.ContainsFunc(l.Node.Args, func(part *graph.Node) bool {
+			return Leaf{Node: Source(part)}.changes()
+		}))
+	})
 }
