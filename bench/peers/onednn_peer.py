@@ -93,7 +93,7 @@ class Network:
 
     def step(self, description: Pointer, arguments: dict[int, Pointer]) -> tuple[Any, ...]:
         """Return the arguments of dnnl_primitive_execute."""
-        table = (Argument * len(arguments))(*arguments.items())
+        table = (Argument * len(arguments))(*[Argument(*pair) for pair in arguments.items()])
         return self.new("primitive", description), self.stream, len(table), table
 
     def quantisation(self, tensors: dict[int, Tensor]) -> tuple[Pointer, dict[int, Pointer]]:
