@@ -118,6 +118,50 @@ func TestSparseWeightsGiveTheDenseResults(t *testing.T) {
 	}
 }
 
+func TestSparseWeightsInLargerGraphs(t *testing.T) {
+	type leaf func(dims ...int) *graph.Node
+	for name, build := range map[string]func(x, w leaf) *graph.Node{
+		"gated": func(x, w leaf) *graph.Node {
+			in := x(2, 100)
+			return graph.MatMul(graph.Mul(graph.MatMul(in, w(100, 210)), graph.MatMul(in, w(100, 210))), w(210, 70))
+		},
+		"batch": func(x, w leaf) *graph.Node {
+			return graph.Dot(x(3, 1, 90), []int{2}, []int{0}, w(3, 90, 150), []int{1}, []int{0})
+		},
+		"scaled halves": func(x, _ leaf) *graph.Node {
+			in := x(1, 640)
+			halves := graph.Const(in.Graph(), layouts.Elements[layouts.F16](prunedMatrix(layouts.Float16, 0.9, 640*150).data), 10, 64, 150)
+			return graph.MatMul(in, graph.Reshape(graph.Mul(graph.Convert(halves, layouts.Float32), x(10, 1, 150)), 640, 150))
+		},
+	} {
+		for _, on := range []target.Target{x86sim.AVX2, x86sim.AVX512} {
+			targets.Register(smallCaches{on})
+			var results []*Buffer
+			for _, opts := range []Options{{ISA: "portable"}, {ISA: smallCaches{on}.Description().Name}} {
+				g := graph.New()
+				var inputs []*Buffer
+				y := build(func(dims ...int) *graph.Node {
+					inputs = append(inputs, prunedMatrix(layouts.Float32, 0, dims...))
+					return g.Parameter("x", layouts.NewShape(layouts.Float32, dims...))
+				}, func(dims ...int) *graph.Node {
+					return graph.Const(g, layouts.Elements[float32](prunedMatrix(layouts.Float32, 0.7, dims...).data), dims...)
+				})
+				e, err := Compile(g, []*graph.Node{y}, opts)
+				if err != nil {
+					t.Fatal(err)
+				}
+				outputs, err := e.Run(inputs...)
+				if results = append(results, outputs...); err != nil || on == x86sim.AVX512 && len(results) > 1 && e.stats.Sparse == 0 {
+					t.Fatalf("%s on %s: %d sparse matrices, and %v", name, opts.ISA, e.stats.Sparse, err)
+				}
+			}
+			if !sameNumbers(results[0], results[1]) {
+				t.Errorf("%s on %s gives other results", name, on.Description().Name)
+			}
+		}
+	}
+}
+
 func TestOnlyPrunedWeightsAreSparse(t *testing.T) {
 	targets.Register(smallCaches{x86sim.AVX512})
 	opts, x := Options{ISA: smallCaches{x86sim.AVX512}.Description().Name}, prunedMatrix(layouts.Float32, 0, 1, 200)
