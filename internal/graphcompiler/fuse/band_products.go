@@ -3,7 +3,9 @@ package fuse
 import (
 	"slices"
 
+	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -85,7 +87,8 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		}
 		whole = false
 		needed := tallBand
-		if weights, _ := l.Weights(); load.Weights <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
+		weights, _ := l.Weights()
+		if max(load.Weights, f.weights) <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
 			needed = fewRows / 2
 		}
 		if min(tallest, shared[len(shared)-1]) < min(needed, l.Space[m]) {
@@ -94,6 +97,22 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 	}
 	// Whole matrices lose nothing by a band, and one that outgrows L2 still stays out of main memory.
 	return tallest > 0 || whole && rows >= 4*f.Threads && load.Tallest(rows, 8*f.Cache) > 0
+}
+
+// weightsOf returns the bytes that the products of a graph read from their right operands, for one matrix each.
+func weightsOf(live []*graph.Node) int {
+	bytes, seen := 0, map[*graph.Node]bool{}
+	for _, n := range live {
+		if n.Kind != graph.KindDot {
+			continue
+		}
+		for _, leaf := range rewrite.Decode(n.Args[1]).Leaves {
+			if !seen[leaf.Node] {
+				bytes, seen[leaf.Node] = bytes+leaf.Node.Shape.Bytes()/n.Shape.Dims[0], true
+			}
+		}
+	}
+	return bytes
 }
 
 // skips reports whether the loops have bounds, and no product that those do not concern. What they

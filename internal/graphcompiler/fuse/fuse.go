@@ -68,6 +68,7 @@ type fuser struct {
 	writers, readers map[*plan.Value][]*group
 	groups           []*group
 	copies           map[*graph.Node]int // obstacles, numbered from 1
+	weights          int                 // bytes, in all products
 }
 
 type result struct {
@@ -96,6 +97,7 @@ func Plan(p graph.Function, c Config) *plan.Plan {
 			f.results[result{n.Args[0], n.Axes[0]}] = f.store(n, plan.Arena)
 		}
 	}
+	f.weights = weightsOf(live)
 	f.pickRoots(live)
 	f.nestConcats(live)
 	for _, n := range live {
