@@ -139,7 +139,7 @@ func (s *step) origin() (from origin) {
 func (s *step) check(infer shapeRules) (results []shapes.Shape, err error) {
 	operands := shapesOf(s.operands)
 	if results, err = infer.guarded(operands); err != nil {
-		return nil, fmt.Errorf("on %v: %w", operands, err)
+		return nil, fmt.Errorf("on %v: %w", slices.DeleteFunc(operands, func(s shapes.Shape) bool { return !s.Ok() }), err)
 	}
 	for _, shape := range results {
 		if err := checkShape(shape); err != nil {
