@@ -96,7 +96,7 @@ func (c Config) spec(a, b, result layouts.DType) (gemm.Spec, error) {
 	case min(s.M, s.N, s.K, s.Batch) < 0:
 		return s, fmt.Errorf("a size, or the Batch of %d, is negative", s.Batch)
 	case max(s.K, 1) > maxDepth/s.Batch:
-		return s, fmt.Errorf("K times the Batch of %d is over the limit of %d", s.Batch, maxDepth)
+		return s, fmt.Errorf("the Batch of %d times K is over the limit of %d", s.Batch, maxDepth)
 	case s.Accumulate && result != s.Sum() && (a.Is(layouts.Integer) || result.Is(layouts.Integer)):
 		return s, fmt.Errorf("a sum of %v cannot accumulate in %v", s.Sum(), result)
 	case c.ISA != "" && !slices.Contains(targets.Names(), c.ISA):

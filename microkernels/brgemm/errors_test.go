@@ -28,7 +28,7 @@ func TestBadInputIsAnError(t *testing.T) {
 		"LDA is 3, less than a row of 4":     failure(newFloats(brgemm.Config{K: 4, LDA: 3})),
 		"LDB is 3, less than a row of 4":     failure(newFloats(brgemm.Config{K: 4, N: 2, LDB: 3, TransposedB: true})),
 		"with an LDC of":                     failure(newFloats(brgemm.Config{M: 3, N: 1, LDC: math.MaxInt})),
-		"K times the Batch":                  failure(newFloats(brgemm.Config{K: 2, Batch: math.MaxInt})),
+		"times K is over":                    failure(newFloats(brgemm.Config{K: 2, Batch: math.MaxInt})),
 		`ISA "sse"`:                          failure(newFloats(brgemm.Config{ISA: "sse"})),
 		"step 0":                             failure(newFloats(brgemm.Config{Epilogue: []brgemm.Step{{}}})),
 		"step 1":                             failure(newFloats(brgemm.Config{Epilogue: []brgemm.Step{brgemm.Relu(), brgemm.Add(9)}})),
