@@ -46,6 +46,7 @@ var compressions = []struct {
 
 func (s *suite) compressedWeights() {
 	s.scaledBytes()
+	s.groups()
 	sizes := [][3]int{{1, 160, 96}, {5, 96, 160}, {7, 224, 352}, {61, 96, 1120}, {2, 1056, 2048}}
 	for i, c := range compressions {
 		for j, size := range sizes {

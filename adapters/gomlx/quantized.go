@@ -163,7 +163,11 @@ func (d *quantizedDense) affine(x []*graph.Node) *graph.Node {
 		codes := d.input.matrix(input, x[inputScaleAt:], activationBlock(d.info.XScaleLayout), activationBlock(d.info.XZeroPointLayout))
 		return quant.DotQuantized(codes, w, axis, bias)
 	}
-	y := quant.Dot(input, w, axis)
+	dot := quant.Dot
+	if d.config.QuantizedMatmul {
+		dot = quant.DotRounded
+	}
+	y := dot(input, w, axis)
 	if d.output.Quantization != nil { // Dot may scale after it sums, which would move the ties of rounding
 		y = nn.Dense{Weight: w.Values(), Transposed: axis == 1}.Apply(nn.Widen(input))
 	}
@@ -173,7 +177,7 @@ func (d *quantizedDense) affine(x []*graph.Node) *graph.Node {
 	return graph.Add(y, nn.Widen(bias))
 }
 
-// FusedQuantizedDense ignores the hint QuantizedMatmul, and never quantises floats unasked.
+// FusedQuantizedDense quantises floats only with the hint QuantizedMatmul, which allows it.
 func (f *function) FusedQuantizedDense(x, weight, bias value, config compute.FusedQuantizedDenseConfig) (value, error) {
 	const op = compute.OpTypeFusedQuantizedDense
 	a, err := activationFor(config.Activation)

@@ -15,7 +15,8 @@ type Factors struct{ Start, Scale, Offset [2]*Node }
 // DotGroups multiplies [batch,m,k] by [batch,k,n] in groups of so many depths, and
 // returns the Float32 total over the groups of (Start + sum) × Scale + Offset. Start
 // has the type of the sums, and the others are Float32. The compiler makes these from
-// Dots of quantised operands; words are as for DotWords, or absent.
+// Dots of quantised operands; words are as for DotWords, or absent. A target
+// that has no such instruction for bytes may sum each half of a group in an Int16.
 func DotGroups(words layouts.Words, x, y *Node, group int, f Factors) *Node {
 	args := slices.Concat([]*Node{x, y}, f.Start[:], f.Scale[:], f.Offset[:])
 	if bad := Failed(args...); bad != nil {

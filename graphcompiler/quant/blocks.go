@@ -44,14 +44,22 @@ func (b blocks) factor(f layouts.Factor, numbers int) Grid {
 }
 
 func (b blocks) integers(list layouts.Integers) *graph.Node {
-	var parts []*graph.Node
-	for _, fields := range list.Parts {
-		parts = append(parts, b.join(fields, list.Count/len(list.Parts)))
+	// Unlike a concatenation, a selection can be a part of the product that reads it.
+	var all *graph.Node
+	parts, length := len(list.Parts), list.Count/len(list.Parts)
+	for i, fields := range list.Parts {
+		part := graph.Reshape(b.join(fields, length), b.count, 1, length)
+		if all != nil {
+			chosen := make([]bool, parts)
+			chosen[i] = true
+			part = graph.Select(graph.Const(b.bytes.Graph(), chosen, parts, 1), part, all)
+		}
+		all = part
 	}
-	if list.Zero == 0 {
-		return graph.Concat(1, parts...)
+	if all = graph.Reshape(all, b.count, list.Count); list.Zero == 0 {
+		return all
 	}
-	return withScalar(graph.OpSub, graph.Concat(1, parts...), list.Zero)
+	return withScalar(graph.OpSub, all, list.Zero)
 }
 
 // join returns so many Int32s, made of fields.

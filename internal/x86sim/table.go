@@ -66,6 +66,7 @@ var vectorOps = map[string]vectorOp{
 	"vfmadd213ps": fused[float32](2, 1, 3), "vfmadd213pd": fused[float64](2, 1, 3),
 	"vfmadd231ps": fused[float32](2, 3, 1), "vfmadd231pd": fused[float64](2, 3, 1),
 
+	"vpmaddubsw": byLane(saturatedProducts), "vpaddw": binaryOp(add[int16]),
 	"vpmaddwd": byLane(products[int16, int16]), "vdpbf16ps": byLane(dotBFloat16),
 	"vpdpwssd": dot[int16, int16](), "{vex}vpdpwssd": dot[int16, int16](),
 	"vpdpbusd": dot[uint8, int8](), "{vex}vpdpbusd": dot[uint8, int8](),
@@ -81,6 +82,7 @@ var vectorOps = map[string]vectorOp{
 	"vpminud": binaryOp(smaller[uint32]), "vpminuq": binaryOp(smaller[uint64]),
 	"vpsllvd": binaryOp(shiftLeft[uint32]), "vpsllvq": binaryOp(shiftLeft[uint64]),
 	"vpsrlvd": binaryOp(shiftRight[uint32]), "vpsrlvq": binaryOp(shiftRight[uint64]),
+	"vpslld": byImmediate(shiftLeft[uint32]), "vpsrld": byImmediate(shiftRight[uint32]), "vpsrad": byImmediate(shiftRight[int32]),
 	"vpsravd": binaryOp(shiftRight[int32]), "vpsravq": binaryOp(shiftRight[int64]),
 
 	"vcmpps": comparison[float32](floatPredicates...), "vcmppd": comparison[float64](floatPredicates...),

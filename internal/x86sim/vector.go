@@ -142,6 +142,15 @@ func binaryOp[T any](f func(x, y T) T) vectorOp {
 	return byLane(func(o *operands, i int) T { return f(at[T](o, 0, i), at[T](o, 1, i)) })
 }
 
+func byImmediate[T integer](f func(x, y T) T) vectorOp {
+	return byLane(func(o *operands, i int) T { return f(at[T](o, 0, i), T(o.imm)) })
+}
+
+func saturatedProducts(o *operands, i int) int16 {
+	product := func(j int) int { return int(at[uint8](o, 0, j)) * int(at[int8](o, 1, j)) }
+	return int16(min(max(product(2*i)+product(2*i+1), -1<<15), 1<<15-1))
+}
+
 // move copies a source. how gives the rest of the definition.
 func move(size, source int, how vectorOp) vectorOp {
 	how.in, how.out = size, size

@@ -60,12 +60,43 @@ func (s simplifier) follow(t *plan.Term) lane {
 	if l, ok := s.apply(t); ok {
 		return l
 	}
+	if t.Op == graph.OpConvert && t.Args[0].DType.Is(layouts.Integer) {
+		s.known[t.Args[0]] = s.lane(t.Args[0]).fromJoinedBytes()
+	}
 	rebuilt := *t
 	rebuilt.Args = nil
 	for _, arg := range t.Args {
 		rebuilt.Args = append(rebuilt.Args, s.term(arg))
 	}
-	return laneOf(&rebuilt)
+	return laneOf(s.tabulated(&rebuilt, s.lane(t.Args[0])))
+}
+
+// tabulated returns t, or a lookup of its values if it makes floats from one
+// field that can number the lanes. That takes no mask, and any further ops are free.
+func (s simplifier) tabulated(t *plan.Term, operand lane) *plan.Term {
+	x, function := t.Args[0], *t
+	if t.DType != layouts.Float32 || slices.ContainsFunc(t.Args[1:], func(arg *plan.Term) bool { return arg.Kind != plan.Scalar }) {
+		return t
+	}
+	if function.Args = slices.Clone(t.Args); x.Kind == plan.Shuffled {
+		function.Args[0] = x.Args[1]
+		return &plan.Term{Kind: plan.Shuffled, DType: t.DType, Args: []*plan.Term{x.Args[0], &function}}
+	}
+	first, numbers := operand[0], &plan.Term{Kind: plan.LaneNumber, DType: layouts.Int32}
+	for i, b := range operand {
+		if b.of == nil {
+			continue
+		}
+		if operand[i].of, operand[i].index = numbers, b.index-first.index; b.of != first.of || b.index < first.index || 1<<operand[i].index >= s.lanes {
+			return t
+		}
+	}
+	if first.of == nil || !x.DType.Is(layouts.Integer) {
+		return t
+	}
+	function.Args[0] = operand.term(x.DType, all)
+	index := laneOf(first.of).down(int(first.index), bit{}).term(layouts.Int32, uint32(s.lanes-1))
+	return &plan.Term{Kind: plan.Shuffled, DType: t.DType, Args: []*plan.Term{index, &function}}
 }
 
 // apply returns the result of an op that only moves, clears or flips bits.

@@ -84,7 +84,7 @@ func (l lane) term(t layouts.DType, care uint32) *plan.Term {
 	flips, _ := l.constant()
 	switch first := l[0].of; {
 	case l.where(func(_ int, b bit) bool { return b.of != nil })&care == 0:
-		return &plan.Term{Kind: plan.Scalar, DType: t, Bits: uint64(flips) & (1<<(8*t.Size()) - 1)}
+		return scalar(t, flips)
 	case first != nil && laneOf(first) == l:
 		return as(t, first)
 	case care == all && l[31].of != nil && l[30] == l[31]: // a sign, which comes down from the top
@@ -122,7 +122,7 @@ func (l lane) alike(one int, care uint32) (*plan.Term, uint32) {
 		part, brought = with(graph.OpShiftRight, part, uint32(-rise)), brought>>-rise
 	}
 	if brought&care&^mask != 0 {
-		part = with(graph.OpAnd, part, mask)
+		part = apply(graph.OpAnd, scalar(part.DType, mask), part) // the last operand may stay in memory
 	}
 	return part, mask
 }
@@ -140,5 +140,38 @@ func apply(op graph.Op, args ...*plan.Term) *plan.Term {
 }
 
 func with(op graph.Op, x *plan.Term, c uint32) *plan.Term {
-	return apply(op, x, &plan.Term{Kind: plan.Scalar, DType: x.DType, Bits: uint64(c)})
+	return apply(op, x, scalar(x.DType, c))
+}
+
+func scalar(t layouts.DType, bits uint32) *plan.Term {
+	return &plan.Term{Kind: plan.Scalar, DType: t, Bits: uint64(bits) & (1<<(8*t.Size()) - 1)}
+}
+
+// fromJoinedBytes returns l as one byte of a word whose others are made in the same way
+// from the neighbouring bytes, if l joins fields. Four codes then share the joining.
+func (l lane) fromJoinedBytes() lane {
+	var word lane
+	place, joins := l[0].index/8, false
+	for i, b := range l {
+		if b == (bit{}) {
+			continue
+		}
+		if b.of == nil || b.of.DType != layouts.Uint32 || i >= 8 || b.index/8 != place {
+			return l
+		}
+		joins = joins || b.of != l[0].of
+		for j := range 4 {
+			word[8*j+i] = bit{b.of, b.index%8 + int8(8*j), b.flipped}
+		}
+	}
+	if !joins {
+		return l
+	}
+	joined := laneOf(word.term(layouts.Uint32, all)).down(8*int(place), bit{})
+	for i, b := range l {
+		if b.of != nil {
+			l[i] = joined[i]
+		}
+	}
+	return l
 }

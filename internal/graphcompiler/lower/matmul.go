@@ -41,7 +41,9 @@ func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
 	mm := &matmul{kernel: k, Matmul: t.Matmul, loop: l, uses: countUses(l), task: task,
 		dtype: l.Dot.Sum(), tiles: t.Sizes, strands: t.Strands, chunk: make([]tile.Range, l.Kept)}
 	mm.m, mm.n, mm.k = l.Axes()
-	if mm.Repack {
+	if l.Dot.Groups != nil {
+		mm.dtype = layouts.Float32
+	} else if mm.Repack {
 		mm.panels = k.Scratch(l.Dot.Right.DType, mm.block().Size())
 	}
 	if mm.Depth < l.Space[mm.k] {
@@ -96,6 +98,10 @@ func (mm *matmul) accumulate(row, column ir.Value, rows, columns int, outer []ir
 }
 
 func (mm *matmul) emit() {
+	if mm.loop.Dot.Groups != nil {
+		mm.inGroups()
+		return
+	}
 	mm.deep = mm.part(mm.loop, mm.k)
 	mm.pieces(mm.deep, mm.Depth, func(depths tile.Range) {
 		mm.depths = depths
@@ -112,8 +118,6 @@ func (mm *matmul) emit() {
 			emitTile := mm.tile
 			if mm.tiled != nil {
 				emitTile = mm.tilesOfStrip(row, rows)
-			} else if mm.loop.Dot.Groups != nil {
-				emitTile = mm.tileInGroups
 			}
 			return mm.chunk[mm.n].Carry(mm.Builder, mm.tiles[mm.n], number, func(column ir.Value, columns int, number []ir.Value) []ir.Value {
 				emitTile(number[0], row, column, rows, columns, ahead)

@@ -112,6 +112,10 @@ func (p *point) compute(t *plan.Term) ir.Value {
 		return p.table(t)
 	case plan.Retyped:
 		return p.Bitcast(result, p.value(t.Args[0]))
+	case plan.LaneNumber:
+		return p.Ramp(result, 1)
+	case plan.Shuffled:
+		return p.Lookup([]ir.Value{p.value(t.Args[1])}, p.value(t.Args[0]))
 	case plan.Choice:
 		return p.choice(t)
 	case plan.Entry:
@@ -198,7 +202,7 @@ func (p *point) read(t *plan.Term) ir.Value {
 	}
 	from, index := p.element(t.From)
 	if t.From.Value.Packing != nil {
-		return p.Load(from.buffer, index, p.Lanes())
+		return p.strided(from.buffer, index, 1, p.Lanes())
 	}
 	stride := from.strides[p.lane]
 	if stride == 0 || stride == 1 || p.across < 0 || from.strides[p.across] != 1 {

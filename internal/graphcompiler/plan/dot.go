@@ -12,11 +12,8 @@ type Dot struct {
 
 // Sum returns the type of the products.
 func (d *Dot) Sum() layouts.DType {
-	if d.Words.Valid() && d.Groups == nil {
+	if d.Words.Valid() {
 		return d.Words.Sum()
-	}
-	if d.Groups != nil {
-		return layouts.Float32
 	}
 	return d.Left.DType
 }

@@ -15,9 +15,17 @@ type Groups struct {
 
 	// The schedule sets the rest. The axes from Period on make a few groups, for
 	// which the terms that Entries name are worked out together.
-	Period int
-	Pace   int      // the axis at each step of which Ahead is prefetched
-	Ahead  []Access // each from there up to where the next step starts
+	Period    int
+	Streams   []Stream
+	ShortSums bool // a group is summed by ir.DotHalves
+	Pace      int  // the axis at each step of which they are prefetched
+}
+
+// Stream is memory that a product prefetches in order: Early elements while it prepares
+// a period, and after those as many at each step as the map moves by.
+type Stream struct {
+	Access
+	Early int
 }
 
 // Factors returns the three pairs.

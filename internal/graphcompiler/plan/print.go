@@ -83,8 +83,8 @@ func (l *Loop) print(text *strings.Builder) {
 			fmt.Fprintf(text, "%#x", t.Bits)
 		case Index:
 			fmt.Fprint(text, "index ", t.From.Strided)
-		case Retyped, Choice, Record, Entry:
-			fmt.Fprint(text, [...]string{"retyped", "choice", "record", "entry"}[t.Kind-Retyped], t.From.printed())
+		case Retyped, LaneNumber, Shuffled, Choice, Record, Entry:
+			fmt.Fprint(text, [...]string{"retyped", "lane", "shuffled", "choice", "record", "entry"}[t.Kind-Retyped], t.From.printed())
 		case Word:
 			fmt.Fprint(text, "word")
 		case Product:

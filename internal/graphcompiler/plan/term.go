@@ -23,10 +23,12 @@ const (
 
 	// A schedule makes these, for a product in groups.
 
-	Retyped // the lane of Args[0], as it is
-	Choice  // that of Args which From's map gives
-	Record  // a list of words: those that From's windows of one element fill
-	Entry   // the item that From's map gives of Args[0], which is a Choice or a Record
+	Retyped    // the lane of Args[0], as it is
+	LaneNumber // 0, 1, 2, …
+	Shuffled   // the lane of Args[1] that the lowest bits of Args[0] number
+	Choice     // that of Args which From's map gives
+	Record     // a list of words: those that From's windows of one element fill
+	Entry      // the item that From's map gives of Args[0], which is a Choice or a Record
 )
 
 // Term is a value at each point of a loop. Terms may share operands.

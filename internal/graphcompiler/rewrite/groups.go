@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 
@@ -22,13 +23,15 @@ func (g groups) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.N
 		return nil
 	}
 	w := affineOf(args[1], rightDepth)
-	weights, ok := quantised(w, args[1])
+	weights, ok := groupable(args[1])
 	if !ok {
 		return nil
 	}
+	// Whole bytes are as fast the usual way if a column has one scale, or if one row meets them where they lie.
+	inPlace := n.Shape.Dims[leftRows] == 1 && weights.changes() && Source(w.codes) == weights.Node
 	p := g.ofIntegers(affineOf(args[0], leftDepth), w, weights)
-	if p == nil {
-		p = ofFloats(args[0], w)
+	if p == nil && (w.fewBits() || w.run < args[1].Shape.Dims[rightDepth] && !inPlace) {
+		p = g.ofFloats(args[0], w)
 	}
 	if p == nil {
 		return nil
@@ -36,18 +39,14 @@ func (g groups) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.N
 	return p.node()
 }
 
-// quantised returns the memory that an operand's codes come from, and whether they are
-// best multiplied in groups. The codes of a column must share no element with another's, and
-// lie along the depth unless they can be packed. Plain bytes are fast enough once packed.
-func quantised(w affine, y *graph.Node) (weights Leaf, ok bool) {
+// groupable returns the memory that an operand's codes come from, if it is compressed and
+// suits a product in groups: no two columns share an element, and the codes lie along
+// the depth unless they can be packed.
+func groupable(y *graph.Node) (weights Leaf, ok bool) {
 	decoding, dims := Decode(y), y.Shape.Dims
-	if weights = decoding.main(); len(decoding.Steps) == 0 || dims[rightColumns] < minColumns || hasWindows(y) {
-		return weights, false
-	}
-	if weights.at(1) == weights.at(0) || weights.changes() && !weights.liesAlong(dims, rightDepth) {
-		return weights, false
-	}
-	return weights, !isWide(weights.Node) && (w.run < dims[rightDepth] || w.fewBits() || rangeOf(w.codes).small() && weights.changes())
+	weights = decoding.main()
+	return weights, len(decoding.Steps) > 0 && dims[rightColumns] >= minColumns && !hasWindows(y) && !isWide(weights.Node) &&
+		weights.at(1) != weights.at(0) && (!weights.changes() || weights.liesAlong(dims, rightDepth))
 }
 
 // fewBits reports whether the codes need less than a byte.
@@ -75,13 +74,20 @@ func groupIn(run int) int {
 	return group
 }
 
-func ofFloats(x *graph.Node, w affine) *groupedProduct {
+func (g groups) ofFloats(x *graph.Node, w affine) *groupedProduct {
 	group := groupIn(w.run)
 	if group == 0 {
 		return nil
 	}
-	return &groupedProduct{group: group, x: x, y: graph.Convert(w.codes, layouts.Float32), right: w.factors(group),
+	p := &groupedProduct{group: group, x: x, y: graph.Convert(w.codes, layouts.Float32), right: w.factors(group),
 		sums: graph.Reduce(graph.OpAdd, cutUp(x, leftDepth, group), leftDepth+1)}
+	// Codes that can number the lanes are looked up, and a constant joins their table for nothing.
+	if z, r := p.right.zero, rangeOf(w.codes); z != nil && r.small() && r.greatest-r.least < int64(g.Lanes(4)) {
+		if zero := rangeOf(z); zero.least == zero.greatest {
+			p.y, p.right.zero = graph.Sub(p.y, graph.ScalarLike(p.y, float64(zero.least))), nil
+		}
+	}
+	return p
 }
 
 // ofIntegers returns nil unless both operands have codes that a dot atom takes.
@@ -90,11 +96,15 @@ func (g groups) ofIntegers(x, w affine, weights Leaf) *groupedProduct {
 	if group == 0 || !rangeOf(x.codes).small() || !codes.within(rangeOfType(layouts.Int8)) && !codes.within(rangeOfType(layouts.Uint8)) {
 		return nil
 	}
+	words := layouts.Words{}
+	if short := g.shortGroup(x, codes, group); short > 0 {
+		words, group = layouts.ByteQuads.Swapped(), short
+	}
 	left, inGroups := x.factors(group), graph.Convert(cutUp(x.codes, leftDepth, group), layouts.Int32)
 	if left.zero != nil { // taking it out would need the sums of the weights
 		inGroups = graph.Sub(inGroups, reshape(left.zero, append(left.zero.Shape.Dims[:3:3], 1)...))
 	}
-	p := &groupedProduct{words: g.atomFor(rangeOf(inGroups)), group: group, leftScale: left.scale, right: w.factors(group)}
+	p := &groupedProduct{words: cmp.Or(words, g.atomFor(rangeOf(inGroups))), group: group, leftScale: left.scale, right: w.factors(group)}
 	largest := codes.magnitude()
 	if p.right.zero != nil {
 		largest += rangeOf(p.right.zero).magnitude()
@@ -118,6 +128,27 @@ func (g groups) ofIntegers(x, w affine, weights Leaf) *groupedProduct {
 	return p
 }
 
+// shortGroup returns a part of a group whose products can be summed in the two halves of a
+// lane, if that is how the target multiplies bytes and the part is not too short, or else 0.
+func (g groups) shortGroup(x affine, codes interval, group int) int {
+	if !g.ShortSums || g.Multiplies(layouts.ByteQuads) || x.factors(group).zero != nil || !rangeOf(x.codes).within(rangeOfType(layouts.Int8)) {
+		return 0
+	}
+	largest := codes.greatest
+	if codes.least < 0 {
+		largest = 2*codes.signBit() - 1
+	}
+	for part := group; part >= 2*minGroup; part -= minGroup {
+		if group%part == 0 && int64(part/2)*largest*-math.MinInt8 <= math.MaxInt16 {
+			return part
+		}
+	}
+	return 0
+}
+
+// signBit returns the least power of two that is above the integers, and whose negative is not.
+func (i interval) signBit() int64 { return 1 << bits.Len64(uint64(max(i.greatest, -i.least-1))) }
+
 // atomFor returns the atom that takes the most of some left operands at a time, or none.
 func (g groups) atomFor(left interval) layouts.Words {
 	for _, kind := range []layouts.Words{layouts.ByteQuads.Swapped(), layouts.ByteQuads, layouts.SignedQuads, layouts.Int16Pairs} {
@@ -131,8 +162,7 @@ func (g groups) atomFor(left interval) layouts.Words {
 // recode sets the right operand. Flipping the codes' top bit moves them, and their
 // zero point, into the range of the words, and spares extending their signs.
 func (p *groupedProduct) recode(codes *graph.Node, r interval) {
-	t, top := p.words.Right, int64(0)
-	half := int64(1) << bits.Len64(uint64(max(r.greatest, -r.least-1)))
+	t, top, half := p.words.Right, int64(0), r.signBit()
 	switch limit := rangeOfType(t).greatest; {
 	case r.least < 0 && 2*half-1 <= limit:
 		top = half

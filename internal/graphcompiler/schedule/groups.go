@@ -3,69 +3,111 @@ package schedule
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/layouts"
 )
 
-// inGroups chooses the tile and the block of a product in groups. Its weights are
-// small enough to be decoded by every tile, and to stay in cache at their whole depth.
+// inGroups schedules a product in groups. A block takes the whole depth, and as many rows as stay in L2.
 func (p *product) inGroups() {
-	const maxRows = 8
+	const fewestTiles = 8 // that share the preparing of the weights
 	l := p.loop
 	main, bytes := l.Weights()
-	p.bytes, p.unroll = bytes, 1
-	accumulators, panel := p.Registers*5/8, min(p.Registers/8, ceilDiv(p.n, p.lanes))
-	vectors := max(panel, min(4, floorPow2(accumulators/p.m), floorPow2(ceilDiv(p.n, p.lanes))))
-	if main != nil && !main.From.Value.Packs() {
-		vectors = min(vectors, 2)
-		panel = vectors
-	}
-	p.Panel, p.columns = panel*p.lanes, vectors/panel*panel*p.lanes
-	p.rows = evenly(p.m, min(accumulators/vectors, maxRows), 1)
-	unrolled := p.writeOut()
+	p.chooseColumns(main == nil || main.From.Value.Packs())
+	p.chooseSteps(p.writeOut())
+	p.chooseRows()
+	l.Dot.Groups.ShortSums = p.ShortSums && l.Dot.Words.Depths() == 4 && !p.Multiplies(l.Dot.Words)
 	p.wholeWords()
-
-	// The innermost loop takes a few steps at a time.
-	p.depthTiles = slices.Repeat([]int{1}, len(l.Space))
-	g, steps := l.Dot.Groups, 1
-	g.Pace = l.GroupAxis() - 1
-	for a := len(l.Space) - 1; a >= g.Period; a-- {
-		switch {
-		case slices.Contains(unrolled, a):
-			p.depthTiles[a] = l.Space[a]
-			steps *= l.Space[a]
-		case a > g.Pace:
-			g.Pace, p.depthTiles[a] = a, gcd(l.Space[a], max(8/steps, 1))
-		}
-	}
-	p.depthTiles = p.depthTiles[l.Kept:]
-	p.Depth = l.Space[l.Kept]
-	p.chunkM, p.chunkN = p.m, evenly(p.n, p.L2/4*p.n/max(bytes, 1), p.columns)
+	p.Depth, p.unroll = l.Space[l.Kept], 1
+	p.chunkM = evenly(p.m, min(max(p.L2/2/(4*p.k), fewestTiles*p.rows), 2*fewestTiles*p.rows), p.rows)
+	p.chunkN = evenly(p.n, p.L2/4*p.n/max(bytes, 1), p.columns)
 	if p.weights > p.L2*p.threads/2 {
 		p.prefetchRecords()
 	}
 }
 
-// prefetchRecords fetches memory in the order in which it lies, at the pace at which it is
-// used: a little ahead in a packed copy, and otherwise the columns of the next tile.
-func (p *product) prefetchRecords() {
+// spare returns the registers that decoding leaves for sums.
+func (p *product) spare() int { return p.Registers * 5 / 8 }
+
+// chooseColumns sets the width of a tile, and that of a panel, which is the same for any rows if it is packed.
+func (p *product) chooseColumns(packed bool) {
+	widest := 8 // as a sum of floats keeps the next one waiting longer
+	if p.loop.Dot.Words.Valid() || !packed {
+		widest = 4
+	}
+	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
+	vectors := max(panel, min(widest, floorPow2(p.spare()/p.m), floorPow2(ceilDiv(p.n, p.lanes))))
+	if !packed && p.m == 1 && p.loop.Dot.Words.Valid() { // fewer rows of the weights are then on their way at once
+		vectors = min(vectors, 2)
+		panel = vectors
+	}
+	p.Panel, p.columns = panel*p.lanes, vectors/panel*panel*p.lanes
+}
+
+// chooseRows has each tile decode the weights while its multiply-adds hide that, unless there are many.
+func (p *product) chooseRows() {
+	const maxRows = 8
+	choice, vectors := p.loop.Dot.Right, p.columns/p.lanes
+	decoding := 0 // instructions for all of the choices
+	for _, t := range choice.All() {
+		if t.Kind == plan.Apply || t.Kind == plan.Table {
+			decoding += max(1, 3*t.From.Windows/p.lanes-2)
+		}
+	}
+	rows := min(p.spare()/vectors, maxRows)
+	if p.Repack = p.m > 8*rows || p.m > 2*rows && decoding >= rows*len(choice.Args); p.Repack {
+		rows = min(p.Registers*3/4/vectors, maxRows)
+	}
+	p.rows = evenly(p.m, rows, 1)
+}
+
+// chooseSteps unrolls some axes of the depth, and has the innermost loop take a few steps at a time.
+func (p *product) chooseSteps(unrolled []int) {
 	l, g := p.loop, p.loop.Dot.Groups
+	sizes, steps := slices.Repeat([]int{1}, len(l.Space)), 1
+	g.Pace = l.GroupAxis() - 1
+	for a := len(l.Space) - 1; a >= g.Period; a-- {
+		switch {
+		case slices.Contains(unrolled, a):
+			sizes[a] = l.Space[a]
+			steps *= l.Space[a]
+		case a > g.Pace:
+			g.Pace, sizes[a] = a, gcd(l.Space[a], max(8/steps, 1))
+		}
+	}
+	p.depthTiles = sizes[l.Kept:]
+}
+
+// prefetchRecords fetches memory in the order in which it lies, at the pace at which it is
+// used: beyond the next period in a packed copy, and otherwise the columns of the next tile.
+func (p *product) prefetchRecords() {
+	const latency = 4096 // in bytes
+	l, g := p.loop, p.loop.Dot.Groups
+	periods := layouts.Product(l.Space[l.Kept:g.Period])
 	for _, r := range p.records {
 		for _, q := range r.parts {
-			ahead, perPeriod := q.packed, q.entries*p.Panel
+			s, length := plan.Stream{Access: q.packed}, q.entries*p.Panel
 			switch stride := r.from.Strides[l.Kept-1]; {
 			case q.transposed == nil:
-				ahead.Offset = min(4096, 2*perPeriod*ahead.Value.DType.Size()) / ahead.Value.DType.Size()
-			case stride > 0 && stride <= 2*r.count*layouts.Product(l.Space[l.Kept:g.Period]):
-				ahead, perPeriod = r.from, stride*p.columns/layouts.Product(l.Space[l.Kept:g.Period])
-				ahead.Offset += stride * p.columns
+				s.Offset = length + min(latency/s.Value.DType.Size(), 4*length)
+				s.Early = length / 4
+			case stride > 0 && stride <= 2*r.count*periods:
+				s.Access, length = r.from, ceilDiv(stride*p.columns, periods)
+				s.Offset += stride * p.columns
+				s.Early = length / 2
 			default:
 				continue
 			}
-			ahead.Strides = append(slices.Clone(ahead.Strides[:l.Kept]), make([]int, len(l.Space)-l.Kept)...)
-			for a := l.Kept; a <= g.Pace; a++ {
-				ahead.Strides[a] = perPeriod * layouts.Product(l.Space[a+1:]) / layouts.Product(l.Space[g.Period:])
+			s.Strides = append(slices.Clone(s.Strides[:l.Kept]), make([]int, len(l.Space)-l.Kept)...)
+			for a := l.Kept; a < g.Period; a++ {
+				s.Strides[a] = length * layouts.Product(l.Space[a+1:g.Period])
 			}
-			g.Ahead = append(g.Ahead, ahead)
+			for a := g.Period; a <= g.Pace; a++ {
+				s.Strides[a] = ceilDiv(length-s.Early, layouts.Product(l.Space[g.Period:a+1]))
+			}
+			if g.Pace < g.Period { // a period is one step
+				s.Early = length
+			}
+			g.Streams = append(g.Streams, s)
 		}
 	}
 }

@@ -62,6 +62,7 @@ const (
 	Div       // floats
 	MulAdd    // floats: a·b + c, rounded once
 	DotWords  // c plus the products of the values in U32s a and b, which Instr.Words describes
+	DotHalves // c, each 16-bit half of which gains the two products of a's u8s and b's i8s there; none may overflow
 	Sqrt      //
 	Floor     //
 	Ceil      //

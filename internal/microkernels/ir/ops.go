@@ -126,6 +126,14 @@ func (b *Builder) DotWords(words layouts.Words, x, y, sum Value) Value {
 	return b.pure(Instr{Op: DotWords, Type: b.Type(sum), Args: [3]Value{x, y, sum}, Imm: int64(words.Left) | int64(words.Right)<<8})
 }
 
+// DotHalves builds DotHalves from the operands of a DotWords of bytes.
+func (b *Builder) DotHalves(words layouts.Words, x, y, sum Value) Value {
+	if words != layouts.ByteQuads {
+		x, y = y, x
+	}
+	return b.pure(Instr{Op: DotHalves, Type: I32, Args: [3]Value{x, y, sum}})
+}
+
 // Not inverts a mask, or every bit of a vector.
 func (b *Builder) Not(x Value) Value { return b.Xor(x, b.Bits(b.Type(x), ^uint64(0))) }
 

@@ -28,6 +28,7 @@ var signatures = [...]struct {
 	PickLess:    {"pickless", 2, layouts.Number, true},
 	Div:         {"div", 2, layouts.Float, false},
 	MulAdd:      {"muladd", 3, layouts.Float, false},
+	DotHalves:   {"dothalves", 3, layouts.Signed, false},
 	DotWords:    {"dotwords", 3, layouts.Number, false},
 	Sqrt:        {"sqrt", 1, layouts.Float, false},
 	Floor:       {"floor", 1, layouts.Float, false},
@@ -261,6 +262,8 @@ func (c *checker) pure(in *Instr, args []Value) error {
 		if want[0] = map[Type]Type{F32: U32, U32: F32}[t]; want[0] == Void {
 			return fmt.Errorf("not defined for %v", t)
 		}
+	case DotHalves:
+		want = []Type{U32, U32, I32}
 	case DotWords:
 		if want[0], want[1] = U32, U32; !in.Words().Valid() || Type(in.Words().Sum()) != t {
 			return fmt.Errorf("not defined for %v into %v", in.Words(), t)

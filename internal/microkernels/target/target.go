@@ -20,6 +20,8 @@ type Description struct {
 	// Halves says that a multiply-add takes f16 factors as they lie in memory.
 	Halves  bool
 	Expands int // the smallest unit of ir.Expand, in bytes, or 0 if that and ir.Ones are missing
+	// ShortSums says that there is an ir.DotHalves.
+	ShortSums bool
 	// Atoms lists the words that ir.DotWords takes, and then zeros.
 	Atoms [6]layouts.Words
 	// TileAtoms likewise lists those that ir.DotTiles takes, if there are tile registers.

@@ -61,6 +61,7 @@ type Product struct {
 	Rows, Vectors int
 	Unroll        int
 	Words         layouts.Words // what the operands hold, if they are not plain numbers
+	InHalves      bool          // they are bytes, and the sums are those of ir.DotHalves
 	// Left returns, in every lane, the left operand's element at a row and depth.
 	Left func(row int, k ir.Value) ir.Value
 	// Right returns one vector of the right operand at a depth.
@@ -88,9 +89,12 @@ func (p Product) Accumulate(b *ir.Builder, depths Range, sums []ir.Value) []ir.V
 					right[vector] = p.Right(vector, k)
 				}
 				sum := &next[row*p.Vectors+vector]
-				if p.Words.Valid() {
+				switch {
+				case p.InHalves:
+					*sum = b.DotHalves(p.Words, left[row], right[vector], *sum)
+				case p.Words.Valid():
 					*sum = b.DotWords(p.Words, left[row], right[vector], *sum)
-				} else {
+				default:
 					*sum = b.MulAdd(left[row], right[vector], *sum)
 				}
 			}

@@ -38,6 +38,12 @@ var direct = map[ir.Op]byType{
 	ir.Xor:         bitwise("xor"),
 }
 
+// shiftsBy lists the shifts by a constant, which take no register for it.
+var shiftsBy = map[ir.Op]byType{
+	ir.ShiftLeft:  {ir.I32: "vpslld", ir.U32: "vpslld"},
+	ir.ShiftRight: {ir.I32: "vpsrad", ir.U32: "vpsrld"},
+}
+
 var (
 	addToAddend   = floats("vfmadd231")
 	scaleAndAdd   = floats("vfmadd213")
@@ -61,6 +67,9 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 	if kind > s.full && kind != asm.K {
 		return s.unsupported(in)
 	}
+	if count := &s.fn.Instrs[in.Args[1]]; count.Op == ir.Const && shiftsBy[in.Op][in.Type] != "" {
+		return s.compute(shiftsBy[in.Op][in.Type], kind, s.Register(in.Args[0]), asm.Immediate(int64(min(uint32(count.Imm), 32))))
+	}
 	var x, y, z asm.Operand
 	for i, arg := range []*asm.Operand{&x, &y, &z} {
 		if in.Args[i] != 0 {
@@ -70,6 +79,8 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 	switch in.Op {
 	case ir.MulAdd:
 		return s.mulAdd(in, x, y, z)
+	case ir.DotHalves:
+		return s.compute("vpaddw", kind, z, s.compute("vpmaddubsw", kind, x, y))
 	case ir.DotWords:
 		return s.dotWords(in, x, y, z)
 	case ir.Lookup:

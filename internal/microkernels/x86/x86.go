@@ -53,15 +53,15 @@ func (t Target) Description() target.Description {
 	if t.bf16 {
 		atoms = append(atoms, layouts.BFloat16Pairs)
 	}
-	if t.avx512 {
-		d := target.Describe(t.name, 64, 32, atoms...)
+	d := target.Describe(t.name, 32, 16, atoms...)
+	if d.ShortSums = true; t.avx512 {
+		d.VectorBytes, d.Registers = 64, 32
 		copy(d.TileAtoms[:], t.tileWords())
 		if d.Expands = 4; t.vnni && cpu.X86.HasAVX512VBMI2 {
 			d.Expands = 1
 		}
-		return d
 	}
-	return target.Describe(t.name, 32, 16, atoms...)
+	return d
 }
 
 // Runs reports whether this machine can run the target's code.
