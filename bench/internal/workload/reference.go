@@ -12,7 +12,7 @@ import (
 )
 
 // Reference returns the output after one call for each of Heads. It computes in
-// float64 from the primitive operations, with no code of any engine.
+// float64 from plain formulas, with no code of any engine.
 func (p *Program) Reference() ([]float64, error) {
 	leaves := map[ID][]float64{}
 	for _, v := range p.Values {
@@ -78,13 +78,10 @@ func (p *Program) referenceRules(leaves map[ID][]float64) Rules[[]float64] {
 			}
 			return 0
 		}),
-		Softmax: p.byRow(func(out, row []float64) {
-			logSum := floats.LogSumExp(row)
-			for i, x := range row {
-				out[i] = math.Exp(x - logSum)
-			}
-		}),
-		RowMean: p.byRow(func(out, row []float64) { out[0] = floats.Sum(row) / float64(len(row)) }),
+		Softmax:          p.byRow(softmaxInto),
+		Attention:        filling(p.attendInto),
+		IntegerAttention: filling(p.attendInto),
+		RowMean:          p.byRow(func(out, row []float64) { out[0] = floats.Sum(row) / float64(len(row)) }),
 		ColumnSum: filling(func(_ *Value, out []float64, args [][]float64) {
 			for row := range slices.Chunk(args[0], len(out)) {
 				floats.Add(out, row)
