@@ -40,8 +40,8 @@ func TestBadOptionsListTheValidOnes(t *testing.T) {
 	}
 	_, err := backend.Options{Threads: -1}.Resolve()
 	wantError(t, err, `"-1"`)
-	_, err = backend.Options{ISA: "neon"}.Resolve()
-	wantError(t, err, `"neon"`, "avx2")
+	_, err = backend.Options{ISA: "mmx"}.Resolve()
+	wantError(t, err, `"mmx"`, "avx2")
 }
 
 func TestTheEnvironmentGivesDefaults(t *testing.T) {
