@@ -42,10 +42,13 @@ func TestEveryLoopOverTheKeysSkipsTheMaskedOnes(t *testing.T) {
 		heads, keyHeads, queries := size[0], size[1], size[2]
 		cache := func() *graph.Node { return graph.Transpose(input(g, 1, keys, keyHeads, 64), 0, 2, 1, 3) }
 		mask := g.Parameter("mask", layouts.NewShape(layouts.Bool, queries, keys))
-		p := planOf(t, nn.Attention{Mask: mask}.Apply(input(g, 1, heads, queries, 64), cache(), cache()))
-		last := p.Groups()[len(p.Groups())-1]
-		if p.Arena >= heads*queries*keys || slices.ContainsFunc(last.Loops, func(l *plan.Loop) bool { return slices.Contains(l.Space, keys) && l.Skip.Unit == 0 }) {
-			t.Errorf("%v:\n%v", size, p)
+		lengths := g.Parameter("lengths", layouts.NewShape(layouts.Int32, 1))
+		for _, a := range []nn.Attention{{Mask: mask}, {KeyLengths: lengths}} {
+			p := planOf(t, a.Apply(input(g, 1, heads, queries, 64), cache(), cache()))
+			last := p.Groups()[len(p.Groups())-1]
+			if p.Arena >= heads*queries*keys*2 || slices.ContainsFunc(last.Loops, func(l *plan.Loop) bool { return slices.Contains(l.Space, keys) && l.Skip.Unit == 0 }) {
+				t.Errorf("%v:\n%v", size, p)
+			}
 		}
 	}
 }
@@ -84,5 +87,21 @@ func TestAProductWritesItsResultsTransposed(t *testing.T) {
 	y := graph.Dot(input(g, 2, 6, 50, 50), []int{3}, heads, input(g, 2, 6, 50, 32), []int{2}, heads)
 	if p := planOf(t, graph.Transpose(y, 0, 2, 1, 3)); len(p.Groups()) != 1 || len(p.Groups()[0].Loops) != 1 {
 		t.Errorf("got\n%v", p)
+	}
+}
+
+func TestNormsJoinTheProductsOnBothSides(t *testing.T) {
+	for name, norm := range map[string]func(*graph.Node) *graph.Node{
+		"layer":   func(x *graph.Node) *graph.Node { return nn.LayerNorm(x, 1e-5, 1) },
+		"rms":     func(x *graph.Node) *graph.Node { return nn.RMSNorm(x, 1e-5, 1) },
+		"softmax": func(x *graph.Node) *graph.Node { return nn.Softmax(x, 1) },
+		"group": func(x *graph.Node) *graph.Node {
+			return graph.Reshape(nn.LayerNorm(graph.Reshape(x, 2000, 8, 32), 1e-5, 2), 2000, 256)
+		},
+	} {
+		g := graph.New()
+		if p := planOf(t, graph.MatMul(norm(graph.MatMul(input(g, 2000, 64), input(g, 64, 256))), input(g, 256, 64))); len(p.Groups()) != 1 {
+			t.Errorf("%s:\n%v", name, p)
+		}
 	}
 }

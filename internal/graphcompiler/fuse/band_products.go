@@ -90,6 +90,8 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		weights, _ := l.Weights()
 		if max(load.Weights, f.weights) <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
 			needed = fewRows / 2
+		} else if m == 0 { // the threads could have had a part of the weights each
+			needed *= 2
 		}
 		if min(tallest, shared[len(shared)-1]) < min(needed, l.Space[m]) {
 			return false

@@ -34,10 +34,17 @@ type Leaf struct {
 func Decode(y *graph.Node) Decoding {
 	plain, d := stored(y), Decoding{limit: maxDecoding}
 	d.visit(y, nil, plain.bytes()/y.Shape.DType.Size())
-	if len(d.Steps) > d.limit || 4*d.bytes() > 3*plain.bytes() {
+	if len(d.Steps) > d.limit || 4*d.bytes() > 3*plain.bytes() && !d.blanksRows(plain) {
 		return plain
 	}
 	return d
+}
+
+// blanksRows reports whether all that a decoding does is to hide whole rows, as of a cache that is
+// not yet full. The product may skip those, and a stored copy could not.
+func (d Decoding) blanksRows(plain Decoding) bool {
+	return len(d.Steps) == 1 && d.Steps[0].Op == graph.OpSelect && isSplat(d.Steps[0].Args[2], 0) &&
+		Source(d.Steps[0].Args[0]).Shape.Size()*maxShare <= d.Steps[0].Shape.Size() && 8*d.bytes() <= 9*plain.bytes()
 }
 
 // Decodings returns the decodings of a dot's right operands. One in groups works out
