@@ -105,7 +105,7 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 	compressed := len(sources) > 0 || c.precision.Weights != "off"
 	var outputs [][]byte
 	for i, n := range f.Outputs {
-		if compressed {
+		if c.precision.Weights != "off" {
 			c.derived.used += n.Shape.Bytes()
 		}
 		if literals[i] = resultOf(wanted[n.ID()]); literals[i] != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -115,6 +116,9 @@ func (f *function) ConstantFromBuffer(given compute.Buffer, donate bool) (value,
 	if donate {
 		if b.device.spills(literal) {
 			if constant.literal = backend.Spill(literal); constant.literal != literal {
+				if b.claim() { // a pool may hold it for long
+					memory.Discard(b.memory.Bytes())
+				}
 				b.unpin() // so that the next weights reuse its memory
 			}
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gomlx/compute/shapes"
 
-	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
 )
 
@@ -14,7 +13,7 @@ import (
 type replay struct {
 	graph *graph.Graph
 	nodes map[*tensor]*graph.Node
-	sizes map[string]*graph.Literal // by their formula, as each layer of a model asks for the same ones
+	sizes formulas
 }
 
 func newReplay(g *graph.Graph) *replay { return &replay{graph: g, nodes: map[*tensor]*graph.Node{}} }
@@ -55,7 +54,7 @@ func (r *replay) run(s *stage) ([]*graph.Node, error) {
 // build returns a step's results, which have the shapes that GoMLX was told.
 func (r *replay) build(s *step, want []shapes.Shape) ([]*graph.Node, error) {
 	for _, t := range s.fixed {
-		literal, err := r.evaluate(r.node(t))
+		literal, err := r.sizes.evaluate(r.node(t))
 		if err != nil {
 			return nil, err
 		}
@@ -98,55 +97,4 @@ func (s *step) sized(operands []*graph.Node) []shapes.Shape {
 		}
 	}
 	return sized
-}
-
-// evaluate returns the elements of a node that depends on no parameter.
-func (r *replay) evaluate(n *graph.Node) (*graph.Literal, error) {
-	if n.Kind == graph.KindConstant {
-		return n.Literal, nil
-	}
-	g, copies := graph.New(), map[*graph.Node]*graph.Node{}
-	var formula []byte
-	var clone func(n *graph.Node) *graph.Node
-	clone = func(n *graph.Node) *graph.Node {
-		if copies[n] == nil {
-			args := make([]*graph.Node, len(n.Args))
-			for i, arg := range n.Args {
-				args[i] = clone(arg)
-			}
-			copies[n] = g.Clone(n, args...)
-			formula = appendFormula(formula, copies[n])
-		}
-		return copies[n]
-	}
-	output := clone(n)
-	if known := r.sizes[string(formula)]; known != nil {
-		return known, nil
-	}
-	// Arithmetic on a few sizes is not worth machine code.
-	compiled, err := backend.Compile(g, []*graph.Node{output}, backend.Options{ISA: "portable", Threads: 1})
-	if err != nil {
-		return nil, err
-	}
-	results, err := compiled.Run()
-	if err != nil {
-		return nil, err
-	}
-	if r.sizes == nil {
-		r.sizes = map[string]*graph.Literal{}
-	}
-	r.sizes[string(formula)], err = graph.NewLiteral(n.Shape, results[0].Bytes())
-	return r.sizes[string(formula)], err
-}
-
-// appendFormula appends all that a node does, and to which operands.
-func appendFormula(text []byte, n *graph.Node) []byte {
-	text = fmt.Appendf(n.AppendSignature(text), "%p %d", n.Callee, len(n.Args))
-	for _, arg := range n.Args {
-		text = fmt.Append(text, " ", arg.ID())
-	}
-	if text = append(text, ';'); n.Literal != nil {
-		text = append(text, n.Literal.Bytes()...)
-	}
-	return text
 }

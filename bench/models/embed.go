@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/bench/internal/table"
 	"github.com/kiln/kiln/internal/models/encoder"
 	"github.com/kiln/kiln/internal/models/source"
@@ -93,9 +95,8 @@ func cosines(want, got [][]float32) (mean, least float64) {
 
 // serve measures the first answer, and then the first call at each of many lengths.
 func (b *bench) serve() error {
-	defer debug.SetGCPercent(debug.SetGCPercent(source.GCPercent))
 	start := time.Now()
-	model, err := b.loadEncoder("")
+	model, err := b.loadEncoder(cmp.Or(os.Getenv(backend.OptionsVariable), "spill=on")) // as examples/embed does
 	if err != nil {
 		return err
 	}
@@ -107,14 +108,14 @@ func (b *bench) serve() error {
 		}
 		return time.Since(start).Seconds()
 	}
-	first, peak, heap := call(16), peakBytes(), heapBytes()
+	first, peak, kept := call(16), statusBytes("VmHWM"), keptBytes()
 	var extra []float64
 	for length := 1; length <= b.lengths; length++ {
 		if length != 16 {
 			extra = append(extra, call(length)-call(length))
 		}
 	}
-	heapAfter := heapBytes()
+	keptAfter := keptBytes()
 	runtime.KeepAlive(model)
 	if err != nil {
 		return err
@@ -130,23 +131,21 @@ func (b *bench) serve() error {
 	t.Row("peak memory by then, MB", figure("%.0f", peak/1e6), figure("%.0f", peer.Peak/1e6))
 	t.Row("a new length, beyond a warm call: median, ms", figure("%.1f", 1e3*median(extra)), "")
 	t.Row("the same, 95th percentile", figure("%.1f", 1e3*extra[len(extra)*95/100]), "")
-	t.Row("live heap after one length, MB", figure("%.0f", heap/1e6), "")
-	t.Row(fmt.Sprintf("after %d lengths", b.lengths), figure("%.0f", heapAfter/1e6), "")
+	t.Row("memory kept after one length, MB", figure("%.0f", kept/1e6), "")
+	t.Row(fmt.Sprintf("after %d lengths", b.lengths), figure("%.0f", keptAfter/1e6), "")
 	return nil
 }
 
-// peakBytes is the most memory that the process has had, or 0 on systems other than Linux.
-func peakBytes() (bytes float64) {
+// statusBytes reads one of Linux's measures of the process's memory. It is 0 elsewhere.
+func statusBytes(name string) (bytes float64) {
 	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), name+":")
 	_, _ = fmt.Sscan(rest, &bytes)
 	return 1024 * bytes
 }
 
-func heapBytes() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // which empties the pools
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
+func keptBytes() float64 {
+	runtime.GC() // pools empty over two collections
+	debug.FreeOSMemory()
+	return statusBytes("VmRSS")
 }

@@ -19,7 +19,7 @@ func TestEveryPartPrintsKilnsFiguresWithoutThePeers(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, row := range []string{
-		`after 3 lengths +\| +\d+ \|`, `2x5 +\| +\| +\d\.\d+ \| +\|`, `weights=int8 +\| +Q8_0 \| +\d+ \| +\|`,
+		`first answer, ms +\| +\d+ \|`, `2x5 +\| +\| +\d\.\d+ \| +\|`, `weights=int8 +\| +Q8_0 \| +\d+ \| +\|`,
 		`the default +\| +1\.000000 \| +1\.000000 \| +\d+\.\d+ \| +100\.0%`, `weights=int8 +\| +(0\.99|1\.00)`,
 	} {
 		if !regexp.MustCompile(row).MatchString(out.String()) {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -38,11 +37,10 @@ func main() {
 	var c config
 	flag.StringVar(&c.model, "model", encoder.MiniLM, "a folder, or a name on the Hugging Face hub")
 	flag.StringVar(&c.file, "onnx", "", "the model's ONNX file (default onnx/model.onnx or model.onnx)")
-	flag.StringVar(&c.backend, "backend", "kiln", "GoMLX's backend and its options, such as kiln:math=int8")
+	flag.StringVar(&c.backend, "backend", "kiln:spill=on", "GoMLX's backend and its options, such as kiln:math=int8")
 	flag.StringVar(&c.texts, "texts", "", "a file to search, with a text on each line (default a few samples)")
 	flag.IntVar(&c.top, "top", 3, "how many texts to show for a query")
 	flag.Parse()
-	debug.SetGCPercent(source.GCPercent)
 	if c.queries = flag.Args(); len(c.queries) == 0 {
 		c.queries = []string{"How do I make bread rise?", "a program that runs too slowly"}
 	}

@@ -12,7 +12,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -20,7 +19,6 @@ import (
 
 	_ "github.com/kiln/kiln/adapters/gomlx"
 	"github.com/kiln/kiln/internal/models/llama"
-	"github.com/kiln/kiln/internal/models/source"
 )
 
 type config struct {
@@ -40,7 +38,6 @@ func main() {
 	flag.Float64Var(&c.temperature, "temperature", 0, "0 always takes the likeliest token")
 	flag.Uint64Var(&c.seed, "seed", 1, "of the sampling")
 	flag.Parse()
-	debug.SetGCPercent(source.GCPercent)
 	c.prompt = cmp.Or(strings.Join(flag.Args(), " "), "Why is the sky blue?")
 	if err := run(os.Stdout, os.Stderr, c); err != nil {
 		fmt.Fprintln(os.Stderr, "generate:", err)

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"sync"
+	"unsafe"
 )
 
 // Likeness returns a hash that groups share if they do the same to other values, as
@@ -12,16 +14,28 @@ import (
 //
 // It finds the fields by reflection, so that a new one cannot be left out.
 func (g *Group) Likeness() ([sha256.Size]byte, []*Value) {
-	w := walker{text: make([]byte, 0, 1024), seen: map[any]int{}}
+	w := walkers.Get().(*walker)
+	defer func() {
+		clear(w.seen)
+		w.text, w.values = w.text[:0], nil
+		walkers.Put(w)
+	}()
 	work := *g
 	work.After = nil
 	w.walk(reflect.ValueOf(&work))
 	return sha256.Sum256(w.text), w.values
 }
 
+var walkers = sync.Pool{New: func() any { return &walker{seen: map[pointer]int{}} }}
+
+type pointer struct {
+	to reflect.Type
+	at unsafe.Pointer
+}
+
 type walker struct {
 	text   []byte
-	seen   map[any]int // pointers, numbered from 1
+	seen   map[pointer]int // pointers, numbered from 1
 	values []*Value
 }
 
@@ -58,12 +72,14 @@ func (w *walker) pointer(x reflect.Value) {
 		w.put(-1)
 		return
 	}
-	p := reflect.NewAt(x.Type().Elem(), x.UnsafePointer()).Interface() // x may be unexported
-	if w.put(w.seen[p]); w.seen[p] > 0 {
+	p := pointer{x.Type(), x.UnsafePointer()}
+	number := w.seen[p]
+	if w.put(number); number > 0 {
 		return
 	}
 	w.seen[p] = len(w.seen) + 1
-	if v, ok := p.(*Value); ok {
+	if p.to == reflect.TypeFor[*Value]() {
+		v := (*Value)(p.at)
 		w.values = append(w.values, v)
 		nameless := *v
 		nameless.ID, nameless.At, nameless.Literal = 0, 0, nil

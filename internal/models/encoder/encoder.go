@@ -44,7 +44,7 @@ func Load(backend compute.Backend, name, file string) (e *Encoder, err error) {
 	}
 	e = &Encoder{name: name}
 	store := model.NewStore()
-	if e.network, err = readNetwork(file, store); err != nil {
+	if e.network, err = readNetwork(backend, file, store); err != nil {
 		return nil, err
 	}
 	var config struct {

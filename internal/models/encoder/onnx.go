@@ -7,9 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/edsrzf/mmap-go"
+	"github.com/gomlx/compute"
 	"github.com/gomlx/compute-onnx/support/protos"
+	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
 	"github.com/gomlx/onnx-gomlx/onnx"
 	"github.com/gomlx/onnx-gomlx/onnx/parser"
@@ -39,20 +42,65 @@ func File(files source.Model, name string) (string, error) {
 	return files.Path(name)
 }
 
-// readNetwork is parser.ParseFile and VariablesToScope, with a third of their memory.
-func readNetwork(path string, store *model.Store) (network onnx.Model, err error) {
+// readNetwork is parser.ParseFile and VariablesToScope, which hold up to four copies of
+// the weights. This reads them straight into the backend's memory.
+func readNetwork(backend compute.Backend, path string, store *model.Store) (network onnx.Model, err error) {
 	outline, err := withoutWeights(path)
 	if err == nil {
 		network, err = parser.Parse(outline)
 	}
+	later := unread{}
 	if err == nil {
-		defer network.Close()
-		err = network.WithBaseDir(filepath.Dir(path)).VariablesToScope(store.RootScope())
+		err = network.WithExternalDataReader(later).VariablesToScope(store.RootScope())
+		network.WithExternalDataReader(nil).WithBaseDir(filepath.Dir(path))
+	}
+	for v := range store.IterVariables() {
+		if err == nil {
+			err = later.read(backend, filepath.Dir(path), v)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is cut short, or is not ONNX: %w", filepath.Base(path), err)
 	}
 	return network, nil
+}
+
+// unread notes where each external tensor lies, by the address of memory that it leaves untouched.
+type unread map[*byte]onnx.ExternalDataInfo
+
+func (u unread) ReadInto(info onnx.ExternalDataInfo, data []byte) error {
+	u[&data[0]] = info
+	return nil
+}
+
+func (u unread) Close() error { return nil }
+
+// read gives a variable its value, if that is unread.
+func (u unread) read(backend compute.Backend, folder string, v *model.Variable) error {
+	var first *byte
+	if err := v.MustValue().ConstBytes(func(data []byte) { first = unsafe.SliceData(data) }); err != nil {
+		return err
+	}
+	info, found := u[first]
+	if !found {
+		return nil
+	}
+	delete(u, first)
+	file, err := os.Open(filepath.Join(folder, info.Location))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	value, err := tensors.FromShapeForBackend(backend, 0, v.Shape())
+	if err != nil {
+		return err
+	}
+	var failure error
+	err = value.MutableBytes(func(data []byte) { _, failure = file.ReadAt(data, info.Offset) })
+	if err = errors.Join(err, failure); err != nil {
+		return fmt.Errorf("reading %s from %s: %w", v.Name(), info.Location, err)
+	}
+	return v.SetValue(value)
 }
 
 // withoutWeights returns a model in which each large tensor is external data, namely

@@ -12,10 +12,6 @@ import (
 	"github.com/gomlx/go-huggingface/hub"
 )
 
-// GCPercent suits a heap that is mostly weights. Collecting it is quick, as they hold
-// no pointers, and Go's default would let garbage grow as large as they are.
-const GCPercent = 10
-
 // Model is the files of one model.
 type Model struct{ *hub.Repo }
 
