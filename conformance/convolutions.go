@@ -100,16 +100,37 @@ func (s *suite) nets() {
 		name           string
 		images, kernel []int
 		data           source
+		types          []layouts.DType
 	}{
-		{"whole-tiles", []int{2, 24, 16, 16}, []int{16, 24, 3, 3}, noise},
-		{"overhanging", []int{1, 19, 22, 17}, []int{21, 19, 3, 3}, noise},
-		{"five-by-four", []int{1, 16, 17, 18}, []int{16, 16, 5, 4}, noise},
-		{"not-finite", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, nonFinite, noise)},
-		{"overflowing", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, oneOf(2e37), noise)},
+		{"whole-tiles", []int{2, 24, 16, 16}, []int{16, 24, 3, 3}, noise, []layouts.DType{layouts.Float32, layouts.BFloat16}},
+		{"overhanging", []int{1, 19, 22, 17}, []int{21, 19, 3, 3}, noise, f32},
+		{"five-by-four", []int{1, 16, 17, 18}, []int{16, 16, 5, 4}, noise, f32},
+		{"not-finite", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, nonFinite, noise), f32},
+		{"overflowing", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, oneOf(2e37), noise), f32},
 	} {
-		s.add(path("convolution", "winograd", c.name), f32, func(b *builder) {
+		s.add(path("convolution", "winograd", c.name), c.types, func(b *builder) {
 			y := b.input(c.data, c.images...).convolve(b.noise(c.kernel...), 1).add(b.noise(c.kernel[0], 1, 1))
 			b.output(y.less(y.scalar(0)).pick(y.scalar(0), y), y.reduce(graph.OpMin, 2))
+		})
+	}
+	for name, data := range []source{noise, oneIn(5000, nonFinite, noise)} {
+		s.add(path("convolution", "winograd", "gradient", [2]string{"finite", "not-finite"}[name]), f32, func(b *builder) {
+			x, dy := b.input(data, 2, 11, 12, 48), b.noise(2, 11, 12, 48)
+			last, w := []int{0, 3, 1, 2}, nn.Window{Size: 3, Before: 1, After: 1}
+			dw := nn.ConvolveKernelGradient(x.node, []int{3, 3, 48, 48}, dy.node, nn.Convolution{Input: last, Kernel: []int{3, 2, 0, 1}, Output: last, Windows: []nn.Window{w, w}})
+			b.output(pair(graph.Transpose(dw, 2, 3, 0, 1), func() *tensor {
+				whole := slides([]nn.Window{{Size: 11, Before: 1, After: 1}, {Size: 12, Before: 1, After: 1}})
+				return reference.Convolve(x.transpose(3, 0, 1, 2).want(), dy.transpose(3, 0, 1, 2).want(), whole)
+			}))
+		})
+	}
+	for _, t := range []layouts.DType{layouts.Uint8, layouts.Int8} {
+		s.add(path("convolution", "quantised", t), f32, func(b *builder) {
+			codes, zero := b.inputOf(t, noise, 1, 8, 6, 14), b.inputOf(t, noise)
+			x := codes.convert(layouts.Float32).sub(zero.convert(layouts.Float32)).times(0.25)
+			exact := codes.convert(layouts.Int32).sub(b.scalar(layouts.Int32, 300))
+			kernel := b.inputOf(layouts.Int8, noise, 17, 8, 3, 3)
+			b.output(x.convolve(kernel.convert(layouts.Float32).times(0.5), 1), exact.convolve(kernel.convert(layouts.Int32), 2))
 		})
 	}
 	s.add(path("convolution", "layers"), f32, func(b *builder) {

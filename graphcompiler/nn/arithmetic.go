@@ -1,7 +1,6 @@
 package nn
 
 import (
-
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )

@@ -15,7 +15,8 @@ const fewChannels, manyChannels = 4, 12
 func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	rank, filters, depth := len(c.Input), kernel.Shape.Dims[c.Kernel[0]], kernel.Shape.Dims[c.Kernel[1]]
 	lanes := filters / (c.ChannelGroups * c.BatchGroups)
-	if lanes == 1 { // a sum of products, along the groups
+	depthwise := lanes == 1
+	if depthwise { // a sum of products, along the groups
 		lanes = filters
 	}
 	alongLines := lanes < manyChannels
@@ -29,6 +30,8 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	switch {
 	case rank == 2 || filters == 1 || alongLines && swapped:
 		return x, c
+	case depthwise && slices.Equal(c.Input, first) && x.Shape.Dims[rank-1] >= manyChannels: // it follows the layer before
+		input, output = first, first
 	case alongLines:
 		input, output = first, first
 	case swapped:

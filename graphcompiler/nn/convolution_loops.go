@@ -65,6 +65,9 @@ func (n nest) outputs() []loop {
 // sumOfProducts reads the input where it lies.
 func (n nest) sumOfProducts() *graph.Node {
 	all := slices.Concat(n.outputs(), n.taps)
+	if len(n.groups) > 0 && all[0] == n.groups[0] { // a batch of one, so that channels that come first are on their usual axis
+		all = slices.Insert(all, 0, loop{size: 1})
+	}
 	products := graph.Mul(visit(n.input, inInput, all), visit(n.kernel, inKernel, all))
 	return graph.Reduce(graph.OpAdd, products, firstAxes(len(all))[len(all)-len(n.taps):]...)
 }

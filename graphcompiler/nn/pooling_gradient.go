@@ -27,7 +27,9 @@ func SelectAndScatter(op graph.Op, x, source *graph.Node, windows []Window) *gra
 		return graph.Errorf(name, args, "the source must be %v, an element for each window", want)
 	}
 	collects := overlapLittle(laid) && source.Shape.Size() > 0 && x.Shape.Size() > 0 &&
-		!slices.ContainsFunc(laid, func(s sliding) bool { return s.Dilation > 1 || s.InputDilation > 1 || s.Size == 0 || s.Stride > s.length || s.Size > littleOverlap*s.Stride })
+		!slices.ContainsFunc(laid, func(s sliding) bool {
+			return s.Dilation > 1 || s.InputDilation > 1 || s.Size == 0 || s.Stride > s.length || s.Size > littleOverlap*s.Stride
+		})
 	dims := slices.Clone(x.Shape.Dims)
 	for a, s := range laid {
 		if collects && s.isTrivial() { // positions need only tell apart what one window takes

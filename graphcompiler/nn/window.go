@@ -42,6 +42,8 @@ func (w Window) along(length int) (sliding, error) {
 	s := sliding{Window: w, length: length}
 	if room := s.extent() - (w.Size-1)*w.Dilation - 1; room >= 0 {
 		s.count = room/w.Stride + 1
+	} else if length > 0 {
+		return sliding{}, fmt.Errorf("window %+v spans %d positions, and the %d elements take only %d with their padding", given, s.extent()-room, length, s.extent())
 	}
 	return s, nil
 }

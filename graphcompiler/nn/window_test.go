@@ -14,7 +14,7 @@ import (
 // window returns a small window, or now and then one whose steps are all a million times as long.
 func (d dice) window(length, size int) nn.Window {
 	w := nn.Window{Size: size, Stride: d.from(1, 3), Before: d.from(-1, 2), After: d.from(-1, 2), Dilation: d.from(1, 2), InputDilation: d.from(1, 2)}
-	w.After += max((size-1)*w.Dilation-(length-1)*w.InputDilation, 0)
+	w.After = max(w.After, (size-1)*w.Dilation-(length-1)*w.InputDilation-w.Before)
 	if d.IntN(5) == 0 {
 		const far = 1 << 20
 		return nn.Window{Size: size, Stride: w.Stride * far, Before: w.Before * far, After: w.After * far, Dilation: w.Dilation * far, InputDilation: w.InputDilation * far}
@@ -60,6 +60,7 @@ func TestPooling(t *testing.T) {
 		if seed%4 == 1 { // as in a net, where the gradient needs no scatter
 			for a := range windows {
 				windows[a] = nn.Window{Size: sizes[a], Stride: d.from(1, 2), Before: d.from(-1, 2), After: d.from(1, 3), Dilation: 1, InputDilation: 1}
+				windows[a].After = max(windows[a].After, sizes[a]-x.dims[a]-windows[a].Before)
 			}
 		}
 		places, _ := slid(x.dims, windows)

@@ -49,7 +49,9 @@ func (f *fuser) placeConcat(n *graph.Node) {
 	main := f.lastWriter(v)
 	var apart []member
 	for _, m := range parts[1:] {
-		if isFill(m.part) && (plan.HasProduct(main.Loops) || v.Size > smallGroup && rowsOf(m.part, n) != rowsOf(parts[0].part, n)) {
+		rows := rowsOf(m.part, n)
+		fewerRows := rows != rowsOf(parts[0].part, n) && v.Size > smallGroup && (rows < 4*f.Threads || v.Size/rows > smallGroup)
+		if isFill(m.part) && (fewerRows || plan.HasProduct(main.Loops)) {
 			apart = append(apart, m)
 		} else {
 			f.add(m)

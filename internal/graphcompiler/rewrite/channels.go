@@ -26,8 +26,10 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 	order := lastOf(axesBelow(n.Args[0].Shape.Rank()))
 	turned := func() []*graph.Node {
 		for i, arg := range n.Args {
-			if args[i] = graph.Transpose(args[i], order...); c[arg] != nil {
+			if c[arg] != nil {
 				args[i] = c[arg]
+			} else {
+				args[i] = compact(graph.Transpose(args[i], order...))
 			}
 		}
 		return args
@@ -86,6 +88,22 @@ func withinChannels(n, last *graph.Node) *graph.Node {
 		strides = append(strides, stride*count)
 	}
 	return graph.View(last, lastOf(dims), layouts.Strided{Offset: (image*plane+place)*count + channel, Strides: lastOf(strides)})
+}
+
+// compact copies what a view repeats, if that does not lie along the view's last axis,
+// as the taps of a depthwise kernel do not.
+func compact(x *graph.Node) *graph.Node {
+	source, space, at, _, _ := follow(x, 0)
+	dims := slices.Clone(space)
+	for a, stride := range at.Strides {
+		if stride == 0 {
+			dims[a] = 1
+		}
+	}
+	if step := at.Strides[len(dims)-1]; step == 0 || step == 1 || slices.Equal(dims, space) {
+		return x
+	}
+	return graph.Reshape(graph.Broadcast(graph.Apply(graph.OpCopy, graph.View(source, dims, at)), space...), x.Shape.Dims...)
 }
 
 // lastOf moves a list's second entry to its end.

@@ -72,6 +72,16 @@ func withRoots(roots []float64) []float64 {
 	return coefficients
 }
 
+func (m matrix) transposed() matrix {
+	columns := make(matrix, len(m[0]))
+	for _, row := range m {
+		for i, x := range row {
+			columns[i] = append(columns[i], x)
+		}
+	}
+	return columns
+}
+
 // kronecker returns the matrix that applies a along one axis and b along the next.
 func kronecker(a, b matrix) (both matrix) {
 	for _, first := range a {
