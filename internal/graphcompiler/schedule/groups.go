@@ -30,8 +30,9 @@ func (p *product) spare() int { return p.Registers * 5 / 8 }
 
 // chooseColumns sets the width of a tile, and that of a panel, which is the same for any rows if it is packed.
 func (p *product) chooseColumns(packed bool) {
-	widest := 8 // as a sum of floats keeps the next one waiting longer
-	if p.loop.Dot.Words.Valid() || !packed {
+	// A sum of floats keeps the next one waiting longer, but memory is fastest a panel at a time.
+	widest := 8
+	if p.loop.Dot.Words.Valid() || !packed || p.weights > 8*p.L2*p.threads {
 		widest = 4
 	}
 	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
