@@ -54,7 +54,7 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	}
 	team.Resize()
 	start := time.Now()
-	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, unfused: opts.Fusion == "off",
+	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, fusion: opts.Fusion,
 		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"}, derived: newDerivations(g.Parameters())}
 	e := newExecutable(f)
 	if e.program, err = c.compile(f, c.newScope(c.derived.graph.Parameters())); err == nil {
@@ -82,7 +82,7 @@ var warning sync.Once
 type compiler struct {
 	target  target.Target
 	threads int
-	unfused bool
+	fusion  string
 	stats   Stats
 
 	mayBeSparse bool // some frozen weights, if they have enough zeros
@@ -103,7 +103,8 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Halves: c.target.Description().Halves, Unfused: c.unfused})
+	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Halves: c.target.Description().Halves,
+		Unfused: c.fusion == "off", Vertical: c.fusion == "vertical"})
 	schedule.Propose(source, c.target.Description(), c.threads)
 	if err := c.sparsify(source); err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ func share(l *graph.Literal, r recipe) *graph.Literal {
 
 // recipesOf returns the recipe of each node, by its ID. The options are in them, as they set the order of sums.
 func (c *compiler) recipesOf(f graph.Function) []recipe {
-	all, options := make([]recipe, len(f.Graph.Nodes())), fmt.Append(nil, c.target.Description(), c.threads, c.unfused)
+	all, options := make([]recipe, len(f.Graph.Nodes())), fmt.Append(nil, c.target.Description(), c.threads, c.fusion)
 	for _, n := range f.Live() {
 		all[n.ID()] = recipeOfNode(n, options, all)
 	}

@@ -28,8 +28,9 @@ type Options struct {
 	// "avx512vnni", "avx512bf16", "amx" or "amxfp16". kiln uses the best one that the CPU has,
 	// up to this.
 	ISA string
-	// Fusion is "on", the default, or "off", which gives every op a kernel of its
-	// own. That is slow, and serves to check or to measure what fusion does.
+	// Fusion is "on", the default; "off", which gives every op a kernel of its own; or
+	// "vertical", which fuses only ops that feed each other, and runs one kernel at a time.
+	// Those two are slower, and serve to check or to measure what fusion does.
 	Fusion string
 	// Frozen is "off", the default, or "on": a promise that no weight is changed
 	// in place once it has been run with. Compile then takes every parameter as a
@@ -64,7 +65,7 @@ func ParseOptions(text string) (Options, error) {
 		case "isa":
 			o.ISA, err = value, checkChoice(name, value, targets.Names())
 		case "fusion":
-			o.Fusion, err = value, checkChoice(name, value, switches)
+			o.Fusion, err = value, checkChoice(name, value, []string{"on", "off", "vertical"})
 		case "winograd":
 			o.Winograd, err = value, checkChoice(name, value, switches)
 		case "frozen":
@@ -77,7 +78,7 @@ func ParseOptions(text string) (Options, error) {
 		case "spill":
 			o.Spill, err = value, checkChoice(name, value, []string{"auto", "on", "off"})
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off, frozen=on|off, winograd=on|off, weights=%s, math=%s and spill=auto|on|off",
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off|vertical, frozen=on|off, winograd=on|off, weights=%s, math=%s and spill=auto|on|off",
 				name, maxThreads, strings.Join(targets.Names(), "|"), strings.Join(weightFormats, "|"), strings.Join(mathFormats, "|"))
 		}
 		if err != nil {

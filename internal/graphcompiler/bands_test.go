@@ -6,6 +6,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/graphcompiler/fuse"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/layouts"
 )
@@ -78,6 +79,15 @@ func TestSiblingsReadTheirOperandOnce(t *testing.T) {
 	x := input(g, 1000, 1000)
 	p := planOf(t, graph.Reduce(graph.OpAdd, x, 1), graph.Reduce(graph.OpMax, x, 1), graph.Apply(graph.OpExp, x))
 	if groups := p.Groups(); len(groups) != 1 || len(groups[0].Loops) != 1 || len(groups[0].Loops[0].Reads()) != 1 {
+		t.Errorf("got\n%v", p)
+	}
+}
+
+func TestVerticalFusionLeavesSiblingsApart(t *testing.T) {
+	g := graph.New()
+	x := input(g, 1000, 1000)
+	f := graph.Function{Graph: g, Outputs: []*graph.Node{graph.Reduce(graph.OpAdd, x, 1), graph.Reduce(graph.OpMax, x, 1)}}
+	if p := fuse.Plan(f, fuse.Config{Threads: 2, Vertical: true}); len(p.Phases) != 2 {
 		t.Errorf("got\n%v", p)
 	}
 }

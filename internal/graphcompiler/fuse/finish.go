@@ -24,6 +24,9 @@ func (f *fuser) finish(outputs []*plan.Value) *plan.Plan {
 		for _, other := range g.waitsFor {
 			phase = max(phase, earliest[other.id])
 		}
+		if f.Vertical {
+			phase = len(p.Phases)
+		}
 		if earliest[g.id] = phase; g.Call == nil && len(g.Loops) == 0 {
 			continue
 		}

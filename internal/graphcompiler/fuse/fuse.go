@@ -55,10 +55,11 @@ type group struct {
 
 // Config says what to plan for.
 type Config struct {
-	Threads int  // that there should be enough tasks for
-	Cache   int  // bytes that each of them has for a band
-	Halves  bool // a multiply-add takes f16 factors as they are
-	Unfused bool // every node but a view gets a group of its own
+	Threads  int  // that there should be enough tasks for
+	Cache    int  // bytes that each of them has for a band
+	Halves   bool // a multiply-add takes f16 factors as they are
+	Unfused  bool // every node but a view gets a group of its own
+	Vertical bool // only what feeds each other is fused, and each group has a phase of its own
 }
 
 type fuser struct {

@@ -44,7 +44,7 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 		f.wrote(g, m.into)
 		return true
 	}
-	return main != latest && try(main, f.follow) || try(latest, f.follow) || try(f.sibling(m, alone), f.accompany)
+	return main != latest && try(main, f.follow) || try(latest, f.follow) || !f.Vertical && try(f.sibling(m, alone), f.accompany)
 }
 
 // boundsFrom reports whether a group writes a loop's bounds, which have to be ready before its own starts.
