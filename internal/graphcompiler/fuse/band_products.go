@@ -73,7 +73,11 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		return true
 	}
 	tallest := load.Tallest(rows, f.Cache)
-	if load.Products+load.Weights > smallProducts {
+	fetching := load.Weights
+	if f.weights > f.Cache*f.Threads { // they come from beyond the cores' own caches
+		fetching *= 4
+	}
+	if load.Products+fetching > smallProducts {
 		tallest = min(tallest, rows/f.Threads)
 	}
 	whole := true

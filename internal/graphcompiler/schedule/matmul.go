@@ -44,6 +44,7 @@ func (s scheduler) product(l *plan.Loop, rows int) *product {
 	p := &product{scheduler: s, loop: l, size: l.Dot.Right.DType.Size(),
 		batch: layouts.Product(l.Space[:mAxis]), m: min(l.Space[mAxis], rows), n: l.Space[nAxis], k: layouts.Product(l.Space[kAxis:])}
 	if l.Dot.Groups != nil {
+		_, p.bytes = l.Weights()
 		p.inGroups()
 		return p
 	}
@@ -79,7 +80,16 @@ func (p *product) cycles() int {
 	if p.loop.Dot.Groups != nil {
 		decoding = 1
 	}
-	return max(p.steps()/2, vectors*p.k*2) + vectors*p.k*decoding + p.chunkM*vectors*p.loop.Cost()/2
+	return max(max(p.steps()/2, vectors*p.k*2)+vectors*p.k*decoding+p.chunkM*vectors*p.loop.Cost()/2, p.waiting())
+}
+
+// waiting guesses at the cycles that a block's weights take to arrive, if the program has more than the caches keep.
+func (p *product) waiting() int {
+	const bytesPerCycle = 7
+	if p.weights <= p.L2*p.threads {
+		return 0
+	}
+	return p.bytes / p.n * p.chunkN / bytesPerCycle
 }
 
 // chooseTile gives three quarters of the registers to accumulators. The panel
@@ -128,7 +138,7 @@ func (p *product) chooseBlock() {
 	case p.Main == nil:
 	case from.Value.Packing != nil:
 		if passes == 1 {
-			depth = p.k
+			depth = roundUp(p.k, unit)
 			if streamed && (p.m > 3 || p.decodes) { // too few loads fit the CPU's window to hide the latency
 				p.Ahead = 4096 / from.Value.DType.Size()
 			}
@@ -212,7 +222,8 @@ func halved(extent, chunk, tile, unit int) int {
 func (p *product) unbalanced() bool {
 	alike := func(extent, chunk int) bool { return 16*(roundUp(extent, chunk)-extent) <= extent }
 	even := !p.UnequalCores && p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(p.n, p.chunkN)
-	worthSharing := p.threads > 1 && p.steps()*p.tasks() >= sharedSteps && p.steps() >= sharedSteps/4
+	steps := max(p.steps(), 2*p.waiting())
+	worthSharing := p.threads > 1 && steps*p.tasks() >= sharedSteps && steps >= sharedSteps/4
 	return worthSharing && !even && p.tasks() < 8*p.threads
 }
 
