@@ -30,7 +30,7 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	switch {
 	case rank == 2 || filters == 1 || alongLines && swapped:
 		return x, c
-	case depthwise && slices.Equal(c.Input, first) && x.Shape.Dims[rank-1] >= manyChannels: // it follows the layer before
+	case depthwise && slices.Equal(c.Input, first) && fillsVectors(x.Shape.Dims[rank-1]): // it follows the layer before
 		input, output = first, first
 	case alongLines:
 		input, output = first, first
@@ -39,6 +39,11 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	}
 	x, c.Input, c.Output = reordered(x, c.Input, input), input, output
 	return x, c
+}
+
+func fillsVectors(line int) bool {
+	const lanes = 16
+	return 4*line >= 3*((line+lanes-1)/lanes*lanes)
 }
 
 // reordered moves x's axis from[i] to to[i].
