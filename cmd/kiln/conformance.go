@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/kiln/kiln/conformance"
+	"github.com/kiln/kiln/internal/guard"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/targets"
 )
 
@@ -32,6 +34,7 @@ func parseCheck(args []string) (*check, error) {
 	flags.Uint64Var(&c.graphs, "graphs", 1000, "the number of random graphs")
 	names := flags.String("targets", strings.Join(available, ","), "a `list` of the targets to check")
 	part := flags.String("part", "1/1", "`i/n` runs only every nth of those cases, from the ith on")
+	emulated := flags.Bool("emulated", false, "leave room after each buffer, for an emulator that reads masked lanes")
 	quick := flags.Bool("quick", false, "compile two variants of each case, and not all of them")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
@@ -41,6 +44,9 @@ func parseCheck(args []string) (*check, error) {
 	}
 	if _, err := fmt.Sscanf(*part+"\n", "%d/%d\n", &c.part, &c.parts); err != nil || c.part < 1 || c.part > c.parts {
 		return nil, fmt.Errorf("bad part %q; the second of three is 2/3", *part)
+	}
+	if *emulated {
+		guard.Margin = memory.Alignment
 	}
 	if *quick {
 		c.effort = conformance.Quick

@@ -19,6 +19,10 @@ const (
 
 func (s Side) String() string { return [...]string{"end", "start"}[s] }
 
+// Margin is how many bytes lie between the end of a new block and its guard. Only an
+// emulator needs any: QEMU 7 faults on the lanes that VMASKMOVPS leaves out.
+var Margin int
+
 // Block is guarded memory. The garbage collector does not free it.
 type Block struct {
 	Bytes   []byte

@@ -12,7 +12,7 @@ import (
 // New returns size zeroed bytes that are guarded on one side.
 func New(size int, side Side) (*Block, error) {
 	page := unix.Getpagesize()
-	usable := (size/page + 1) * page
+	usable := ((size+Margin)/page + 1) * page
 	mapping, err := unix.Mmap(-1, 0, page+usable+page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	if err != nil {
 		return nil, fmt.Errorf("guard: mapping %d bytes: %w", size, err)
@@ -22,7 +22,7 @@ func New(size int, side Side) (*Block, error) {
 		return nil, fmt.Errorf("guard: opening %d bytes: %w", size, errors.Join(err, unix.Munmap(mapping)))
 	}
 	if side == End {
-		inside = inside[usable-size:]
+		inside = inside[usable-size-Margin:]
 	}
 	return &Block{inside[:size:size], mapping}, nil
 }
