@@ -23,6 +23,7 @@ const (
 
 type reply struct {
 	engines.Result
+	Memory  int    // bytes by which the engine has raised the process's peak
 	Version string // of a Python peer
 	Error   string
 	Absent  bool // the error holds for every workload
@@ -68,8 +69,9 @@ func child(args []string) error {
 		return err
 	}
 	var r reply
+	before := process.PeakMemory()
 	r.Result, err = engines.Measure(goVariants[variant], job, func(calls func() error) error { return process.Profiled(profile, calls) })
-	if err != nil {
+	if r.Memory = process.PeakMemory() - before; err != nil {
 		r.Error = err.Error()
 	}
 	return writeJSON(filepath.Join(dir, replyFile), r)

@@ -87,7 +87,7 @@ func parseArgs(args []string) (*settings, error) {
 	flags.StringVar(&s.python, "python", "python3", "the Python that has the peers")
 	flags.StringVar(&s.libraries, "libraries", "", "the `folders` that hold oneDNN and ggml, listed as in PATH")
 	flags.BoolVar(&s.torchCompile, "torch-compile", true, "also try torch.compile, which is slow to start")
-	flags.BoolVar(&s.details, "details", false, "also print each engine's first call and error")
+	flags.BoolVar(&s.details, "details", false, "also print each engine's first call, peak memory and error")
 	flags.StringVar(&s.profile, "cpuprofile", "", "write a profile of the warm calls to `file`; takes one Go engine and one workload")
 	if err := flags.Parse(args); err != nil {
 		return nil, err

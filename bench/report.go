@@ -267,10 +267,10 @@ func (r *report) printMeans() {
 }
 
 func (r *report) printDetails() {
-	t := table.Start(r.out, r.specWidth, 14, "workload", "class", "engine", "µs", "first ms", "error")
+	t := table.Start(r.out, r.specWidth, 14, "workload", "class", "engine", "µs", "first ms", "peak MB", "error")
 	r.eachTrial(func(row row, _ *engine, trial *trial) {
 		if trial.failure == "" {
-			t.Row(row.spec, string(row.class), trial.variant, table.In(time.Microsecond, trial.call()), firstCell(trial), errorCell(trial))
+			t.Row(row.spec, string(row.class), trial.variant, table.In(time.Microsecond, trial.call()), firstCell(trial), fmt.Sprint(trial.memory>>20), errorCell(trial))
 		}
 	})
 }

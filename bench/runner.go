@@ -69,6 +69,7 @@ type trial struct {
 	variant, version        string
 	calls, firsts, compiles []time.Duration
 	relativeError           float64 // the worst
+	memory                  int     // the most
 	wrong, absent           bool
 	failure                 string // set if the times do not count
 }
@@ -156,7 +157,7 @@ func (t *trial) record(answer reply, p *workload.Program, reference []float64) {
 		t.failure, t.absent = process.Cause(answer.Error), answer.Absent
 		return
 	}
-	t.version = answer.Version
+	t.version, t.memory = answer.Version, max(t.memory, answer.Memory)
 	t.calls, t.firsts, t.compiles = append(t.calls, answer.Call), append(t.firsts, answer.First), append(t.compiles, answer.Compile)
 	relativeError, right := p.Check(answer.Output, reference)
 	t.relativeError = max(t.relativeError, relativeError)

@@ -8,6 +8,7 @@ import importlib
 import importlib.metadata
 import json
 import os
+import re
 import statistics
 import sys
 import time
@@ -31,6 +32,13 @@ VARIANTS = {
 }
 
 MIN_SAMPLES = 3
+
+
+def peak_memory() -> int:
+    """Return the most bytes that the process has had resident, or 0 where Linux does not tell."""
+    status = Path("/proc/self/status")
+    found = re.search(r"VmHWM:\s*(\d+)", status.read_text() if status.exists() else "")
+    return 1024 * int(found[1]) if found else 0
 
 
 def measure(prepare: Callable[[Program], Call], job: Mapping[str, Any], program: Program) -> dict[str, Any]:
@@ -77,11 +85,12 @@ def reply(variant: str, folder: Path) -> dict[str, Any]:
         version = peer.version(program) if hasattr(peer, "version") else importlib.metadata.version(package)
     except ImportError as error:
         return {"Absent": True, "Error": f"{error} for {sys.executable}; see docs/benchmark.md"}
+    before = peak_memory()
     try:
         result = measure(getattr(peer, function), job, program)
     except Exception as error:
         return {"Error": f"{type(error).__name__}: {error}"}
-    return {**result, "Version": f"{package} {version}"}
+    return {**result, "Memory": peak_memory() - before, "Version": f"{package} {version}"}
 
 
 if __name__ == "__main__":

@@ -91,6 +91,7 @@ class Graph:
             "relu_grad": lambda v, gradient, y: node("Mul", gradient, node("Sign", y)),
             "gelu": direct("Gelu"),
             "softmax": direct("Softmax"),
+            "row_mean": lambda v, x: node("ReduceMean", x, constant([-1])),
             "column_sum": lambda v, x: node("ReduceSum", x, constant([0]), keepdims=0),
             "mean_square": lambda v, x: node("ReduceMean", node("Mul", x, x), keepdims=0),
             "reshape": lambda v, x: node("Reshape", x, constant(v.dims)),

@@ -26,6 +26,7 @@ ARRAY_RULES: Rules = {
     "div": lambda v, x, y: x / y,
     "matmul": lambda v, x, y: x @ y,
     "reshape": lambda v, x: x.reshape(v.dims),
+    "row_mean": lambda v, x: x.mean(-1, keepdims=True),
     "column_sum": lambda v, x: x.sum(0),
     "mean_pool": lambda v, x: x.mean((1, 2)),
     "mean_square": lambda v, x: (x * x).mean(),

@@ -40,7 +40,6 @@ RULES: Rules = {
     "relu_grad": lambda v, gradient, y: jnp.where(y > 0, gradient, 0),
     "gelu": lambda v, x: jax.nn.gelu(x, approximate=False),
     "softmax": lambda v, x: jax.nn.softmax(x),
-    "row_mean": lambda v, x: x.mean(-1, keepdims=True),
     "transpose": lambda v, x: x.transpose(v.axes),
     "conv": conv,
     "max_pool": max_pool,

@@ -34,6 +34,14 @@ func Cause(message string) string {
 	return line[max(0, strings.LastIndex(line, "kiln: ")):]
 }
 
+// PeakMemory returns the most bytes that the process has had resident, or 0 where Linux does not tell.
+func PeakMemory() (bytes int) {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(peak, &bytes)
+	return bytes << 10
+}
+
 // Profiled does some work, and writes a CPU profile of it unless path is empty.
 func Profiled(path string, work func() error) error {
 	if path == "" {

@@ -51,8 +51,24 @@ func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 		return p.shaped(ColumnSum, dims, dy)
 	case v.Op == Add, v.Op == Sub && i == 0:
 		return dy
+	case v.Op == Sub: // of a number for each row
+		return p.scale(p.rowSum(dy), -1)
+	case v.Op == Mul && len(dims) < len(v.Dims):
+		return p.shaped(ColumnSum, dims, p.apply(Mul, dy, x))
+	case v.Op == Mul && p.width(dy) < p.width(x):
+		return p.apply(Mul, v.Args[1-i], dy)
 	case v.Op == Mul:
 		return p.apply(Mul, dy, v.Args[1-i])
+	case v.Op == Div && i == 0:
+		return p.apply(Div, dy, v.Args[1])
+	case v.Op == Div: // by a number for each row
+		return p.scale(p.apply(Div, p.rowSum(p.apply(Mul, dy, y)), v.Args[1]), -1)
+	case v.Op == Sqrt:
+		return p.scale(p.apply(Div, dy, y), 0.5)
+	case v.Op == RowMean: // it is left to broadcast
+		return p.scale(dy, 1/float64(p.width(x)))
+	case v.Op == Softmax:
+		return p.apply(Mul, p.apply(Sub, dy, p.rowSum(p.apply(Mul, dy, y))), y)
 	case v.Op == Tanh:
 		return p.apply(Sub, dy, p.apply(Mul, p.apply(Mul, dy, y), y))
 	case v.Op == Sigmoid:
@@ -68,9 +84,9 @@ func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 		}
 		return p.transpose(dy, back...)
 	case v.Op == MatMul && i == 0:
-		return p.matMul(dy, p.transpose(v.Args[1], 1, 0))
+		return p.matMul(dy, p.flipped(v.Args[1]))
 	case v.Op == MatMul:
-		return p.matMul(p.transpose(x, 1, 0), dy)
+		return p.matMul(p.flipped(x), dy)
 	case v.Op == MaxPool:
 		return slid(MaxPoolGrad, x, dy)
 	case v.Op == Conv && i == 0:
@@ -81,4 +97,14 @@ func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 		return p.shaped(ColumnSum, dims, p.shaped(Reshape, []int{v.Size() / dims[0], dims[0]}, dy))
 	}
 	panic("the benchmark has no gradient of " + v.Op)
+}
+
+func (p *Program) rowSum(x ID) ID { return p.scale(p.rowMean(x), float64(p.width(x))) }
+
+// flipped transposes a matrix, or those of each head.
+func (p *Program) flipped(x ID) ID {
+	if len(p.dims(x)) == 2 {
+		return p.transpose(x, 1, 0)
+	}
+	return p.transpose(x, 0, 1, 3, 2)
 }

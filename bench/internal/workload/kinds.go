@@ -9,18 +9,19 @@ type kind struct {
 }
 
 var kinds = map[string]kind{
-	"mlp":     {"batch, width, width…", mlp},
-	"gated":   {"tokens, hidden, intermediate", gated},
-	"attn":    {"batch, heads, sequence, head size", attn},
-	"encoder": {"batch, sequence, width, heads, feed-forward", encoder},
-	"chain":   {"rows, columns", chain},
-	"train":   {"batch, width, width…", train},
-	"cnn":     {"batch, side, channels, channels…", cnn},
-	"lstm":    {"batch, steps, inputs, hidden", lstm},
-	"conv":    {"batch, side, channels", conv},
-	"resnet":  {"batch, side, layers", resnet},
-	"mobile":  {"batch, side, channels, expanded channels", mobile},
-	"gnn":     {"vertices, edges, features", gnn},
+	"mlp":         {"batch, width, width…", mlp},
+	"gated":       {"tokens, hidden, intermediate", gated},
+	"attn":        {"batch, heads, sequence, head size", attn},
+	"encoder":     {"batch, sequence, width, heads, feed-forward", encoder},
+	"chain":       {"rows, columns", chain},
+	"train":       {"batch, width, width…", train},
+	"cnn":         {"batch, side, channels, channels…", cnn},
+	"lstm":        {"batch, steps, inputs, hidden", lstm},
+	"transformer": {"batch, sequence, width, heads, feed-forward, layers", transformer},
+	"conv":        {"batch, side, channels", conv},
+	"resnet":      {"batch, side, layers", resnet},
+	"mobile":      {"batch, side, channels, expanded channels", mobile},
+	"gnn":         {"vertices, edges, features", gnn},
 }
 
 func mlp(p *Program, sizes []int) error {
@@ -53,18 +54,29 @@ func attn(p *Program, sizes []int) error {
 
 // encoder is one layer of BERT.
 func encoder(p *Program, sizes []int) error {
-	batch, sequence, width, heads, feedForward := sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]
-	if width%heads != 0 {
+	return p.encode(sizes, 1, GELU)
+}
+
+// encode makes the output that of some transformer layers.
+func (p *Program) encode(sizes []int, layers int, activation Op) error {
+	if width, heads := sizes[2], sizes[3]; width%heads != 0 {
 		return fmt.Errorf("%d heads do not divide the width %d", heads, width)
 	}
-	x := p.input(batch*sequence, width)
+	p.Output = p.input(sizes[0]*sizes[1], sizes[2])
+	for range layers {
+		p.Output = p.encoderLayer(p.Output, sizes, activation)
+	}
+	return nil
+}
+
+func (p *Program) encoderLayer(x ID, sizes []int, activation Op) ID {
+	batch, sequence, width, heads, feedForward := sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]
 	byHead := func() ID {
 		return p.transpose(p.shaped(Reshape, []int{batch, sequence, heads, width / heads}, p.dense(x, width)), 0, 2, 1, 3)
 	}
 	mixed := p.shaped(Reshape, p.dims(x), p.transpose(p.attention(byHead(), byHead(), byHead()), 0, 2, 1, 3))
 	y := p.layerNorm(p.apply(Add, p.dense(mixed, width), x))
-	p.Output = p.layerNorm(p.apply(Add, p.dense(p.apply(GELU, p.dense(y, feedForward)), width), y))
-	return nil
+	return p.layerNorm(p.apply(Add, p.dense(p.apply(activation, p.dense(y, feedForward)), width), y))
 }
 
 func chain(p *Program, sizes []int) error {

@@ -44,6 +44,15 @@ var Gorgonia = inPrecisions([]string{"f32", "f64"},
 	"lstm:%s:32,16,64,128",
 )
 
+// Training is what the pattern "training" runs.
+var Training = []string{
+	"train:f32:32,64,64,64,10",
+	"train:f32:128,784,512,256,10",
+	"cnn:f32:32,28,1,16,32",
+	"transformer:f32:16,64,128,4,512,2",
+	"lstm:f32:32,16,64,128",
+}
+
 // Paper is what the pattern "paper" runs: the sizes of the oneDNN Graph Compiler's paper.
 var Paper = inPrecisions([]string{"f32", "int8"},
 	"mlp:%s:32,13,512,256,128",
@@ -70,10 +79,10 @@ func inPrecisions(precisions []string, formats ...string) (specs []string) {
 
 // expand returns the specs that a pattern names.
 func expand(pattern string) []string {
-	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "paper": Paper, "compressed": Compressed, "vision": Vision}[pattern]; ok {
+	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "training": Training, "paper": Paper, "compressed": Compressed, "vision": Vision}[pattern]; ok {
 		return suite
 	}
-	for _, suite := range [][]string{Suite, Gorgonia, Paper, Compressed, Vision} {
+	for _, suite := range [][]string{Suite, Gorgonia, Training, Paper, Compressed, Vision} {
 		specs := slices.DeleteFunc(slices.Clone(suite), func(spec string) bool { return !strings.HasPrefix(spec, pattern+":") })
 		if len(specs) > 0 {
 			return specs
@@ -158,7 +167,7 @@ func (p *Program) define() error {
 func Usage() string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(kinds)) {
-		fmt.Fprintf(&text, "  %-8s %s\n", name, kinds[name].sizes)
+		fmt.Fprintf(&text, "  %-12s %s\n", name, kinds[name].sizes)
 	}
 	return text.String() + "The precisions are " + names(precisions) + ", " + names(schemes) + ".\n"
 }

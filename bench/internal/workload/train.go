@@ -8,7 +8,7 @@ import (
 // Adam holds the settings of the optimiser.
 type Adam struct{ Rate, Beta1, Beta2, Epsilon float64 }
 
-// classes is the number of outputs of cnn and lstm.
+// classes is the number of outputs of cnn, lstm and transformer.
 const classes = 10
 
 // train is one step of an MLP.
@@ -54,6 +54,14 @@ func lstm(p *Program, sizes []int) error {
 		h = p.apply(Mul, emit(x), p.apply(Tanh, cell))
 	}
 	return p.fit(p.dense(h, classes))
+}
+
+// transformer is one step of an encoder that classifies each token.
+func transformer(p *Program, sizes []int) error {
+	if err := p.encode(sizes, sizes[5], ReLU); err != nil {
+		return err
+	}
+	return p.fit(p.dense(p.Output, classes))
 }
 
 // fit adds the mean squared error of y, and a step of Adam on all the weights.
