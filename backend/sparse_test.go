@@ -131,7 +131,7 @@ func TestSparseWeightsInLargerGraphs(t *testing.T) {
 		"scaled halves": func(x, _ leaf) *graph.Node {
 			in := x(1, 640)
 			halves := graph.Const(in.Graph(), layouts.Elements[layouts.F16](prunedMatrix(layouts.Float16, 0.9, 640*150).data), 10, 64, 150)
-			return graph.MatMul(in, graph.Reshape(graph.Mul(graph.Convert(halves, layouts.Float32), x(10, 1, 150)), 640, 150))
+			return graph.MatMul(in, graph.Reshape(graph.Mul(graph.Convert(halves, layouts.Float32), x(10, 64, 1)), 640, 150))
 		},
 	} {
 		for _, on := range []target.Target{x86sim.AVX2, x86sim.AVX512} {
