@@ -119,6 +119,9 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 			c.derived.made += n.Shape.Bytes()
 		}
 	}
+	if len(outputs) == 0 {
+		return literals, nil
+	}
 	p, err := c.compile(missing, nil)
 	if err == nil {
 		err = p.runOnce(outputs, nil)
