@@ -1,0 +1,53 @@
+package graphcompiler_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/quant"
+	"github.com/kiln/kiln/internal/graphcompiler/lower"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/microkernels/x86"
+	"github.com/kiln/kiln/internal/microkernels/x86/asm"
+	"github.com/kiln/kiln/layouts"
+)
+
+// One kernel reads the weights, scales and all, from a copy of their own size.
+func TestBlocksArePackedAsTheyAre(t *testing.T) {
+	const depth, columns = 768, 128
+	for _, c := range []struct {
+		format string
+		isa    x86.Target
+		dot    func(*graph.Node, quant.Matrix, int) *graph.Node
+		want   string
+	}{
+		{"Q4_K", x86.AVX512VNNI, quant.DotRounded, "vpdpbusd"},
+		{"Q6_K", x86.AVX2, quant.DotRounded, "vpmaddwd"},
+		{"Q4_0", x86.AVX2, quant.DotRounded, "vpmaddubsw"},
+		{"Q4_0", x86.AVX512, quant.Dot, "vpermps"},
+		{"Q8_0", x86.AVXVNNI, quant.DotRounded, "{vex}vpdpbusd"},
+	} {
+		for _, rows := range []int{1, 50} {
+			g, f, d := graph.New(), layouts.GGML(c.format), c.isa.Description()
+			blocks := g.FrozenParameter("w", layouts.NewShape(layouts.Uint8, columns, depth/f.Codes.Count*f.Bytes))
+			p := planFor(t, d, 2, c.dot(input(g, rows, depth), quant.Matrix{Codes: blocks, Format: f}, 1))
+			packed, bytes := map[*plan.Value]bool{}, 0
+			for _, group := range p.Groups() {
+				for _, v := range group.Needs() {
+					if v.Frozen && !packed[v] {
+						packed[v], bytes = true, bytes+v.Size*v.DType.Size()
+					}
+				}
+			}
+			if bytes != blocks.Shape.Bytes() {
+				t.Fatalf("%s, %d rows: the kernels read %d bytes for %v:\n%v", c.format, rows, bytes, blocks.Shape, p)
+			}
+			fn, _ := lower.Group(p.Groups()[len(p.Groups())-1], d.Lanes(4))
+			program, err := c.isa.Generate(fn)
+			if err != nil || !slices.ContainsFunc(program.Insts, func(in asm.Inst) bool { return in.Op.Name == c.want }) {
+				t.Errorf("%s, %d rows on %s: no %s: %v", c.format, rows, d.Name, c.want, err)
+			}
+		}
+	}
+}
