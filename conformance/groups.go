@@ -50,6 +50,10 @@ var groupFormats = []struct {
 		zeros := b.inputOf(layouts.Uint8, whole(15), rows, length/32).spread(32)
 		return codes.convert(layouts.Float32).sub(zeros).mul(b.inputOf(layouts.BFloat16, whole(3), length/32, rows).t().spread(32))
 	}},
+	{"two-columns-in-a-byte", func(b *builder, rows, length int) value {
+		codes := b.inputOf(layouts.Uint8, noise, length, (rows+1)/2, 1).field(b.ramp(2, 4), 4).reshape(length, rows+rows%2).slice(1, 0, rows, 1)
+		return codes.plus(-8).convert(layouts.Float32).mul(b.blocks(length, rows, 32, 1)).t()
+	}},
 	{"extreme-nibbles", func(b *builder, rows, length int) value {
 		codes := b.inputOf(layouts.Uint8, oneIn(40, noise, oneOf(255)), rows, length/2, 1).field(b.ramp(2, 4), 4)
 		return codes.reshape(rows, length).convert(layouts.Float32).mul(b.blocks(rows, length, 1, length/2))

@@ -17,7 +17,7 @@ func DotRounded(x *graph.Node, w Matrix, axis int) *graph.Node {
 	if w.Format != nil {
 		group = Group
 	}
-	inGroups := group > 0 && axis == 1 && group%(Group/2) == 0 && w.dims()[axis]%group == 0
+	inGroups := group > 0 && (axis == 1 || w.Format == nil) && group%(Group/2) == 0 && w.dims()[axis]%group == 0
 	if w.Levels != nil || w.Format != nil && w.Format.Levels != nil || group > 0 && !inGroups {
 		return Dot(x, w, axis)
 	}

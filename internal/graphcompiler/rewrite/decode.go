@@ -150,10 +150,10 @@ func (l Leaf) liesAlong(dims []int, axis int) bool {
 	return apart > 0 && apart <= steps
 }
 
-// sharers returns how many consecutive depths of the operand come from one element.
-func (l Leaf) sharers(dims []int) int {
+// sharers returns how many consecutive points along an axis of the operand come from one element.
+func (l Leaf) sharers(dims []int, axis int) int {
 	count := 1
-	for count < min(dims[rightDepth], 32) && l.at(count*dims[rightColumns]) == l.at(0) {
+	for count < min(dims[axis], 32) && l.at(count*layouts.RowMajor(dims).Strides[axis]) == l.at(0) {
 		count++
 	}
 	return count

@@ -22,21 +22,45 @@ func (g groups) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.N
 	if n.Kind != graph.KindDot || n.Shape.DType != layouts.Float32 || n.Words.Valid() || n.Group() > 0 || hasWindows(args[0]) {
 		return nil
 	}
-	w := affineOf(args[1], rightDepth)
-	weights, ok := groupable(args[1])
+	return g.product(args[0], args[1])
+}
+
+// product returns x × y in groups, or nil if that is not the best way.
+func (g groups) product(x, y *graph.Node) *graph.Node {
+	weights, ok := groupable(y)
 	if !ok {
-		return nil
+		return g.inTurns(x, y, weights)
 	}
 	// Whole bytes are as fast the usual way if a column has one scale, or if one row meets them where they lie.
-	inPlace := n.Shape.Dims[leftRows] == 1 && weights.changes() && Source(w.codes) == weights.Node
-	p := g.ofIntegers(affineOf(args[0], leftDepth), w, weights)
-	if p == nil && (w.fewBits() || w.run < args[1].Shape.Dims[rightDepth] && !inPlace) {
-		p = g.ofFloats(args[0], w)
+	w := affineOf(y, rightDepth)
+	inPlace := x.Shape.Dims[leftRows] == 1 && weights.changes() && Source(w.codes) == weights.Node
+	p := g.ofIntegers(affineOf(x, leftDepth), w, weights)
+	if p == nil && (w.fewBits() || w.run < y.Shape.Dims[rightDepth] && !inPlace) {
+		p = g.ofFloats(x, w)
 	}
 	if p == nil {
 		return nil
 	}
 	return p.node()
+}
+
+// inTurns makes a product for each of the columns that share an element, and weaves the results together.
+func (g groups) inTurns(x, y *graph.Node, weights Leaf) *graph.Node {
+	const most = 4
+	dims := y.Shape.Dims
+	turns := weights.sharers(dims, rightColumns)
+	if turns == 1 || turns > most || dims[rightColumns]%turns != 0 || weights.changes() {
+		return nil
+	}
+	parts := make([]*graph.Node, turns)
+	for i := range parts {
+		part := g.product(x, graph.Slice(y, []int{0, 0, i}, dims, []int{1, 1, turns}))
+		if part == nil {
+			return nil
+		}
+		parts[i] = graph.Reshape(part, part.Shape.Size(), 1)
+	}
+	return graph.Reshape(graph.Concat(1, parts...), dims[0], x.Shape.Dims[leftRows], dims[rightColumns])
 }
 
 // groupable returns the memory that an operand's codes come from, if it is compressed and
@@ -46,7 +70,7 @@ func groupable(y *graph.Node) (weights Leaf, ok bool) {
 	decoding, dims := Decode(y), y.Shape.Dims
 	weights = decoding.main()
 	return weights, len(decoding.Steps) > 0 && dims[rightColumns] >= minColumns && !hasWindows(y) && !isWide(weights.Node) &&
-		weights.at(1) != weights.at(0) && (!weights.changes() || weights.liesAlong(dims, rightDepth))
+		weights.sharers(dims, rightColumns) == 1 && (!weights.changes() || weights.liesAlong(dims, rightDepth))
 }
 
 // fewBits reports whether the codes need less than a byte.
@@ -118,9 +142,9 @@ func (g groups) ofIntegers(x, w affine, weights Leaf) *groupedProduct {
 	p.x, p.sums = graph.Convert(p.x, p.words.Left), graph.Reduce(graph.OpAdd, inGroups, leftDepth+1)
 	p.recode(w.codes, codes)
 	// Codes that lie as far apart in memory as in a word get there with one shift and one mask.
-	apart := 4 / p.words.Depths() * weights.sharers(w.codes.Shape.Dims) / weights.Node.Shape.DType.Size()
+	apart := 4 / p.words.Depths() * weights.sharers(w.codes.Shape.Dims, rightDepth) / weights.Node.Shape.DType.Size()
 	if apart > 1 && group%(apart*p.words.Depths()) == 0 {
-		p.x, p.y = dealt(p.x, leftDepth, p.words.Depths(), apart), dealt(p.y, rightDepth, p.words.Depths(), apart)
+		p.x, p.y = dealt(p.x, leftDepth, group/apart, apart), dealt(p.y, rightDepth, group/apart, apart)
 	}
 	if !liesInWords(p.x, p.words.Depths()) {
 		p.x = graph.Apply(graph.OpCopy, p.x)
