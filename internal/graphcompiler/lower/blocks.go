@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -62,4 +63,18 @@ func (mm *matmul) following() []tile.Range {
 		next[a].First = at[a]
 	}
 	return next
+}
+
+// prefetchRows asks for some rows of the left operand, if the schedule says so.
+func (mm *matmul) prefetchRows(first ir.Value, rows int) {
+	if !mm.NextRows {
+		return
+	}
+	left := mm.loop.Dot.Left.From
+	from, index := mm.stepAt(first, mm.Int(0), nil, 1, 1).points()[0].element(left)
+	for row := range rows {
+		for k := 0; k < mm.loop.Space[mm.k]; k += memory.Alignment / left.Value.DType.Size() {
+			mm.Prefetch(from.buffer, mm.Plus(index, row*left.Strides[mm.m]+k))
+		}
+	}
 }

@@ -115,6 +115,7 @@ func (mm *matmul) emit() {
 		// number counts the block's tiles.
 		number := []ir.Value{mm.Int(0)}
 		mm.chunk[mm.m].Carry(mm.Builder, mm.tiles[mm.m], number, func(row ir.Value, rows int, number []ir.Value) []ir.Value {
+			mm.prefetchRows(mm.Plus(row, rows), rows)
 			emitTile := mm.tile
 			if mm.tiled != nil {
 				emitTile = mm.tilesOfStrip(row, rows)

@@ -66,13 +66,14 @@ func (a Access) Varying(space []int, first, end int) []int {
 
 // Matmul is the part of a schedule that only a matrix product has.
 type Matmul struct {
-	Block  []int // the results that are worked on together, along each kept axis: a task's, or a part of them
-	Depth  int   // of the right operand's block that stays in cache while all rows pass, along the first depth axis
-	Main   *Term // the read that prefetching and repacking go by, as Loop.Weights gave it
-	Repack bool  // copy each block into panels first
-	Panel  int   // their width
-	Period int   // if set, a part of the next block is prefetched every so many depths
-	Ahead  int   // or, with each load, fetch what lies so many elements further on
+	Block    []int // the results that are worked on together, along each kept axis: a task's, or a part of them
+	Depth    int   // of the right operand's block that stays in cache while all rows pass, along the first depth axis
+	Main     *Term // the read that prefetching and repacking go by, as Loop.Weights gave it
+	NextRows bool  // each row of tiles prefetches the left operand of the next
+	Repack   bool  // copy each block into panels first
+	Panel    int   // their width
+	Period   int   // if set, a part of the next block is prefetched every so many depths
+	Ahead    int   // or, with each load, fetch what lies so many elements further on
 
 	TileStep int  // if set, the sums are made in tile registers, so many words of depth at a time
 	CopyLeft bool // for those, copy each strip of the left operand first

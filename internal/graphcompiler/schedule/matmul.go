@@ -67,11 +67,24 @@ func (p *product) finish() plan.Tiles {
 	if p.prefetches { // about eight cache lines at a time
 		p.Period = max(min(floorPow2(2*ceilDiv(p.chunkM, p.rows)), l.DepthUnit()), p.unroll)
 	}
+	p.NextRows = p.shortRows()
 	ones := slices.Repeat([]int{1}, mAxis)
 	p.Block = slices.Concat(ones, []int{p.chunkM, p.chunkN})
 	tile := slices.Concat(ones, []int{p.rows, p.columns}, slices.Repeat([]int{1}, len(l.Space)-kAxis-1), []int{p.unroll})
 	copy(tile[kAxis:], p.depthTiles)
 	return plan.Tiles{Sizes: tile, Lane: nAxis, Across: -1, Strands: p.strands(l), Matmul: p.Matmul}
+}
+
+// shortRows reports whether the left operand comes from beyond the cache, in rows too short for the CPU to see them coming.
+func (p *product) shortRows() bool {
+	const mostBytes = 512
+	_, _, k := p.loop.Axes()
+	left := p.loop.Dot.Left
+	if left.Kind != plan.Read || left.From.Value.Level == plan.Band || left.From.Strides[k] != 1 || p.loop.InnerDepth() > 1 || p.inBlocks() {
+		return false
+	}
+	size := left.From.Value.DType.Size()
+	return p.k*size <= mostBytes && left.From.Value.Size*size > p.L2*p.threads
 }
 
 // cycles guesses at the time of one block.
