@@ -55,6 +55,7 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	team.Resize()
 	start := time.Now()
 	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, fusion: opts.Fusion,
+		traversal: rewrite.Traversal{Edges: opts.Edges, Frontier: opts.Frontier, Threads: opts.Threads},
 		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"}, derived: newDerivations(g.Parameters())}
 	e := newExecutable(f)
 	if e.program, err = c.compile(f, c.newScope(c.derived.graph.Parameters())); err == nil {
@@ -88,6 +89,7 @@ type compiler struct {
 	mayBeSparse bool // some frozen weights, if they have enough zeros
 
 	precision rewrite.Precision
+	traversal rewrite.Traversal
 	derived   *derivations
 	scope     *scope // of the function in hand, unless that only prepares constants or weights
 }
@@ -149,8 +151,6 @@ func (c *compiler) phase(p *program, groups []*plan.Group, kernels map[*plan.Gro
 		switch from, to := g.Copy(); {
 		case from != nil && from.Level == plan.Input && to.Level == plan.Output:
 			p.add(phase{steps: []step{s}, copies: true}, c.threads)
-		case g.Serial():
-			p.add(phase{steps: []step{s}}, 1)
 		default:
 			shared.steps = append(shared.steps, s)
 		}
@@ -162,7 +162,7 @@ func (c *compiler) phase(p *program, groups []*plan.Group, kernels map[*plan.Gro
 func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
 	p.scratch = max(p.scratch, memory.Align(k.Scratch()))
 	s, err := c.bind(p, k.arguments)
-	s.kernel, s.tasks, s.cycles = k.Kernel, g.Tasks(), g.Schedule.Cycles
+	s.kernel, s.tasks, s.chain, s.cycles = k.Kernel, g.Tasks(), g.Chain(), g.Schedule.Cycles
 	return s, err
 }
 

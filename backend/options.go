@@ -47,6 +47,11 @@ type Options struct {
 	// Spill is "auto", the default, "on" or "off". It says whether a host's adapter calls Spill
 	// on the constants that it must keep: "auto" does if the model is compressed.
 	Spill string
+	// Edges is "auto", the default, "push", "pull" or "blocked": how a scatter of rows
+	// meets its edges. The last two sort them, which is done once only if they are constant or frozen.
+	Edges string
+	// Frontier is "auto", the default, "list" or "bitmap": how a loop over a graph holds its active vertices.
+	Frontier string
 }
 
 // ParseOptions reads options written as in "threads=2,isa=avx2".
@@ -77,8 +82,12 @@ func ParseOptions(text string) (Options, error) {
 			o.Math, err = value, checkChoice(name, value, mathFormats)
 		case "spill":
 			o.Spill, err = value, checkChoice(name, value, []string{"auto", "on", "off"})
+		case "edges":
+			o.Edges, err = value, checkChoice(name, value, []string{"auto", "push", "pull", "blocked"})
+		case "frontier":
+			o.Frontier, err = value, checkChoice(name, value, []string{"auto", "list", "bitmap"})
 		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off|vertical, frozen=on|off, winograd=on|off, weights=%s, math=%s and spill=auto|on|off",
+			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off|vertical, frozen=on|off, winograd=on|off, edges=auto|push|pull|blocked, frontier=auto|list|bitmap, weights=%s, math=%s and spill=auto|on|off",
 				name, maxThreads, strings.Join(targets.Names(), "|"), strings.Join(weightFormats, "|"), strings.Join(mathFormats, "|"))
 		}
 		if err != nil {
@@ -129,6 +138,8 @@ func (o Options) Resolve() (Options, error) {
 		Math:     math,
 		Winograd: cmp.Or(o.Winograd, defaults.Winograd, "on"),
 		Spill:    cmp.Or(o.Spill, defaults.Spill, "auto"),
+		Edges:    cmp.Or(o.Edges, defaults.Edges, "auto"),
+		Frontier: cmp.Or(o.Frontier, defaults.Frontier, "auto"),
 	}, nil
 }
 
@@ -138,7 +149,8 @@ func (o Options) String() string {
 	if o.Threads != 0 {
 		fields = append(fields, fmt.Sprint("threads=", o.Threads))
 	}
-	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}, {"winograd", o.Winograd}, {"spill", o.Spill}} {
+	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}, {"winograd", o.Winograd}, {"spill", o.Spill},
+		{"edges", o.Edges}, {"frontier", o.Frontier}} {
 		if field[1] != "" {
 			fields = append(fields, field[0]+"="+field[1])
 		}

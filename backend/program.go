@@ -45,7 +45,9 @@ type step struct {
 	kernel        target.Kernel
 	first, end    int // its part of the program's buffers
 	tasks, cycles int // the cycles of one task
+	chain         int // consecutive tasks that must run in order, if above 1
 	grain         int // tasks in a unit
+	stretch       int // tasks in one call of the kernel
 	firstUnit     int // in its phase
 }
 
@@ -73,7 +75,10 @@ func (p *program) add(ph phase, threads int) {
 	}
 	for i := range ph.steps {
 		s := &ph.steps[i]
-		s.grain, s.firstUnit = max(unit/max(s.cycles, 1), 1), ph.units
+		s.stretch, s.firstUnit = max(unit/max(s.cycles, 1), 1), ph.units
+		if s.grain = s.stretch; s.chain > 1 {
+			s.grain = max(s.stretch/s.chain, 1) * s.chain
+		}
 		ph.units += (s.tasks + s.grain - 1) / s.grain
 	}
 	ph.seats = max(min(ph.seats, ph.units), 1)

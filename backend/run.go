@@ -104,5 +104,7 @@ func (f *frame) Do(seat, unit int) {
 		f.runRoutine(first, end)
 		return
 	}
-	s.kernel.Run(f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch]), first, end)
+	for ; first < end; first += s.stretch {
+		s.kernel.Run(f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch]), first, min(first+s.stretch, end))
+	}
 }

@@ -38,6 +38,7 @@ func (s *suite) scatters() {
 			b.noise(4).scatter(graph.OpCopy, b.rowsOf(4, 63), b.noise(7, 9).t().reshape(63), graph.Rows(4)))
 	})
 	s.fusedScatters()
+	s.traversals()
 }
 
 // fusedScatters tempt the compiler to update in place what is still needed.

@@ -109,8 +109,11 @@ func (f *fuser) placeScatter(n *graph.Node) {
 }
 
 // readsOperand reports whether a scatter's loop reads the tensor that it would
-// rather update in place.
+// rather update in place, as it is larger than the updates.
 func (f *fuser) readsOperand(n *graph.Node, l *plan.Loop) bool {
+	if n.Args[2].Shape.Size() > n.Shape.Size() {
+		return false
+	}
 	operand := f.values[rewrite.Unshaped(n.Args[0]).ID()]
 	for _, t := range l.Reads() {
 		if t.From.Value == operand {
@@ -135,8 +138,9 @@ func (f *fuser) placeBarrier(n *graph.Node) {
 // window's number. moved is the node that has an element at each point.
 func (r *resolver) windows(n, moved *graph.Node, at layouts.Strided, x *plan.Value) (plan.Access, *plan.Term) {
 	first, within := make([]int, moved.Shape.Rank()), append([]int{0}, n.View.Strides[1:]...)
-	first[0] = 1
-	number := r.index(rewrite.Unshaped(n.Args[1]), r.through(at, moved, layouts.Strided{Strides: first}))
+	numbers, offset, step := rewrite.Numbers(n.Args[1])
+	first[0] = step
+	number := r.index(numbers, r.through(at, moved, layouts.Strided{Offset: offset, Strides: first}))
 	inWindow := r.through(at, moved, layouts.Strided{Offset: n.View.Offset, Strides: within})
 	return plan.Access{Value: x, Strided: inWindow, Windows: n.Windows, Step: n.View.Strides[0]}, number
 }

@@ -72,13 +72,13 @@ func (f *fuser) spreads(live []*graph.Node) []int {
 	return ops
 }
 
-// storeReadsOfUpdated stores each gather from a tensor that is then updated. Folded
+// storeReadsOfUpdated stores each gather from a larger tensor that is then updated. Folded
 // into a later reader, it would keep the update from being made in place.
 func (f *fuser) storeReadsOfUpdated(live []*graph.Node) {
 	changes := map[*graph.Node]bool{}
 	for _, n := range slices.Backward(live) {
 		changes[updated(n)] = true
-		if n.Kind == graph.KindGather && !rewrite.SmallTable(n) && changes[rewrite.Unshaped(n.Args[0])] {
+		if n.Kind == graph.KindGather && !rewrite.SmallTable(n) && changes[rewrite.Unshaped(n.Args[0])] && n.Shape.Size() <= n.Args[0].Shape.Size() {
 			f.store(n, plan.Arena)
 		}
 	}
@@ -123,10 +123,14 @@ func inMemory(n *graph.Node) []*graph.Node {
 		return passed(n)
 	case rewrite.SmallTable(n), n.Kind == graph.KindSegments:
 		return n.Args[:1]
-	case n.Kind == graph.KindGather, n.Kind == graph.KindBarrier:
+	case n.Kind == graph.KindBarrier:
 		return n.Args
+	case n.Kind == graph.KindGather:
+		numbers, _, _ := rewrite.Numbers(n.Args[1])
+		return []*graph.Node{n.Args[0], numbers}
 	case n.Kind == graph.KindScatter:
-		return n.Args[1:2]
+		numbers, _, _ := rewrite.Numbers(n.Args[1])
+		return []*graph.Node{numbers}
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ type kernel struct {
 	arguments []plan.Part
 	sparseRow sparseRow
 	chunk     []tile.Range // the current task's part of each outer axis
+	owner     ir.Value     // of a scatter's windows, whose task it is
 	visible   tile.Range   // and of the axis that its loops skip along
 }
 
@@ -56,6 +57,9 @@ func (k *kernel) locate(task ir.Value) []tile.Range {
 		}
 		order = slices.Insert(order[:g.Outer-1], first, g.Outer-1)
 	}
+	if g.Serial() {
+		order = g.ChainAxes()
+	}
 	ranges := make([]tile.Range, g.Outer)
 	for _, a := range slices.Backward(order) {
 		var position ir.Value
@@ -63,6 +67,7 @@ func (k *kernel) locate(task ir.Value) []tile.Range {
 		size := g.Schedule.Chunks[a]
 		ranges[a] = tile.Chunk(k.Builder, k.Times(position, size), size, g.Loops[0].Space[a])
 	}
+	k.owner = task
 	return ranges
 }
 

@@ -41,6 +41,10 @@ func (n *nest) parallel(axis int) {
 		if axis == 0 && n.loop.Segments != nil {
 			part = n.segments()
 		}
+		if axis == n.loop.EdgeAxis() && n.tiles[axis] == 1 {
+			n.push(axis, part)
+			return
+		}
 		if rows := n.stripRows(axis); rows > 0 {
 			n.strips(part, rows)
 			return

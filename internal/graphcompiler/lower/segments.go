@@ -2,10 +2,7 @@ package lower
 
 import (
 	"math/bits"
-	"slices"
 
-	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -56,16 +53,4 @@ func (n *nest) segment(sums []ir.Value) []ir.Value {
 		n.origin[axis] = edge
 		return n.reduced(axis+1, sums)
 	})
-}
-
-// prefetchWindows asks for what the step gathers, which no hardware could foresee.
-func (n *nest) prefetchWindows() {
-	points := n.points()
-	for _, t := range slices.DeleteFunc(slices.Clone(n.loop.Reads()), func(t *plan.Term) bool { return t.Kind != plan.Lookup || t.From.Strides[n.lane] != 1 }) {
-		for _, p := range points {
-			if p.offsets[n.lane]*t.DType.Size()%memory.Alignment == 0 {
-				n.Prefetch(n.buffer(t.From.Value), p.inWindow(t.From, p.number(t.Args[0], 0), 0))
-			}
-		}
-	}
 }

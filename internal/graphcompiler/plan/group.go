@@ -112,11 +112,6 @@ func (g *Group) Copy() (from, to *Value) {
 	return nil, nil
 }
 
-// Serial reports whether the tasks may write the same elements, and so must run one after another.
-func (g *Group) Serial() bool {
-	return len(g.Loops) > 0 && g.Loops[0].Scatters() && g.Loops[0].Stores[0].Number.From.Value.Size > 1
-}
-
 // Grid returns the number of tasks along each outer axis.
 func (g *Group) Grid() []int {
 	grid := make([]int, g.Outer)
@@ -127,7 +122,7 @@ func (g *Group) Grid() []int {
 }
 
 // Tasks returns the number of tasks.
-func (g *Group) Tasks() int { return layouts.Product(g.Grid()) }
+func (g *Group) Tasks() int { return layouts.Product(g.Grid()) * max(g.Schedule.Owners, 1) }
 
 // Widest returns the size of the group's widest element type, which sets its number of lanes.
 func (g *Group) Widest() int {

@@ -140,6 +140,7 @@ type Schedule struct {
 	Chunks []int   // a task's extent along each outer axis
 	Tiles  []Tiles // for each loop
 	Cycles int     // a guess at the time of one task
+	Owners int     // if above 1, so many ranges of a scatter's windows each have their own tasks
 }
 
 // Tiles says what one step of a loop covers.
@@ -148,7 +149,7 @@ type Tiles struct {
 	Lane    int      // the axis that vectors lie along
 	Strands int      // how many vectors' instructions are interleaved
 	Ahead   []Access // over the loop's space: what it prefetches, for later loops or tasks
-	Lead    int      // how many of a segment's edges ahead its gathers are prefetched
+	Lead    int      // how many edges ahead its gathers and its scatter are prefetched
 	Across  int      // an axis along which operands are loaded and then transposed, or -1
 	Matmul  Matmul
 }

@@ -86,6 +86,9 @@ func (g *Group) checkSchedule() error {
 			return err
 		}
 	}
+	if s.Owners > 1 && !g.mayHaveOwners() {
+		return errors.New("only a scatter whose windows lie apart, with tiles of one edge, can have owners")
+	}
 	if g.Tasks() >= ir.MaxDividend {
 		return fmt.Errorf("%d tasks are too many", g.Tasks())
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
 )
@@ -27,6 +28,10 @@ type Folder interface {
 	PassOver(parameter *graph.Node)
 	// Defer returns a routine that computes a function as it stands, and compiles it only if it is ever run.
 	Defer(graph.Function) graph.Routine
+
+	Traversal() Traversal
+	// Follow returns a routine that runs a loop for as long as its frontier is small.
+	Follow(*plan.Frontier) (graph.Routine, error)
 }
 
 // Run applies every pass, and verifies the graph after each. Constants are
@@ -41,6 +46,7 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 		{"simplify", every, simplify},
 		{"slivers", isSliver, addSlivers},
 		{"complex", hasComplex, splitComplex},
+		{"traverse", traverses, func(p graph.Function) (graph.Function, error) { return traverse(p, d, folder) }},
 		{"winograd", Overlaps, func(p graph.Function) (graph.Function, error) { return winograd(p, d, folder) }},
 		{"softmax", isExp, divideLast},
 		{"masks", isExp, boundMasked},

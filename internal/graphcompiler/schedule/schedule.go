@@ -15,9 +15,12 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 	for _, g := range p.Groups() {
 		weights += plan.LoadOf(g.Loops).Weights
 	}
+	scattered := scatteredBeside(p)
 	for _, g := range p.Groups() {
 		s := scheduler{d, threads, d.Lanes(g.Widest()), weights}
 		switch {
+		case g.Serial():
+			g.Schedule = s.scatter(g, scattered[g])
 		case g.Loops[0].Segments != nil:
 			g.Schedule = s.segments(g.Loops[0])
 		case !plan.HasProduct(g.Loops):

@@ -12,7 +12,7 @@ import (
 // segments schedules a segmented reduction. Vectors lie along a slice, and the
 // chunk of segments only sets the number of tasks, which then take equal work.
 func (s scheduler) segments(l *plan.Loop) plan.Schedule {
-	const taskCycles, longestChunk, linesInFlight = 1 << 15, 1 << 10, 48
+	const taskCycles, longestChunk = 1 << 15, 1 << 10
 	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space)), Across: -1, Strands: s.strands(l)}, math.Inf(1)
 	for lane := 1; lane < l.Kept; lane++ {
 		if _, cost := s.laneCost(l, lane); cost <= best {

@@ -1,0 +1,114 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// This file picks some of the edges of a value that has a slice for each, without
+// storing that value: the choice goes down to the arrays that it is computed from.
+
+// edgePicker picks the same edges of any number of values.
+type edgePicker struct {
+	folder     Folder
+	order      *graph.Node // the edges' numbers, or nil for those from first to end
+	first, end int
+	picked     map[*graph.Node]*graph.Node
+}
+
+func edgesInOrder(order *graph.Node, folder Folder) edgePicker {
+	return edgePicker{folder, order, 0, order.Shape.Size(), map[*graph.Node]*graph.Node{}}
+}
+
+func edgesBetween(first, end int) edgePicker {
+	return edgePicker{nil, nil, first, end, map[*graph.Node]*graph.Node{}}
+}
+
+// pick takes a node whose first axis counts edges. It returns a failed one if
+// that would store a broadcast.
+func (e edgePicker) pick(n *graph.Node) *graph.Node {
+	if e.picked[n] == nil {
+		e.picked[n] = e.compute(n)
+	}
+	return e.picked[n]
+}
+
+func (e edgePicker) compute(n *graph.Node) *graph.Node {
+	edges, like := n.Shape.Dims[0], *n
+	like.Shape.Dims = slices.Concat([]int{e.end - e.first}, n.Shape.Dims[1:])
+	x, m := n, layouts.RowMajor(n.Shape.Dims)
+	if n.Kind == graph.KindView {
+		x, m = n.Args[0], n.View
+	}
+	_, reach := layouts.Strided{Offset: m.Offset, Strides: m.Strides[1:]}.Span(n.Shape.Dims[1:])
+	computed := x.Kind == graph.KindElementwise || x.Kind == graph.KindGather
+	switch {
+	case m.Strides[0] == 0:
+		return graph.View(x, like.Shape.Dims, m)
+	case x != n && x.Shape.Rank() > 0 && x.Shape.Dims[0] == edges && m.Strides[0]*edges == x.Shape.Size() && reach < m.Strides[0] &&
+		(computed || x.Shape.Size() == edges):
+		return graph.View(e.pick(x), like.Shape.Dims, m)
+	case e.order != nil && n.Shape.Size() == edges && settled(e.order, n):
+		return e.folder.Derive(n.Graph(), graph.TakeRows(n, e.order))[0]
+	case n.Kind == graph.KindElementwise:
+		return n.Graph().Clone(&like, mapNodes(n.Args, e.pick)...)
+	case n.Kind == graph.KindGather:
+		return n.Graph().Clone(&like, n.Args[0], e.pick(n.Args[1]))
+	case x != n && x.Shape.Size() > edges && (computed || Source(x).Shape.Size() < x.Shape.Size()):
+		return graph.Errorf("pick", []*graph.Node{n}, "the edges lie along several axes")
+	case e.order != nil:
+		return graph.Gather(x, e.order, graph.Windows{Dims: n.Shape.Dims, Map: m})
+	}
+	return graph.View(x, like.Shape.Dims, layouts.Strided{Offset: m.Offset + e.first*m.Strides[0], Strides: m.Strides})
+}
+
+// settled reports whether nodes are only other forms of constants and frozen parameters, and so may be derived.
+func settled(nodes ...*graph.Node) bool {
+	return allUnder(nodes, func(n *graph.Node) bool {
+		switch n.Kind {
+		case graph.KindParameter:
+			return n.Frozen
+		case graph.KindElementwise:
+			return !n.Shape.DType.Is(layouts.Float) || n.Op == graph.OpConvert || constant(n)
+		case graph.KindRoutine:
+			return n.Callee.Routine.Name == indexName
+		}
+		return n.Callee == nil && n.Kind != graph.KindBarrier && (!n.Shape.DType.Is(layouts.Float) || len(n.Args) == 0 || n.Kind == graph.KindView || n.Kind == graph.KindConcat || constant(n))
+	})
+}
+
+// constant reports whether nodes will be folded.
+func constant(nodes ...*graph.Node) bool {
+	return allUnder(nodes, func(n *graph.Node) bool {
+		return n.Kind != graph.KindParameter && n.Kind != graph.KindBarrier && n.Callee == nil
+	})
+}
+
+// allUnder reports whether something holds of some nodes and of all that they depend on.
+func allUnder(nodes []*graph.Node, holds func(*graph.Node) bool) bool {
+	seen := map[*graph.Node]bool{}
+	var fails func(*graph.Node) bool
+	fails = func(n *graph.Node) bool {
+		if seen[n] {
+			return false
+		}
+		seen[n] = true
+		return !holds(n) || slices.ContainsFunc(n.Args, fails)
+	}
+	return !slices.ContainsFunc(nodes, fails)
+}
+
+// Numbers returns the node whose memory holds a vector of windows' numbers, and where. A
+// long slice, such as a column of an edge list, is read where it lies.
+func Numbers(n *graph.Node) (source *graph.Node, first, step int) {
+	const long = 256
+	if n = Unshaped(n); n.Kind == graph.KindView && n.Shape.Size() >= long {
+		flat, _, ok := layouts.RowMajor([]int{n.Shape.Size()}).Through([]int{n.Shape.Size()}, n.Shape.Dims, n.View)
+		if x := Unshaped(n.Args[0]); ok && flat.Strides[0] > 0 && x.Kind != graph.KindElementwise && x.Kind != graph.KindView {
+			return x, flat.Offset, flat.Strides[0]
+		}
+	}
+	return n, 0, 1
+}

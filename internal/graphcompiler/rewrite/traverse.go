@@ -1,0 +1,197 @@
+package rewrite
+
+import (
+	"math"
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/layouts"
+)
+
+// This file chooses how a scatter of many rows meets its edges.
+
+// Traversal holds the choices of how graphs are walked. Each may be "auto".
+type Traversal struct {
+	Edges    string // "push", "pull" or "blocked"
+	Frontier string // "list" or "bitmap"
+	Threads  int
+}
+
+const (
+	manyEdges      = 1 << 12 // from which an index pays, and from which a thread does
+	longestSegment = 1 << 12
+)
+
+type traverser struct {
+	Traversal
+	target.Description
+	folder Folder
+}
+
+func traverses(n *graph.Node) bool { return n.Kind == graph.KindScatter || n.Kind == graph.KindWhile }
+
+func traverse(p graph.Function, d target.Description, folder Folder) (graph.Function, error) {
+	if folder == nil {
+		return p, nil
+	}
+	t := traverser{folder.Traversal(), d, folder}
+	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+		switch {
+		case n.Kind == graph.KindWhile:
+			return t.followFrontier(n, args)
+		case n.Kind != graph.KindScatter || n.Op == graph.OpCopy || !coversRows(n, n.Args[2], n):
+			return nil
+		}
+		return t.scatter(scatter{n.Op, args[0], args[1], args[2], slices.Concat([]int{n.Windows}, args[2].Shape.Dims[1:])})
+	})
+}
+
+// coversRows reports whether the windows of a gather or a scatter n are all the rows of a table.
+func coversRows(n, moved, table *graph.Node) bool {
+	dims := slices.Concat([]int{n.Windows}, moved.Shape.Dims[1:])
+	return layouts.Product(dims) == table.Shape.Size() && n.View.Same(layouts.RowMajor(dims), dims) &&
+		max(n.Windows, moved.Shape.Dims[0]) < math.MaxInt32/2
+}
+
+// scatter combines the rows of updates into those of x, which is taken to have dims.
+type scatter struct {
+	op               graph.Op
+	x, ends, updates *graph.Node
+	dims             []int
+}
+
+// scatter returns a faster form, or nil.
+func (t traverser) scatter(s scatter) (result *graph.Node) {
+	edges, vertices := s.ends.Shape.Size(), s.dims[0]
+	indexed := t.Edges == "auto" && edges >= max(manyEdges, vertices) && settled(s.ends)
+	switch {
+	case constant(s.x, s.ends, s.updates):
+		return nil
+	case t.Edges == "blocked" || indexed && t.suitsBlocks(s):
+		result = t.push(t.blocked(s))
+	case t.Edges == "pull" || indexed:
+		result = t.pull(s)
+	}
+	if result.Err() != nil {
+		result = t.push(s)
+	}
+	if result.Err() != nil {
+		return nil
+	}
+	return result
+}
+
+// once derives a node if it may.
+func (t traverser) once(n *graph.Node) *graph.Node {
+	if n.Err() != nil || !settled(n) {
+		return n
+	}
+	return t.folder.Derive(n.Graph(), n)[0]
+}
+
+// pull has each row fold its own edges. Those of a heavy row are folded in pieces.
+func (t traverser) pull(s scatter) *graph.Node {
+	edges, vertices := s.ends.Shape.Size(), s.dims[0]
+	index := indexEdges(s.ends, vertices, longestSegment)
+	updates := edgesInOrder(index.order, t.folder).pick(s.updates)
+	offsets := t.once(graph.SliceAxis(index.offsets, 0, 0, vertices+1))
+	rows := graph.ReduceSegments(s.op, updates, offsets)
+	if edges > longestSegment && updates.Err() == nil {
+		// No piece starts before a full segment has ended. Without that, these updates
+		// would be the ones above, and be stored for their two readers.
+		later := graph.SliceAxis(index.offsets, 0, vertices, index.offsets.Shape.Size())
+		later = t.once(graph.Sub(later, graph.ScalarLike(later, longestSegment)))
+		pieces := graph.ReduceSegments(s.op, edgesBetween(longestSegment, edges).pick(updates), later)
+		rows = graph.Scatter(s.op, rows, t.once(index.keys), pieces, graph.Rows(s.dims...))
+	}
+	if !isNeutral(s.op, s.x) {
+		x := graph.Reshape(s.x, s.dims...)
+		rows = graph.Apply(s.op, x, rows)
+		if s.op == graph.OpAdd && x.Shape.DType.Is(layouts.Float) { // an empty row keeps its −0
+			reached := graph.Apply(graph.OpLess, graph.SliceAxis(offsets, 0, 0, vertices), graph.SliceAxis(offsets, 0, 1, vertices+1))
+			rows = graph.Select(graph.BroadcastInDim(reached, s.dims, 0), rows, x)
+		}
+	}
+	return graph.Reshape(rows, s.x.Shape.Dims...)
+}
+
+func isNeutral(op graph.Op, n *graph.Node) bool {
+	n = Source(n)
+	return n.Kind == graph.KindConstant && n.Shape.Size() == 1 && n.Literal.Bits() == op.Neutral(n.Shape.DType)
+}
+
+// rowBytes returns the size of a row as it is combined.
+func (s scatter) rowBytes() int {
+	return layouts.Product(s.dims[1:]) * max(s.x.Shape.DType.Wide().Size(), 4)
+}
+
+// copies returns how many threads push into a result of their own. Wide rows are better shared
+// out by columns, and the copies may take no more memory than the edges' two ends.
+func (t traverser) copies(s scatter) int {
+	const most, wide, bytesForEdge = 16, 64, 8
+	edges := s.ends.Shape.Size()
+	wanted := min(t.Threads/max(s.rowBytes()/wide, 1), most, edges/manyEdges)
+	return max(min(wanted, edges*bytesForEdge/(s.dims[0]*s.rowBytes())), 1)
+}
+
+// push cuts the edges into runs that are scattered side by side, and combines the results in order.
+func (t traverser) push(s scatter) *graph.Node {
+	if bad := graph.Failed(s.ends, s.updates); bad != nil {
+		return bad
+	}
+	g, edges, copies := s.x.Graph(), s.ends.Shape.Size(), t.copies(s)
+	if copies == 1 {
+		return graph.Scatter(s.op, s.x, s.ends, s.updates, graph.Rows(s.dims...))
+	}
+	neutral := graph.Neutral(s.op, s.x)
+	if s.op == graph.OpAdd && s.x.Shape.DType.Is(layouts.Float) && !isNeutral(s.op, s.x) {
+		neutral = g.Scalar(s.x.Shape.DType, math.Copysign(0, -1))
+	}
+	var total *graph.Node
+	for i := range copies {
+		start, run := graph.Broadcast(neutral, s.x.Shape.Dims...), edgesBetween(edges*i/copies, edges*(i+1)/copies)
+		if i == 0 {
+			start = s.x
+		}
+		part := graph.Scatter(s.op, start, run.pick(s.ends), run.pick(s.updates), graph.Rows(s.dims...))
+		if i > 0 {
+			part = graph.Apply(s.op, total, part)
+		}
+		total = part
+	}
+	return total
+}
+
+func (t traverser) suitsBlocks(s scatter) bool {
+	return false
+}
+
+// blocked sorts the edges by blocks of rows that stay in cache, and within those by their source.
+func (t traverser) blocked(s scatter) scatter {
+	edges, block := s.ends.Shape.Size(), max(t.L2/4/s.rowBytes(), 1)
+	order := s.x.Graph().Iota(layouts.NewShape(layouts.Int32, edges), 0)
+	if gather := largestGather(s.updates); gather != nil && settled(gather.Args[1]) {
+		order = indexEdges(gather.Args[1], gather.Windows, edges).order
+	}
+	blocks := graph.TakeRows(clamped(s.ends, 0, s.dims[0]-1), order)
+	blocks = graph.Div(blocks, graph.ScalarLike(blocks, float64(block)))
+	picker := edgesInOrder(graph.TakeRows(order, indexEdges(blocks, s.dims[0]/block+1, edges).order), t.folder)
+	s.ends, s.updates = picker.pick(s.ends), picker.pick(s.updates)
+	return s
+}
+
+// largestGather returns the gather with the most windows that a value is computed from, edge by edge.
+func largestGather(updates *graph.Node) (largest *graph.Node) {
+	seen := map[*graph.Node]bool{}
+	for todo := []*graph.Node{updates}; len(todo) > 0; todo = todo[1:] {
+		switch n := todo[0]; {
+		case seen[n]:
+		case n.Kind == graph.KindElementwise, n.Kind == graph.KindView:
+			seen[n], todo = true, append(todo, n.Args...)
+		case n.Kind == graph.KindGather && n.Shape.Dims[0] == updates.Shape.Dims[0] && n.Windows < math.MaxInt32/2 && (largest == nil || n.Windows > largest.Windows):
+			largest = n
+		}
+	}
+	return largest
+}

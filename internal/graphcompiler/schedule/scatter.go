@@ -1,0 +1,67 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/layouts"
+)
+
+// linesInFlight is how many cache lines of random accesses are asked for ahead of their use.
+const linesInFlight = 48
+
+// scatter schedules a scatter of several windows. Threads take whole cache lines of each
+// window, and if there are too few of those, each also owns a range of the windows.
+func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
+	const leastShared, edgesInTask, missCycles = 1 << 15, 1 << 11, 3
+	result, l := s.band(g), g.Loops[0]
+	t, edges, to := &result.Tiles[0], l.EdgeAxis(), l.Stores[0].To
+	if !l.WindowsApart() || t.Across >= 0 || t.Lane == edges && !l.Light() {
+		return result
+	}
+	line, lines := memory.Alignment/to.Value.DType.Size(), 1
+	points := layouts.Product(l.Space)
+	threads := max(min((s.threads*points+scattered/2)/scattered, points/leastShared), 1)
+	if t.Sizes[edges] = 1; t.Lane > edges {
+		width := min(roundUp(ceilDiv(l.Space[t.Lane], threads), max(line, s.lanes)), bandPoints)
+		result.Chunks[t.Lane] = min(width, l.Space[t.Lane])
+		if vectors := width / s.lanes; vectors <= 8 && l.Light() {
+			t.Sizes[t.Lane] = width
+		} else {
+			t.Sizes[t.Lane] = min(t.Sizes[t.Lane], s.lanes*(vectors&-vectors))
+		}
+		lines = ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), line)
+	}
+	across := layouts.Product(result.Chunks) / result.Chunks[edges]
+	result.Chunks[edges] = min(max(min(edgesInTask, 16*bandPoints/across), 1), l.Space[edges])
+	result.Cycles = result.Chunks[edges] * ceilDiv(across, s.lanes) * (l.Cost()/2 + missCycles)
+
+	g.Schedule = result
+	result.Owners = max(min(threads/(g.Tasks()/g.Chain()), to.Windows), 1)
+	random := 0 // streams of accesses that leave L2
+	for _, a := range l.Accesses() {
+		if a.Windows > 0 && a.Value.Size*a.Value.DType.Size() > s.L2/2 {
+			random++
+		}
+	}
+	if random > 0 && t.Lane >= edges {
+		t.Lead = max(linesInFlight/(random*lines), 2)
+	}
+	return result
+}
+
+// scatteredBeside returns, for each group, the points of all scatters in its phase, which share the threads.
+func scatteredBeside(p *plan.Plan) map[*plan.Group]int {
+	beside := map[*plan.Group]int{}
+	for _, phase := range p.Phases {
+		scatters, points := slices.DeleteFunc(slices.Clone(phase), func(g *plan.Group) bool { return !g.Serial() }), 0
+		for _, g := range scatters {
+			points += layouts.Product(g.Loops[0].Space)
+		}
+		for _, g := range scatters {
+			beside[g] = points
+		}
+	}
+	return beside
+}
