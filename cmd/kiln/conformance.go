@@ -22,6 +22,7 @@ type check struct {
 	targets      []string
 	seed, graphs uint64
 	part, parts  int
+	cost         int
 	effort       conformance.Effort
 }
 
@@ -32,6 +33,7 @@ func parseCheck(args []string) (*check, error) {
 	flags.TextVar(c.filter, "run", c.filter, "run only the cases whose names, such as add/edges/f32, match this `regexp`")
 	flags.Uint64Var(&c.seed, "seed", 0, "the seed of the first random graph")
 	flags.Uint64Var(&c.graphs, "graphs", 1000, "the number of random graphs")
+	flags.IntVar(&c.cost, "cost", 0, "leave out the cases that take more than `n` operations on elements")
 	names := flags.String("targets", strings.Join(available, ","), "a `list` of the targets to check")
 	part := flags.String("part", "1/1", "`i/n` runs only every nth of those cases, from the ith on")
 	emulated := flags.Bool("emulated", false, "leave room after each buffer, for an emulator that reads masked lanes")
@@ -84,7 +86,7 @@ func (c *check) run(out io.Writer) error {
 		})
 	}
 	submit := func(next conformance.Case) {
-		if !c.filter.MatchString(next.Name) {
+		if !c.filter.MatchString(next.Name) || c.cost > 0 && next.Cost() > c.cost {
 			return
 		}
 		if matched++; matched%c.parts == c.part%c.parts {

@@ -1,6 +1,6 @@
 // Command kiln checks kiln on the machine that runs it.
 //
-//	kiln conformance [-run regexp] [-part i/n] [-targets list] [-seed n] [-graphs n] [-quick] [-emulated]
+//	kiln conformance [-run regexp] [-cost n] [-part i/n] [-targets list] [-seed n] [-graphs n] [-quick] [-emulated]
 package main
 
 import (

@@ -53,12 +53,13 @@ func TestAFailureIsListedAndIsAnError(t *testing.T) {
 
 func TestBadArgumentsAreRefused(t *testing.T) {
 	for args, cause := range map[string]string{
-		"":                             "usage",
-		"conformance add":              "usage",
-		"conformance -targets avx1024": `cannot run the target "avx1024"`,
-		"conformance -part 3/2":        "bad part",
-		"conformance -run (":           "missing closing )",
-		"conformance -run nothing":     "no case matches",
+		"":                               "usage",
+		"conformance add":                "usage",
+		"conformance -targets avx1024":   `cannot run the target "avx1024"`,
+		"conformance -part 3/2":          "bad part",
+		"conformance -run ^exp/ -cost 1": "no case matches",
+		"conformance -run (":             "missing closing )",
+		"conformance -run nothing":       "no case matches",
 	} {
 		if err := run(strings.Fields(args), &strings.Builder{}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q gives %v", args, err)
