@@ -32,8 +32,8 @@ func Open(name string) (Model, error) {
 	return Model{repo}, nil
 }
 
-// Blame, deferred by a function that loads or runs a model, puts the model's name in its
-// error. Some damaged files make the parsers panic, which becomes an error too.
+// Blame puts a model's name in the error of the function that defers it.
+// Some damaged files make the parsers panic, which becomes an error too.
 func Blame(name string, err *error) {
 	if fault := recover(); fault != nil {
 		*err = fmt.Errorf("a file is damaged: %v", fault)
