@@ -50,12 +50,19 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 // tiles returns the tiles for a loop, whose sizes are powers of two, and the
 // instructions that they take for each point.
 func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
-	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space))}, math.Inf(1)
+	cheapest, best := 0, math.Inf(1)
 	for lane := range l.Space {
-		if across, cost := s.laneCost(l, lane); cost <= best && keepsOrder(l, lane) {
-			t.Lane, t.Across, best = lane, across, cost
+		if _, cost := s.laneCost(l, lane); cost <= best && keepsOrder(l, lane) {
+			cheapest, best = lane, cost
 		}
 	}
+	return s.tilesAlong(l, cheapest), best
+}
+
+// tilesAlong returns a loop's tiles, with its vectors along an axis.
+func (s scheduler) tilesAlong(l *plan.Loop, lane int) plan.Tiles {
+	t := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space)), Lane: lane}
+	t.Across, _ = s.laneCost(l, lane)
 	reductions := 0
 	for _, store := range l.Stores {
 		if store.Combiner != 0 {
@@ -81,7 +88,7 @@ func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 		vectors = min(vectors, floorPow2(budget/s.jam(l, &t, budget)))
 	}
 	t.Sizes[t.Lane] = vectors * s.lanes
-	return t, best
+	return t
 }
 
 // keepsOrder reports whether a loop's steps may be several points long on an

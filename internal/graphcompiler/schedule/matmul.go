@@ -64,8 +64,8 @@ func (s scheduler) product(l *plan.Loop, rows int) *product {
 func (p *product) finish() plan.Tiles {
 	l := p.loop
 	mAxis, nAxis, kAxis := l.Axes()
-	if p.prefetches { // about eight cache lines at a time
-		p.Period = max(min(floorPow2(2*ceilDiv(p.chunkM, p.rows)), l.DepthUnit()), p.unroll)
+	if p.prefetches {
+		p.Period = period(l, ceilDiv(p.chunkM, p.rows), p.unroll)
 	}
 	p.NextRows = p.shortRows()
 	ones := slices.Repeat([]int{1}, mAxis)
@@ -85,6 +85,11 @@ func (p *product) shortRows() bool {
 	}
 	size := left.From.Value.DType.Size()
 	return p.k*size <= mostBytes && left.From.Value.Size*size > p.L2*p.threads
+}
+
+// period returns the depths between prefetches of about eight cache lines, for a block that tiles pass over so many times.
+func period(l *plan.Loop, passes, unroll int) int {
+	return max(min(floorPow2(2*passes), l.DepthUnit()), unroll)
 }
 
 // cycles guesses at the time of one block.
