@@ -32,7 +32,7 @@ type strip struct {
 func (mm *matmul) inGroups() {
 	t := &strip{matmul: mm, Groups: mm.loop.Dot.Groups, totals: mm.Scratch(layouts.Float32, mm.Block[mm.m]*mm.tiles[mm.n])}
 	if mm.Repack {
-		mm.panels = mm.Scratch(mm.loop.Dot.Right.DType, layouts.Product(mm.loop.Space[t.Groups.Period:])*mm.tiles[mm.n])
+		mm.panels = mm.Scratch(mm.loop.Dot.Right.DType, layouts.Product(mm.loop.Space[t.Period:])*mm.tiles[mm.n])
 	}
 	mm.chunk[mm.n].Walk(mm.Builder, mm.tiles[mm.n], func(column ir.Value, columns int) {
 		t.column, t.columns, t.lists = column, columns, map[*plan.Term]ir.Buffer{}
@@ -47,7 +47,7 @@ func (t *strip) emit() {
 			t.Store(t.totals, t.total(row, v), t.Number(ir.F32, 0), lanes)
 		}
 	})
-	t.along(t.Groups.Period, nil, nil, false, func(at, _ []ir.Value) []ir.Value {
+	t.along(t.Period, nil, nil, false, func(at, _ []ir.Value) []ir.Value {
 		t.list(at)
 		if t.Repack {
 			t.decode(at)
@@ -108,7 +108,7 @@ func (t *strip) left(term *plan.Term, row ir.Value, at []ir.Value) ir.Value {
 
 // decoded returns the index of a vector in the panel.
 func (t *strip) decoded(p *point) ir.Value {
-	axis := t.Groups.Period
+	axis := t.Period
 	strides := layouts.RowMajor(append(slices.Clone(t.loop.Space[axis:]), t.tiles[t.n])).Strides
 	return t.Affine(t.Int(p.offsets[t.n]), p.at[axis:], strides[:len(strides)-1])
 }
