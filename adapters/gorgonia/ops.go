@@ -27,8 +27,8 @@ var translations = map[string]func(call) *graph.Node{
 	"constantTensor":      input, // it shares the user's memory, which may change
 	"constantScalar":      constant,
 	"reshapeOp":           operand,
-	"elemUnaryOp":         elementwise(unary),
-	"elemBinOp":           elementwise(binary),
+	"elemUnaryOp":         unary,
+	"elemBinOp":           binary,
 	"minBetween":          func(c call) *graph.Node { return graph.Apply(graph.OpMin, c.aligned()...) },
 	"maxBetween":          func(c call) *graph.Node { return graph.Apply(graph.OpMax, c.aligned()...) },
 	"linAlgBinOp":         product,

@@ -13,6 +13,13 @@ import (
 	"github.com/kiln/kiln/graphcompiler/nn"
 )
 
+var toNHWC, toNCHW = []int{0, 2, 3, 1}, []int{0, 3, 1, 2}
+
+func nhwc(x *graph.Node) *graph.Node { return graph.Transpose(x, toNHWC...) }
+func nchw(x *graph.Node) *graph.Node { return graph.Transpose(x, toNCHW...) }
+
+func inNHWC(dims []int) []int { return []int{dims[0], dims[2], dims[3], dims[1]} }
+
 // patches is how an im2colOp or a col2imOp cuts up an image.
 type patches struct {
 	nn.Convolution
@@ -113,34 +120,14 @@ func poolWindows(op gorgonia.Op) []nn.Window {
 	return []nn.Window{{Size: 1}, {Size: 1}, window("h", "padSouth", "padNorth", "strideH"), window("w", "padEast", "padWest", "strideW")}
 }
 
-// pooled applies a pooling to images, in the layout of the first.
-func pooled(c call, pool func(images []*graph.Node, windows []nn.Window) *graph.Node) *graph.Node {
-	if !hasChannelsLast(c.args[0]) {
-		return pool(c.args, poolWindows(c.op))
-	}
-	var images []*graph.Node
-	for _, arg := range c.args {
-		images = append(images, nhwc(arg))
-	}
-	return nchw(pool(images, inNHWC(poolWindows(c.op))))
-}
-
-func maxPool(c call) *graph.Node {
-	return pooled(c, func(x []*graph.Node, windows []nn.Window) *graph.Node {
-		return nn.ReduceWindow(graph.OpMax, x[0], windows)
-	})
-}
+func maxPool(c call) *graph.Node { return nn.ReduceWindow(graph.OpMax, c.args[0], poolWindows(c.op)) }
 
 func maxPoolGradient(c call) *graph.Node {
-	return pooled(c, func(x []*graph.Node, windows []nn.Window) *graph.Node {
-		return nn.SelectAndScatter(graph.OpMax, x[0], x[2], windows)
-	})
+	return nn.SelectAndScatter(graph.OpMax, c.args[0], c.args[2], poolWindows(c.op))
 }
 
 func averagePool(c call) *graph.Node {
-	return pooled(c, func(x []*graph.Node, windows []nn.Window) *graph.Node {
-		return overWidth(c, nn.ReduceWindow(graph.OpAdd, x[0], windows))
-	})
+	return overWidth(c, nn.ReduceWindow(graph.OpAdd, c.args[0], poolWindows(c.op)))
 }
 
 func averagePoolGradient(c call) *graph.Node {
