@@ -36,6 +36,7 @@ func (s *suite) convolutions() {
 		{"long-strided", f32, []int{1, 3, 9, 95}, 70, 1, []nn.Window{{Size: 5, Stride: 2}, {Size: 3, Stride: 2}}},
 		{"deep", f32, []int{7, 5, 32, 31}, 20, 1, []nn.Window{{Size: 30}, {Size: 29}}},
 		{"transposed-wide", dotTypes, []int{2, 3, 4, 9}, 17, 1, []nn.Window{{Size: 4, InputDilation: 2, Before: 2, After: 2}, {Size: 3, InputDilation: 2, Before: 1, After: 2}}},
+		{"narrow-groups", f32, []int{2, 12, 3, 13}, 15, 3, []nn.Window{same, same}},
 		{"few-filters", f32, []int{1, 20, 9, 21}, 3, 1, []nn.Window{same, same}},
 		{"volume", f32, []int{1, 2, 4, 5, 6}, 3, 1, []nn.Window{same, {Size: 2}, same}},
 	} {

@@ -83,6 +83,9 @@ func (n nest) matrixProduct() *graph.Node {
 		for len(columns) > 0 && columns[0].output > rows[0].output && trips(columns[1:]) >= minColumns {
 			groups, columns = outermostFirst(inOutput, slices.Concat(groups, columns[:1])...), columns[1:]
 		}
+	} else if len(groups) > 0 && len(rows) > 1 && trips(columns) < minColumns && rows[len(rows)-1].size >= manyChannels && groups[0].input < rows[len(rows)-1].input {
+		// Narrow groups share cache lines, so all of them take a line of the image before the next.
+		groups, rows = slices.Concat(rows[:len(rows)-1], groups), rows[len(rows)-1:]
 	}
 	product := graph.Dot(
 		graph.Reshape(left(slices.Concat(groups, rows, n.taps)), trips(groups), trips(rows), trips(n.taps)), []int{2}, []int{0},
