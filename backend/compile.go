@@ -7,8 +7,9 @@
 package backend
 
 import (
+	"cmp"
 	"fmt"
-	"log"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -30,8 +31,9 @@ type Stats struct {
 	Kernels      int           // fusion groups, each run as one kernel
 	CacheHits    int           // kernels that had been compiled before
 	ArenaBytes   int           // working memory of one run
-	CompileTime  time.Duration // without ConstantTime
+	CompileTime  time.Duration // without ConstantTime and TuneTime
 	ConstantTime time.Duration // spent folding constants and packing weights
+	TuneTime     time.Duration // spent searching for schedules
 	Compressed   int           // matrices of weights that the options have narrowed
 	Sparse       int           // matrices of weights that are read without their zeros
 	WeightBytes  int           // of constants and frozen parameters, in the form that a run reads
@@ -41,6 +43,12 @@ type Stats struct {
 // Compile compiles the part of g that the outputs need. A run takes all of g's
 // parameters, in order. The executable does not keep g.
 func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, error) {
+	return CompileWith(g, outputs, opts, nil)
+}
+
+// CompileWith is Compile with schedules that override those of the cost model and
+// of any file. An illegal one is an error, and one that names no group of g is unused.
+func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules Schedules) (*Executable, error) {
 	opts, err := opts.Resolve()
 	if err != nil {
 		return nil, err
@@ -57,6 +65,10 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, fusion: opts.Fusion,
 		traversal: rewrite.Traversal{Edges: opts.Edges, Frontier: opts.Frontier, Threads: opts.Threads},
 		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"}, derived: newDerivations(g.Parameters())}
+	c.options, c.budget = opts, cmp.Or(opts.Budget, defaultBudget)
+	if c.scheduling, err = newScheduling(opts, schedules); err != nil {
+		return nil, err
+	}
 	e := newExecutable(f)
 	if e.program, err = c.compile(f, c.newScope(c.derived.graph.Parameters())); err == nil {
 		err = c.derive(e)
@@ -66,15 +78,18 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 	}
 	if c.stats.Compressed = len(c.derived.compressed); c.stats.Compressed == 0 && c.derived.passedOver != "" {
 		warning.Do(func() {
-			log.Printf("kiln: weights=%s has no effect on parameter %s, which is neither frozen nor a constant", opts.Weights, c.derived.passedOver)
+			slog.Warn(fmt.Sprintf("kiln: weights=%s has no effect on parameter %s, which is neither frozen nor a constant", opts.Weights, c.derived.passedOver))
 		})
 	}
 	if c.mayBeSparse {
-		e.pruning = newPruning(f, e.derivers, opts)
+		e.pruning = newPruning(f, e.derivers, opts, schedules)
 	}
 	c.stats.ArenaBytes = e.program.arena
-	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime
-	e.stats = c.stats
+	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime - c.stats.TuneTime
+	e.stats, e.schedules = c.stats, c.scheduling.used
+	if err := c.report(); err != nil {
+		return nil, err
+	}
 	return e, nil
 }
 
@@ -87,6 +102,11 @@ type compiler struct {
 	stats   Stats
 
 	mayBeSparse bool // some frozen weights, if they have enough zeros
+
+	options    Options
+	scheduling *scheduling
+	budget     time.Duration // that is left for tuning
+	accounts   []*account    // of each function, if the options ask what has been decided
 
 	precision rewrite.Precision
 	traversal rewrite.Traversal
@@ -105,6 +125,7 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
+	account := c.newAccount(f)
 	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Halves: c.target.Description().Halves,
 		Unfused: c.fusion == "off", Vertical: c.fusion == "vertical"})
 	schedule.Propose(source, c.target.Description(), c.threads)
@@ -112,6 +133,11 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 		return nil, err
 	}
 	memplan.Assign(source)
+	if s != nil {
+		if err := c.adjust(source); err != nil {
+			return nil, err
+		}
+	}
 	if err := source.Verify(); err != nil {
 		return nil, err
 	}
@@ -121,6 +147,9 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	}
 	if s != nil {
 		c.stats.count(source)
+	}
+	if account != nil {
+		account.Plan = source
 	}
 	p := &program{arena: source.Arena, donors: source.Donors, seats: 1}
 	for i, donors := range p.donors {
@@ -160,17 +189,26 @@ func (c *compiler) phase(p *program, groups []*plan.Group, kernels map[*plan.Gro
 }
 
 func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
-	p.scratch = max(p.scratch, memory.Align(k.Scratch()))
 	s, err := c.bind(p, k.arguments)
+	return p.withKernel(s, g, k), err
+}
+
+// withKernel completes a step that has its buffers.
+func (p *program) withKernel(s step, g *plan.Group, k *kernel) step {
+	p.scratch = max(p.scratch, memory.Align(k.Scratch()))
 	s.kernel, s.tasks, s.chain, s.cycles = k.Kernel, g.Tasks(), g.Chain(), g.Schedule.Cycles
-	return s, err
+	return s
+}
+
+func newBinding(v plan.Part) binding {
+	return binding{level: v.Level, at: v.Memory().At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
 }
 
 // bind adds parts of values to a program's buffers, and returns a step that has them.
 func (c *compiler) bind(p *program, parts []plan.Part) (s step, err error) {
 	s = step{first: len(p.buffers), end: len(p.buffers) + len(parts)}
 	for _, v := range parts {
-		b := binding{level: v.Level, at: v.Memory().At, first: v.First * v.DType.Size(), end: v.End * v.DType.Size(), literal: v.Literal}
+		b := newBinding(v)
 		if n := c.scope.stored(v.Value); n != nil {
 			b.level, b.at = derivedLevel, c.derived.slot(n)
 		} else if v.Packing != nil && v.Packing.Sparse == nil {

@@ -15,6 +15,7 @@ type Executable struct {
 	names           []string // of the inputs
 	inputs, outputs []layouts.Shape
 	stats           Stats
+	schedules       Schedules
 	program         *program
 	derived         []*graph.Literal // those of the derived values that come from constants
 	derivers        []*deriver

@@ -68,7 +68,9 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 			var cached bool
 			if cached, l.err = l.compile(g, values[i], c.target); l.err != nil {
 				byGroup.Remove(key)
-			} else if !cached {
+				return nil
+			}
+			if l.kernel = label(l.kernel, g); !cached {
 				fresh.Add(1)
 			}
 			return nil

@@ -6,8 +6,8 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kiln/kiln/internal/microkernels/targets"
 	"github.com/kiln/kiln/internal/team"
@@ -52,107 +52,73 @@ type Options struct {
 	Edges string
 	// Frontier is "auto", the default, "list" or "bitmap": how a loop over a graph holds its active vertices.
 	Frontier string
+	// Schedules is the path of a file of schedules, which take the place of the cost model's.
+	// "random" or "random:7" gives every group a random legal one, to check that results do not depend on it.
+	Schedules string
+	// Tune is the path of such a file that Compile also adds to: it searches for the
+	// fastest schedule of each group that has none yet for this machine.
+	Tune string
+	// Budget is about the longest that one compilation searches. The default is 10 seconds.
+	Budget time.Duration
+	// Explain is the path of a folder, in which Compile writes a page about each executable.
+	Explain string
+	// Verbose is "on" or "off", the default. It logs the target and each kernel through log/slog.
+	// "off" also overrides KILN_OPTIONS for the three paths.
+	Verbose string
 }
 
 // ParseOptions reads options written as in "threads=2,isa=avx2".
 func ParseOptions(text string) (Options, error) {
 	var o Options
+	table := o.table()
 	for field := range strings.SplitSeq(text, ",") {
 		if strings.TrimSpace(field) == "" {
 			continue
 		}
 		name, value, _ := strings.Cut(field, "=")
-		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		var err error
-		switch name {
-		case "threads":
-			o.Threads, err = parseThreads(value)
-		case "isa":
-			o.ISA, err = value, checkChoice(name, value, targets.Names())
-		case "fusion":
-			o.Fusion, err = value, checkChoice(name, value, []string{"on", "off", "vertical"})
-		case "winograd":
-			o.Winograd, err = value, checkChoice(name, value, switches)
-		case "frozen":
-			o.Frozen = cmp.Or(value, "on")
-			err = checkChoice(name, o.Frozen, switches)
-		case "weights":
-			o.Weights, err = value, checkChoice(name, value, weightFormats)
-		case "math":
-			o.Math, err = value, checkChoice(name, value, mathFormats)
-		case "spill":
-			o.Spill, err = value, checkChoice(name, value, []string{"auto", "on", "off"})
-		case "edges":
-			o.Edges, err = value, checkChoice(name, value, []string{"auto", "push", "pull", "blocked"})
-		case "frontier":
-			o.Frontier, err = value, checkChoice(name, value, []string{"auto", "list", "bitmap"})
-		default:
-			err = fmt.Errorf("kiln: unknown option %q; the options are threads=1…%d, isa=%s, fusion=on|off|vertical, frozen=on|off, winograd=on|off, edges=auto|push|pull|blocked, frontier=auto|list|bitmap, weights=%s, math=%s and spill=auto|on|off",
-				name, maxThreads, strings.Join(targets.Names(), "|"), strings.Join(weightFormats, "|"), strings.Join(mathFormats, "|"))
+		name = strings.TrimSpace(name)
+		i := slices.IndexFunc(table, func(row option) bool { return row.name == name })
+		if i < 0 {
+			var all []string
+			for _, row := range table {
+				all = append(all, row.name+"="+row.pattern)
+			}
+			return Options{}, fmt.Errorf("kiln: unknown option %q; the options are %s", name, strings.Join(all, ", "))
 		}
-		if err != nil {
+		if err := table[i].set(strings.TrimSpace(value)); err != nil {
 			return Options{}, err
 		}
 	}
 	return o, nil
 }
 
-func parseThreads(value string) (int, error) {
-	n, err := strconv.Atoi(value)
-	if err != nil || n < 1 || n > maxThreads {
-		return 0, fmt.Errorf("kiln: bad value %q for option threads; it takes a number from 1 to %d", value, maxThreads)
-	}
-	return n, nil
-}
-
-var (
-	switches      = []string{"on", "off"}
-	weightFormats = []string{"off", "bf16", "int8", "int4"} // ever narrower
-	mathFormats   = weightFormats[:3]
-)
-
-func checkChoice(option, value string, choices []string) error {
-	if !slices.Contains(choices, value) {
-		return fmt.Errorf("kiln: bad value %q for option %s; it takes one of %s", value, option, strings.Join(choices, ", "))
-	}
-	return nil
-}
-
-// Resolve returns the options that take effect on this machine, with every
-// field set.
+// Resolve returns the options that take effect on this machine. Every field is set,
+// but for those from Schedules on, which are off unless they are given.
 func (o Options) Resolve() (Options, error) {
-	defaults, err := ParseOptions(os.Getenv(OptionsVariable))
+	environment, err := ParseOptions(os.Getenv(OptionsVariable))
 	if err != nil {
 		return Options{}, fmt.Errorf("%w (in %s)", err, OptionsVariable)
 	}
-	if _, err := ParseOptions(o.String()); err != nil {
-		return Options{}, err
+	defaults := environment.table()
+	for i, row := range o.table() {
+		if text := cmp.Or(row.text(), defaults[i].text(), row.fallback); text != "" {
+			if err := row.set(text); err != nil {
+				return Options{}, err
+			}
+		}
 	}
-	weights, math := cmp.Or(o.Weights, defaults.Weights, "off"), cmp.Or(o.Math, defaults.Math, "off")
-	return Options{
-		Threads:  min(cmp.Or(o.Threads, defaults.Threads, maxThreads), runtime.GOMAXPROCS(0)),
-		ISA:      targets.Best(cmp.Or(o.ISA, defaults.ISA)).Description().Name,
-		Fusion:   cmp.Or(o.Fusion, defaults.Fusion, "on"),
-		Frozen:   cmp.Or(o.Frozen, defaults.Frozen, "off"),
-		Weights:  weightFormats[max(slices.Index(weightFormats, weights), slices.Index(weightFormats, math))],
-		Math:     math,
-		Winograd: cmp.Or(o.Winograd, defaults.Winograd, "on"),
-		Spill:    cmp.Or(o.Spill, defaults.Spill, "auto"),
-		Edges:    cmp.Or(o.Edges, defaults.Edges, "auto"),
-		Frontier: cmp.Or(o.Frontier, defaults.Frontier, "auto"),
-	}, nil
+	o.Threads = min(o.Threads, runtime.GOMAXPROCS(0))
+	o.ISA = targets.Best(o.ISA).Description().Name
+	o.Weights = weightFormats[max(slices.Index(weightFormats, o.Weights), slices.Index(weightFormats, o.Math))]
+	return o, nil
 }
 
 // String writes the options that are set, as ParseOptions reads them.
 func (o Options) String() string {
 	var fields []string
-	if o.Threads != 0 {
-		fields = append(fields, fmt.Sprint("threads=", o.Threads))
-	}
-	for _, field := range [][2]string{{"isa", o.ISA}, {"fusion", o.Fusion}, {"frozen", o.Frozen}, {"weights", o.Weights}, {"math", o.Math}, {"winograd", o.Winograd}, {"spill", o.Spill},
-		{"edges", o.Edges}, {"frontier", o.Frontier}} {
-		if field[1] != "" {
-			fields = append(fields, field[0]+"="+field[1])
+	for _, row := range o.table() {
+		if text := row.text(); text != "" {
+			fields = append(fields, row.name+"="+text)
 		}
 	}
 	return strings.Join(fields, ",")

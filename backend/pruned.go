@@ -16,9 +16,10 @@ import (
 
 // pruning is what an executable keeps for that.
 type pruning struct {
-	function graph.Function
-	options  Options
-	inputs   []int // the large ones that weights come from
+	function  graph.Function
+	options   Options
+	schedules Schedules
+	inputs    []int // the large ones that weights come from
 }
 
 // variants holds the executables for a buffer's present contents, as the first of a pruning's inputs.
@@ -35,9 +36,9 @@ type variant struct {
 }
 
 // newPruning returns nil if keeping f would hold on to large constants.
-func newPruning(f graph.Function, derivers []*deriver, opts Options) *pruning {
+func newPruning(f graph.Function, derivers []*deriver, opts Options, schedules Schedules) *pruning {
 	const large, mostConstant = 1 << 12, 1 << 24 // bytes
-	p, constant := &pruning{function: withConstants(f, nil), options: opts}, 0
+	p, constant := &pruning{function: withConstants(f, nil), options: opts, schedules: schedules.clone()}, 0
 	for _, k := range derivers {
 		for _, i := range k.inputs {
 			if shape := f.Graph.Parameters()[i].Shape; shape.Bytes() > large && shape.DType.Is(layouts.Number) && !slices.Contains(p.inputs, i) {
@@ -114,7 +115,7 @@ func (p *pruning) add(owner *variants, inputs []*Buffer) *variant {
 	}
 	if len(literals) > 0 { // on an error, the dense form runs, and reports it if it shares the cause
 		f := withConstants(p.function, literals)
-		if e, err := Compile(f.Graph, f.Outputs, p.options); err == nil && e.stats.Sparse > 0 {
+		if e, err := CompileWith(f.Graph, f.Outputs, p.options, p.schedules); err == nil && e.stats.Sparse > 0 {
 			v.executable, e.pruning = e, nil
 		}
 	}

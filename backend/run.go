@@ -73,12 +73,17 @@ func (f *frame) finish() error {
 	return nil
 }
 
-// run computes f.outputs from f.inputs, with a block of working memory.
-func (f *frame) run(block []byte) error {
+// locate finds the address of each buffer, given a block of working memory.
+func (f *frame) locate(block []byte) {
 	f.block = block
 	for i := range f.buffers {
 		f.addresses[i] = unsafe.Pointer(unsafe.SliceData(f.bytes(&f.buffers[i])))
 	}
+}
+
+// run computes f.outputs from f.inputs.
+func (f *frame) run(block []byte) error {
+	f.locate(block)
 	for i := range f.phases {
 		ph := &f.phases[i]
 		f.phase = ph

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kiln/kiln/bench/internal/limits"
+	"github.com/kiln/kiln/internal/microkernels/limits"
 )
 
 // The benchmark starts its own executable, which here is the test's.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/backend"
-	"github.com/kiln/kiln/bench/internal/limits"
 	"github.com/kiln/kiln/bench/internal/workload"
+	"github.com/kiln/kiln/internal/microkernels/limits"
 )
 
 func main() {

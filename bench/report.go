@@ -14,9 +14,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/kiln/kiln/bench/internal/engines"
-	"github.com/kiln/kiln/bench/internal/limits"
 	"github.com/kiln/kiln/bench/internal/table"
 	"github.com/kiln/kiln/bench/internal/workload"
+	"github.com/kiln/kiln/internal/microkernels/limits"
 )
 
 // row is one workload's results.

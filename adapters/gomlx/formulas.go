@@ -32,7 +32,7 @@ func (f *formulas) evaluate(n *graph.Node) (*graph.Literal, error) {
 		return f.values[n], nil
 	}
 	// Arithmetic on a few sizes is not worth machine code.
-	compiled, err := backend.Compile(f.graph, []*graph.Node{n}, backend.Options{ISA: "portable", Threads: 1})
+	compiled, err := backend.Compile(f.graph, []*graph.Node{n}, backend.Options{ISA: "portable", Threads: 1, Schedules: "off", Tune: "off", Explain: "off", Verbose: "off"})
 	if err != nil {
 		return nil, err
 	}

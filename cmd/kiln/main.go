@@ -1,5 +1,6 @@
-// Command kiln checks kiln on the machine that runs it.
+// Command kiln describes and checks kiln on the machine that runs it.
 //
+//	kiln info
 //	kiln conformance [-run regexp] [-cost n] [-part i/n] [-targets list] [-seed n] [-graphs n] [-quick] [-emulated]
 package main
 
@@ -11,7 +12,7 @@ import (
 	"os"
 )
 
-var errUsage = errors.New("usage: kiln conformance [flags]; -help lists the flags")
+var errUsage = errors.New("usage: kiln info, or kiln conformance [flags]; -help lists the flags")
 
 func main() {
 	if err := run(os.Args[1:], os.Stdout); err != nil && !errors.Is(err, flag.ErrHelp) {
@@ -21,6 +22,9 @@ func main() {
 }
 
 func run(args []string, out io.Writer) error {
+	if len(args) == 1 && args[0] == "info" {
+		return info(out)
+	}
 	if len(args) == 0 || args[0] != "conformance" {
 		return errUsage
 	}

@@ -87,7 +87,8 @@ func (a *adjuster) toggle(name string, on bool) bool {
 
 func (a *adjuster) adjust() {
 	switch l, t := a.Loops[0], &a.Schedule.Tiles[0]; {
-	case l.Scatters(): // whose order of points is part of the result
+	case l.Scatters():
+		a.scattered(l, t)
 	case l.Segments != nil:
 		a.segmented(l, t)
 	default:
@@ -156,8 +157,7 @@ func (a *adjuster) productTile(l *plan.Loop, t *plan.Tiles) {
 		return
 	}
 	if l.Dot.Groups == nil {
-		packed := slices.ContainsFunc(l.Dot.Right.All(), func(r *plan.Term) bool { return r.From.Value != nil && r.From.Value.Packing != nil })
-		unit, name := a.lanes, "a vector"
+		packed, unit, name := isPacked(l), a.lanes, "a vector"
 		if packed {
 			unit, name = t.Matmul.Panel, "a packed panel"
 		}
@@ -171,6 +171,10 @@ func (a *adjuster) productTile(l *plan.Loop, t *plan.Tiles) {
 		a.choose("unroll", &t.Sizes[k], powersOfTwo(1, mostUnroll))
 	}
 	t.Matmul.Repack = a.toggle("repack", t.Matmul.Repack)
+}
+
+func isPacked(l *plan.Loop) bool {
+	return slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool { return r.From.Value.Packing != nil })
 }
 
 func isSparse(t *plan.Tiles) bool {
@@ -247,8 +251,24 @@ func (a *adjuster) overlapped() {
 }
 
 func (a *adjuster) segmented(l *plan.Loop, t *plan.Tiles) {
-	const farthest = 128 // edges
 	a.choose("tile"+strconv.Itoa(t.Lane), &t.Sizes[t.Lane], powersOfTwo(a.lanes, a.Registers/2*a.lanes))
 	a.choose("chunk0", &a.Schedule.Chunks[0], upTo(l.Space[0]))
-	a.choose("lead", &t.Lead, domain{most: farthest})
+	a.choose("lead", &t.Lead, leads)
+}
+
+var leads = domain{most: 128} // in edges
+
+// scattered offers only what leaves the order of updates alone.
+func (a *adjuster) scattered(l *plan.Loop, t *plan.Tiles) {
+	const mostOwners = 256
+	if a.Schedule.Owners == 0 { // its tasks run in turn
+		return
+	}
+	if t.Lane > l.EdgeAxis() {
+		a.choose("chunk"+strconv.Itoa(t.Lane), &a.Schedule.Chunks[t.Lane], steps(l.Space[t.Lane], t.Sizes[t.Lane], "the tile"))
+	}
+	a.choose("owners", &a.Schedule.Owners, upTo(max(min(l.Stores[0].To.Windows, mostOwners), 1)))
+	if t.Lane >= l.EdgeAxis() {
+		a.choose("lead", &t.Lead, leads)
+	}
 }

@@ -1,5 +1,5 @@
 // Package limits measures how fast the machine can multiply and add, and how fast
-// it can read main memory, with generated kernels on all cores.
+// it can read main memory, with generated kernels.
 package limits
 
 import (
@@ -35,22 +35,26 @@ const (
 	lineFloats  = memory.Alignment / 4
 )
 
-// Measure takes each rate as the best of several tries.
-func Measure() (Machine, error) {
-	t := targets.Best("avx512")
+// Measure takes each rate on all cores, as the best of several tries.
+func Measure() (Machine, error) { return measure(targets.Best("avx512"), runtime.GOMAXPROCS(0), 1) }
+
+// Glance is a rougher Measure, which takes less time and memory.
+func Glance(t target.Target, threads int) (Machine, error) { return measure(t, threads, 4) }
+
+func measure(t target.Target, threads, haste int) (Machine, error) {
 	m := Machine{ISA: t.Description().Name}
-	data := memory.New(streamBytes)
+	data := memory.New(streamBytes / haste)
 	// Pages that were never written all share one page of zeros.
 	for i := 0; i < len(data); i += 4096 {
 		data[i+3] = 0x3f
 	}
 	var err error
-	if m.Operations, err = multiplyAdds(t.Description()).bestRate(t, data); err != nil {
+	if m.Operations, err = multiplyAdds(t.Description(), 256*threads/haste/haste).bestRate(t, data, threads, 20/haste); err != nil {
 		return m, err
 	}
 	for _, streams := range []int{1, 2, 4, 8} {
 		for _, ahead := range []int{0, 32 * lineFloats} {
-			rate, err := reads(t.Description(), streams, ahead).bestRate(t, data)
+			rate, err := reads(t.Description(), streams, ahead, len(data)/taskBytes).bestRate(t, data, threads, 4/haste)
 			if err != nil {
 				return m, err
 			}
@@ -62,22 +66,22 @@ func Measure() (Machine, error) {
 
 // probe is a kernel that reads one buffer, and does the same work in each task.
 type probe struct {
-	fn                 *ir.Func
-	tasks, work, tries int
+	fn          *ir.Func
+	tasks, work int
 }
 
 // multiplyAdds runs independent chains, enough of them to fill the pipes.
-func multiplyAdds(d target.Description) probe {
+func multiplyAdds(d target.Description, tasks int) probe {
 	lanes, chains := d.Lanes(4), d.Registers*3/4
 	fn := accumulate(lanes, chains, chainSteps, func(b *ir.Builder, data ir.Buffer, _ ir.Value) step {
 		x, y := b.Load(data, b.Int(0), lanes), b.Load(data, b.Int(lanes), lanes)
 		return func(_ ir.Value, _ int, sum ir.Value) ir.Value { return b.MulAdd(x, y, sum) }
 	})
-	return probe{fn, 256 * runtime.GOMAXPROCS(0), 2 * lanes * chains * chainSteps, 20}
+	return probe{fn, tasks, 2 * lanes * chains * chainSteps}
 }
 
 // reads sums several streams, and prefetches some elements ahead of each, if any.
-func reads(d target.Description, streams, ahead int) probe {
+func reads(d target.Description, streams, ahead, tasks int) probe {
 	// An odd number of lines keeps the streams in different sets of the cache.
 	lanes, lines := d.Lanes(4), taskBytes/memory.Alignment/streams-1
 	fn := accumulate(lanes, streams, lines, func(b *ir.Builder, data ir.Buffer, task ir.Value) step {
@@ -92,7 +96,7 @@ func reads(d target.Description, streams, ahead int) probe {
 			return sum
 		}
 	})
-	return probe{fn, streamBytes / taskBytes, streams * lines * memory.Alignment, 4}
+	return probe{fn, tasks, streams * lines * memory.Alignment}
 }
 
 // step advances one of the sums of a loop.
@@ -123,18 +127,18 @@ func accumulate(lanes, chains, steps int, begin func(b *ir.Builder, data ir.Buff
 }
 
 // bestRate returns the most work per second that any try reached.
-func (p probe) bestRate(t target.Target, data []byte) (float64, error) {
+func (p probe) bestRate(t target.Target, data []byte, threads, tries int) (float64, error) {
 	kernel, err := t.Compile(p.fn)
 	if err != nil {
 		return 0, err
 	}
 	buffers := []unsafe.Pointer{unsafe.Pointer(&data[0])}
 	best := 0.0
-	for range p.tries {
+	for range tries {
 		var claimed atomic.Int64
 		var workers sync.WaitGroup
 		start := time.Now()
-		for range runtime.GOMAXPROCS(0) {
+		for range threads {
 			workers.Go(func() {
 				scratch := unsafe.Pointer(&memory.New(kernel.Scratch())[0])
 				for end := int(claimed.Add(1)); end <= p.tasks; end = int(claimed.Add(1)) {
