@@ -53,15 +53,23 @@ func gomlxLayers(scope *model.Scope, layers []layer) func(*graph.Node) *graph.No
 	var weights, biases []*model.Variable
 	for i, l := range layers {
 		scope := scope.In("layer%d", i)
-		weights = append(weights, scope.VariableWithValue("weights", tensors.FromFlatDataAndDimensions(l.weights, l.inputs, l.outputs)))
+		weights = append(weights, scope.VariableWithValue("weights", tensors.FromFlatDataAndDimensions(l.weights, l.dims()...)))
 		biases = append(biases, scope.VariableWithValue("bias", l.bias))
 	}
 	return func(x *graph.Node) *graph.Node {
-		for i := range layers {
+		for i, l := range layers {
 			if i > 0 {
 				x = activation.Relu(x)
 			}
-			x = nn.Dense(x, weights[i].NodeValue(x), biases[i].NodeValue(x), compute.DenseLayoutInputOutputs)
+			w, b := weights[i].NodeValue(x), biases[i].NodeValue(x)
+			if l.side == 0 {
+				x = nn.Dense(graph.Reshape(x, batchSize, l.inputs), w, b, compute.DenseLayoutInputOutputs)
+				continue
+			}
+			// GoMLX has the channels last, and the layers have them first.
+			x = graph.TransposeAllAxes(graph.Reshape(x, batchSize, l.inputs, l.side, l.side), 0, 2, 3, 1)
+			x = graph.Add(graph.Convolve(x, graph.TransposeAllAxes(w, 2, 3, 1, 0)).PadSame().Done(), graph.ExpandLeftToRank(b, 4))
+			x = graph.TransposeAllAxes(graph.MaxPool(x).Window(2).Done(), 0, 3, 1, 2)
 		}
 		return x
 	}

@@ -26,7 +26,8 @@ type gorgoniaModel struct {
 func gorgoniaOn[Machine G.VM](newMachine func(*G.ExprGraph, ...G.VMOpt) Machine) func([]layer) (classifier, error) {
 	return func(layers []layer) (classifier, error) {
 		g := G.NewGraph()
-		images := G.NewMatrix(g, G.Float32, G.WithName("images"), G.WithShape(batchSize, layers[0].inputs))
+		pixels := layers[0].inputs * max(layers[0].side*layers[0].side, 1)
+		images := G.NewMatrix(g, G.Float32, G.WithName("images"), G.WithShape(batchSize, pixels))
 		logits, weights := gorgoniaLayers(images, layers)
 
 		targets := G.NewMatrix(g, G.Float32, G.WithName("targets"), G.WithShape(logits.Shape()...))
@@ -50,10 +51,17 @@ func gorgoniaLayers(x *G.Node, layers []layer) (logits *G.Node, weights G.Nodes)
 		if i > 0 {
 			x = G.Must(G.Rectify(x))
 		}
-		w := G.NodeFromAny(x.Graph(), matrix(l.weights, l.inputs), G.WithName(fmt.Sprint("weights", i)))
+		w := G.NodeFromAny(x.Graph(), tensor.New(tensor.WithShape(l.dims()...), tensor.WithBacking(l.weights)), G.WithName(fmt.Sprint("weights", i)))
 		b := G.NodeFromAny(x.Graph(), matrix(l.bias, 1), G.WithName(fmt.Sprint("bias", i)))
-		x = G.Must(G.BroadcastAdd(G.Must(G.Mul(x, w)), b, nil, []byte{0}))
 		weights = append(weights, w, b)
+		if l.side == 0 {
+			x = G.Must(G.BroadcastAdd(G.Must(G.Mul(reshape(x, batchSize, l.inputs), w)), b, nil, []byte{0}))
+			continue
+		}
+		ones := []int{1, 1}
+		x = G.Must(G.Conv2d(reshape(x, batchSize, l.inputs, l.side, l.side), w, tensor.Shape{kernelSide, kernelSide}, ones, ones, ones))
+		x = G.Must(G.BroadcastAdd(x, reshape(b, 1, l.outputs, 1, 1), nil, []byte{0, 2, 3}))
+		x = G.Must(G.MaxPool2D(x, tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2}))
 	}
 	return x, weights
 }
@@ -86,6 +94,13 @@ func (m *gorgoniaModel) scores(images []float32) ([]float32, error) {
 		return nil, err
 	}
 	return m.logits.Value().Data().([]float32), nil
+}
+
+func reshape(x *G.Node, dims ...int) *G.Node {
+	if x.Shape().Eq(dims) {
+		return x
+	}
+	return G.Must(G.Reshape(x, dims))
 }
 
 func matrix(flat []float32, rows int) *tensor.Dense {

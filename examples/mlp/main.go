@@ -3,6 +3,7 @@
 //
 //	go run ./examples/mlp
 //	go run ./examples/mlp -host gorgonia -data DIR
+//	go run ./examples/mlp -convolve -compare=false -data DIR
 //
 // gomlx.go and gorgonia.go each hold the whole model for one host.
 package main
@@ -30,6 +31,7 @@ type config struct {
 	epochs     int
 	seed       uint64
 	compare    bool
+	convolve   bool
 }
 
 func main() {
@@ -39,6 +41,7 @@ func main() {
 	flag.IntVar(&c.epochs, "epochs", 3, "passes over the training images")
 	flag.Uint64Var(&c.seed, "seed", 1, "seed for the first weights and the order of the images")
 	flag.BoolVar(&c.compare, "compare", true, "train on the host's default engine as well")
+	flag.BoolVar(&c.convolve, "convolve", false, "put two convolutions before the dense layers")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "mlp: unexpected argument %q\n", flag.Arg(0))

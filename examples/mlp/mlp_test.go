@@ -31,6 +31,24 @@ func TestEveryEngineLearnsTheSame(t *testing.T) {
 	}
 }
 
+func TestTheHostsConvolveAlike(t *testing.T) {
+	data := makeUpData()
+	var accuracies []float64
+	for _, e := range []engine{gomlxEngines[0], gorgoniaEngines[0]} {
+		r, err := measure(e, data, config{epochs: 3, convolve: true}, io.Discard)
+		if err != nil {
+			t.Fatalf("%s: %v", e.host, err)
+		}
+		accuracies = append(accuracies, r.accuracy)
+	}
+	if accuracies[0] < 0.2 || math.Abs(accuracies[0]-accuracies[1]) > 0.03 { // twice chance: these images have no local structure
+		t.Errorf("the accuracies are %v", accuracies)
+	}
+	if err := run(config{host: "both", data: folder(t, "", nil), epochs: 1, convolve: true}, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), "square") {
+		t.Errorf("got %v, want an error about square images", err)
+	}
+}
+
 func TestBadFlags(t *testing.T) {
 	for want, c := range map[string]config{"-host": {host: "xla", epochs: 1}, "-epochs": {host: "both"}} {
 		if err := run(c, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
