@@ -63,7 +63,7 @@ func keepsTiles(loops []*plan.Loop, shared []int) bool {
 			return false
 		}
 	}
-	return few || !whole || skips(loops)
+	return few || !whole || skips(loops) || byHeads(loops, rows)
 }
 
 // pays reports whether bands can be tall enough, and leave work for every thread.
@@ -72,9 +72,12 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 	if outgrows(loops[0]) && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights || skips(loops) {
 		return true
 	}
+	if byHeads(loops, rows) {
+		return rows >= 2*f.Threads
+	}
 	tallest := load.Tallest(rows, f.Cache)
-	fetching := load.Weights
-	if f.weights > f.Cache*f.Threads { // they come from beyond the cores' own caches
+	fetching, turnover := load.Weights, plan.Turnover(loops, max(load.Weights, f.weights))
+	if turnover > f.Cache*f.Threads { // they come from beyond the cores' own caches
 		fetching *= 4
 	}
 	if load.Products+fetching > smallProducts {
@@ -92,7 +95,7 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		whole = false
 		needed := tallBand
 		weights, _ := l.Weights()
-		if max(load.Weights, f.weights) <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
+		if turnover <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
 			needed = fewRows / 2
 		} else if m == 0 { // the threads could have had a part of the weights each
 			needed *= 2
@@ -119,6 +122,24 @@ func weightsOf(live []*graph.Node) int {
 		}
 	}
 	return bytes
+}
+
+// roundsOf returns, for each right operand that several dots share, the most bytes of such operands
+// that are read from one of them to the next.
+func roundsOf(live []*graph.Node) map[*graph.Node]int {
+	rounds, last, total := map[*graph.Node]int{}, map[*graph.Node]int{}, 0
+	for _, n := range live {
+		if n.Kind != graph.KindDot {
+			continue
+		}
+		y := n.Args[1]
+		total += y.Shape.Bytes()
+		if before, seen := last[y]; seen {
+			rounds[y] = max(rounds[y], total-before)
+		}
+		last[y] = total
+	}
+	return rounds
 }
 
 // skips reports whether the loops have bounds, and no product that those do not concern. What they

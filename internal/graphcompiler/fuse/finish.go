@@ -15,26 +15,7 @@ func (f *fuser) finish(outputs []*plan.Value) *plan.Plan {
 		skipMasked(g.Group)
 	}
 	p := &plan.Plan{Donors: f.reuse(outputs)}
-	earliest := make([]int, len(f.groups)) // for the groups that wait for this one
-	for _, g := range f.groups {
-		phase := 0
-		if g.beside != nil {
-			phase = max(earliest[g.beside.id]-1, 0)
-		}
-		for _, other := range g.waitsFor {
-			phase = max(phase, earliest[other.id])
-		}
-		if f.Vertical {
-			phase = len(p.Phases)
-		}
-		if earliest[g.id] = phase; g.Call == nil && len(g.Loops) == 0 {
-			continue
-		}
-		if earliest[g.id]++; phase == len(p.Phases) {
-			p.Phases = append(p.Phases, nil)
-		}
-		p.Phases[phase] = append(p.Phases[phase], g.Group)
-	}
+	p.Phases = f.phases()
 	return p
 }
 

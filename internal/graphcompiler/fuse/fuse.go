@@ -51,6 +51,7 @@ type group struct {
 	waitsFor []*group
 	beside   *group // if set, it runs no earlier than that, so as not to keep its value alive for longer
 	pinned   bool   // a later group counts on its coming first
+	deferred bool   // it may wait for later groups, so as to write over what they read
 }
 
 // Config says what to plan for.
@@ -70,6 +71,7 @@ type fuser struct {
 	groups           []*group
 	copies           map[*graph.Node]int // obstacles, numbered from 1
 	weights          int                 // bytes, in all products
+	rounds           map[*graph.Node]int
 }
 
 type result struct {
@@ -98,10 +100,10 @@ func Plan(p graph.Function, c Config) *plan.Plan {
 			f.results[result{n.Args[0], n.Axes[0]}] = f.store(n, plan.Arena)
 		}
 	}
-	f.weights = weightsOf(live)
+	f.weights, f.rounds = weightsOf(live), roundsOf(live)
 	f.pickRoots(live)
 	f.nestConcats(live)
-	for _, n := range live {
+	for _, n := range settingsFirst(live) {
 		if f.values[n.ID()] != nil && n.Shape.Size() > 0 {
 			f.place(n)
 		}

@@ -44,7 +44,7 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 		f.wrote(g, m.into)
 		return true
 	}
-	return main != latest && try(main, f.follow) || try(latest, f.follow) || !f.Vertical && try(f.sibling(m, alone), f.accompany)
+	return try(f.otherScores(alone), f.addLoop) || main != latest && try(main, f.follow) || try(latest, f.follow) || !f.Vertical && try(f.sibling(m, alone), f.accompany)
 }
 
 // boundsFrom reports whether a group writes a loop's bounds, which have to be ready before its own starts.
@@ -95,7 +95,7 @@ func pin(groups []*group) {
 // follow adds a member to the group that it reads from: to its last loop, or else as a loop of its own.
 func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 	if alone.Dot != nil {
-		return !outgrows(alone) && f.addLoop(g, m, alone)
+		return !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone)
 	}
 	const anyReads = maxTerms
 	if f.merge(g, m, anyReads) {
@@ -112,7 +112,7 @@ func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 func (f *fuser) accompany(g *group, m member, alone *plan.Loop) bool {
 	last := g.Loops[len(g.Loops)-1]
 	if alone.Dot != nil {
-		return last.Dot != nil && !outgrows(alone) && f.addLoop(g, m, alone)
+		return last.Dot != nil && !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone)
 	}
 	return last.Dot == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1)
 }

@@ -42,16 +42,19 @@ func (f *fuser) reuse(outputs []*plan.Value) [][]int {
 }
 
 // overwrite makes a writer wait for all who read v, apart from one group, if
-// that cannot make a cycle.
+// that cannot make a cycle: they all come earlier, or nothing waits for the writer.
 func (f *fuser) overwrite(v *plan.Value, apart, writer *group) bool {
 	for _, g := range slices.Backward(f.readers[v]) {
-		if g != apart && g.id >= writer.id {
-			return false
+		if g != apart && (g.id >= writer.id || g.deferred) {
+			if g == writer || writer.pinned {
+				return false
+			}
+			writer.deferred = true
 		}
 	}
 	for _, g := range f.readers[v] {
 		if g != apart {
-			writer.waitsFor = append(writer.waitsFor, g)
+			writer.waitsFor, g.pinned = append(writer.waitsFor, g), true
 		}
 	}
 	return true

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/layouts"
@@ -60,4 +61,16 @@ func (l *Loop) Writes(v *Value) bool {
 // ReadsFrom reports whether the loop reads what another writes.
 func (l *Loop) ReadsFrom(other *Loop) bool {
 	return slices.ContainsFunc(l.Reads(), func(t *Term) bool { return other.Writes(t.From.Value) })
+}
+
+// Turnover returns the bytes of weights that are read before the loops read theirs again. That
+// is all of a run's, unless they recur within it, as in an unrolled recurrent net.
+func Turnover(loops []*Loop, all int) int {
+	most := 0
+	for _, l := range loops {
+		if l.Dot != nil {
+			most = max(most, cmp.Or(l.Dot.Round, all))
+		}
+	}
+	return most
 }

@@ -8,6 +8,8 @@ type Dot struct {
 	Left, Right *Term
 	Words       layouts.Words // if it is valid, the operands are such words, and the depth counts those
 	Groups      *Groups
+	// Round, if other products read the same weights, is the bytes of weights that are read from one to the next.
+	Round int
 }
 
 // Sum returns the type of the products.

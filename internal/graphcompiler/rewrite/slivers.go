@@ -29,7 +29,13 @@ type padded struct {
 	axis, start, end int
 }
 
-func asPadded(n *graph.Node) (p padded, ok bool) {
+func asPadded(n *graph.Node) (padded, bool) {
+	p, ok := amongZeros(n)
+	return p, ok && p.part.Shape.Size()*sliver <= n.Shape.Size()
+}
+
+// amongZeros is asPadded for a part of any size.
+func amongZeros(n *graph.Node) (p padded, ok bool) {
 	if n.Kind != graph.KindConcat {
 		return p, false
 	}
@@ -44,7 +50,7 @@ func asPadded(n *graph.Node) (p padded, ok bool) {
 		}
 		at = end
 	}
-	return p, p.part != nil && p.part.Shape.Size()*sliver <= n.Shape.Size()
+	return p, p.part != nil
 }
 
 func isSliver(n *graph.Node) bool {
@@ -62,7 +68,7 @@ func isScattered(n *graph.Node) bool {
 func addSlivers(p graph.Function) (graph.Function, error) {
 	noMinusZero := map[*graph.Node]bool{}
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-		if n.Kind != graph.KindElementwise || n.Op != graph.OpAdd {
+		if !isAdd(n) {
 			noMinusZero[n] = isScattered(n)
 			return nil
 		}

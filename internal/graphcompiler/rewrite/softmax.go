@@ -13,15 +13,7 @@ func isExp(n *graph.Node) bool { return n.Op == graph.OpExp }
 // divideLast has a dot take the numerators of a softmax, and divides its results
 // instead, if they are fewer.
 func divideLast(p graph.Function) (graph.Function, error) {
-	uses := make([]int, len(p.Graph.Nodes()))
-	for _, n := range p.Outputs {
-		uses[n.ID()]++
-	}
-	for _, n := range p.Live() {
-		for _, arg := range n.Args {
-			uses[arg.ID()]++
-		}
-	}
+	uses := countUses(p)
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if n.Kind != graph.KindDot || n.Shape.DType.Size() < 4 || uses[n.Args[0].ID()] > 1 || uses[Unshaped(n.Args[0]).ID()] > 1 {
 			return nil

@@ -17,7 +17,7 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 	}
 	scattered := scatteredBeside(p)
 	for _, g := range p.Groups() {
-		s := scheduler{d, threads, d.Lanes(g.Widest()), weights}
+		s := scheduler{d, threads, d.Lanes(g.Widest()), plan.Turnover(g.Loops, weights)}
 		switch {
 		case g.Serial():
 			g.Schedule = s.scatter(g, scattered[g])
@@ -37,7 +37,7 @@ type scheduler struct {
 	target.Description
 	threads int
 	lanes   int
-	weights int // bytes in the right operands of all products
+	weights int // bytes of right operands that are read before the group's own come round again
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -1,0 +1,81 @@
+package backend_test
+
+import (
+	"testing"
+
+	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
+)
+
+// wantAsUnfused compares some outputs with those of a kernel for each node, and returns the bytes of their arena.
+func wantAsUnfused(t *testing.T, outputs ...*graph.Node) int {
+	t.Helper()
+	var inputs []*backend.Buffer
+	for i, p := range outputs[0].Graph().Parameters() {
+		inputs = append(inputs, must(backend.Wrap(normal(uint64(i), p.Shape.Size()), p.Shape.Dims...)))
+	}
+	exe := must(compileWith("threads=2", outputs...))
+	got := must(exe.Run(inputs...))
+	for i, want := range must(must(compileWith("fusion=off", outputs...)).Run(inputs...)) {
+		wantErrorWithin(t, got[i], must(backend.Data[float32](want)), 0, 1e-5)
+	}
+	return exe.Stats().ArenaBytes
+}
+
+func TestAttentionsGradientKeepsNoScores(t *testing.T) {
+	const batch, heads, length, size = 4, 4, 260, 4
+	for _, a := range []nn.Attention{{}, {Causal: true}} {
+		g := graph.New()
+		operand := func() *graph.Node { return g.Parameter("x", f32(batch, heads, length, size)) }
+		query, key, value := operand(), operand(), operand()
+		y := a.Apply(query, key, value)
+		dQuery, dKey, dValue := a.Gradient(query, key, value, graph.Mul(y, y))
+		if arena, scores := wantAsUnfused(t, dQuery, dKey, dValue), 4*batch*heads*length*length; arena > scores/4 {
+			t.Errorf("causal=%v: the arena takes %d bytes, and the scores %d", a.Causal, arena, scores)
+		}
+	}
+}
+
+func TestSharedWeightsGetOneGradient(t *testing.T) {
+	const steps, batch, width = 20, 4, 100
+	g := graph.New()
+	sum := g.Parameter("w", f32(width, width))
+	for range steps {
+		sum = graph.Add(sum, graph.Dot(g.Parameter("x", f32(batch, width)), []int{0}, nil, g.Parameter("dy", f32(batch, width)), []int{0}, nil))
+	}
+	if arena := wantAsUnfused(t, sum); arena > 3*4*steps*batch*width {
+		t.Errorf("the arena takes %d bytes, for a result of %d", arena, sum.Shape.Bytes())
+	}
+}
+
+func TestIndependentBranchesTakeTurnsWithTheArena(t *testing.T) {
+	const branches, side = 8, 2048
+	g := graph.New()
+	var totals []*graph.Node
+	for range branches {
+		large := graph.Barrier(graph.Mul(g.Parameter("x", f32(side, 1)), g.Parameter("y", f32(1, side))))
+		totals = append(totals, graph.Reduce(graph.OpMax, large, 1))
+	}
+	if arena, one := compile(totals...).Stats().ArenaBytes, 4*side*side; arena > 5*one {
+		t.Errorf("the arena takes %d bytes, and one branch's value %d", arena, one)
+	}
+}
+
+// The weights' last reader comes after their update in the graph.
+func TestAnUpdateWaitsToWriteOverItsWeights(t *testing.T) {
+	const size = 200
+	g := graph.New()
+	x, w, u := g.Parameter("x", f32(size, size)), g.Parameter("w", f32(size, size)), g.Parameter("u", f32(size, size))
+	next := graph.Sub(w, graph.MatMul(x, x))
+	exe := compile(next, graph.MatMul(graph.MatMul(u, u), w), graph.Add(u, graph.Transpose(w, 1, 0)))
+	inputs := []*backend.Buffer{filled(1, size, size), filled(2, size, size), filled(0.5, size, size)}
+	place := &inputs[1].Bytes()[0]
+	outputs := must(exe.RunDonating(inputs, []bool{false, true, true}))
+	wantAll(t, outputs[0], 2-size)
+	wantAll(t, outputs[1], size*size/2)
+	wantAll(t, outputs[2], 2.5)
+	if &outputs[0].Bytes()[0] != place {
+		t.Error("the weights have moved")
+	}
+}

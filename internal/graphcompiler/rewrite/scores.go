@@ -1,0 +1,135 @@
+package rewrite
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
+)
+
+// This file keeps attention's scores out of memory, whoever wrote its formula or its gradient.
+
+// isScores reports whether n is a batch of products whose results are no smaller than their operands.
+func isScores(n *graph.Node) bool {
+	return n.Kind == graph.KindDot && n.Shape.Dims[0] > 1 && n.Shape.Size() >= n.Args[0].Shape.Size()+n.Args[1].Shape.Size()
+}
+
+// keepScoresInOrder moves a transposition of scores past the arithmetic on them, until
+// the next dot's cancels it. Each head's values then lie together, as a band needs.
+func keepScoresInOrder(p graph.Function) (graph.Function, error) {
+	inOrder := map[*graph.Node]bool{}
+	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) (next *graph.Node) {
+		i := slices.IndexFunc(args, func(x *graph.Node) bool { return inOrder[Source(x)] && orderOf(x) != nil })
+		switch {
+		case isScores(n):
+			next = g.Clone(n, args...)
+			inOrder[next] = true
+			return next
+		case n.Kind == graph.KindView:
+			return view(args[0], n.Shape.Dims, n.View)
+		case i < 0 || n.Kind != graph.KindElementwise && !foldsRows(n):
+			return nil
+		}
+		order := orderOf(args[i])
+		for j, x := range args {
+			args[j] = permuted(x, order)
+		}
+		if n.Kind == graph.KindReduce {
+			axis := slices.Index(order, n.Axes[0])
+			next, order = graph.Reduce(n.Op, args[0], axis), slices.Delete(order, axis, axis+1)
+		} else {
+			turned := *n
+			turned.Shape.Dims = args[0].Shape.Dims
+			next = g.Clone(&turned, args...)
+		}
+		inOrder[next] = true
+		return sorted(next, order)
+	})
+}
+
+// orderOf returns x's axes in the order of its source's memory, or nil if it is no mere rearrangement of that.
+func orderOf(x *graph.Node) []int {
+	order := axesBelow(x.Shape.Rank())
+	if Unshaped(x).Kind != graph.KindView {
+		return order
+	}
+	long := slices.DeleteFunc(slices.Clone(order), func(a int) bool { return x.Shape.Dims[a] == 1 })
+	for i, a := range slices.SortedFunc(slices.Values(long), func(a, b int) int { return x.View.Strides[b] - x.View.Strides[a] }) {
+		order[long[i]] = a
+	}
+	if Unshaped(permuted(x, order)).Kind == graph.KindView {
+		return nil
+	}
+	return order
+}
+
+func permuted(x *graph.Node, order []int) *graph.Node {
+	dims, strides, from := make([]int, len(order)), make([]int, len(order)), layouts.RowMajor(x.Shape.Dims).Strides
+	for i, a := range order {
+		dims[i], strides[i] = x.Shape.Dims[a], from[a]
+	}
+	return view(x, dims, layouts.Strided{Strides: strides})
+}
+
+// recomputeScores computes scores of so many bytes again, with their softmax, for those who
+// read them after a dot has. That is the backward pass, for which they would have to be kept.
+func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
+	r := recomputer{scores: map[*graph.Node]*graph.Node{}, spent: map[*graph.Node]bool{}, again: map[*graph.Node]*graph.Node{}}
+	newest := map[*graph.Node]int{} // the last dot that a node depends on
+	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) (next *graph.Node) {
+		var scores *graph.Node
+		last := 0
+		for _, arg := range args {
+			scores, last = cmp.Or(scores, r.scores[arg]), max(last, newest[arg])
+		}
+		foreign := func(x *graph.Node) bool { return r.scores[x] != scores && (r.scores[x] != nil || newest[x] >= scores.ID()) }
+		if scores != nil && (n.Kind == graph.KindElementwise || n.Kind == graph.KindView || foldsRows(n)) && !slices.ContainsFunc(args, foreign) {
+			next = g.Clone(n, args...)
+			r.scores[next], newest[next] = scores, last
+			return next
+		}
+		for i, arg := range args {
+			if from := r.scores[arg]; from != nil && arg.Shape.Size() >= from.Shape.Size() { // a number for each row is cheap to keep
+				args[i] = r.afresh(arg)
+			}
+		}
+		next = g.Clone(n, args...)
+		if newest[next] = last; n.Kind == graph.KindDot {
+			if newest[next] = next.ID(); scores != nil {
+				r.spent[scores] = true
+			} else if isScores(n) && n.Shape.Bytes() >= bytes {
+				r.scores[next] = next
+				return next
+			}
+			r.lastDot = next
+		}
+		return next
+	})
+}
+
+// recomputer holds nodes of the new graph.
+type recomputer struct {
+	scores  map[*graph.Node]*graph.Node // that a node comes from, by cheap steps and with nothing newer
+	spent   map[*graph.Node]bool        // scores that have reached a dot
+	again   map[*graph.Node]*graph.Node
+	lastDot *graph.Node
+}
+
+// afresh returns n, or its second computation if it comes from spent scores.
+func (r recomputer) afresh(n *graph.Node) *graph.Node {
+	if !r.spent[r.scores[n]] {
+		return n
+	}
+	if r.again[n] == nil {
+		args := slices.Clone(n.Args)
+		for i, arg := range args {
+			args[i] = r.afresh(arg)
+		}
+		if r.scores[n] == n { // the barrier keeps the two apart, and this one late
+			args[0] = viewedAs(args[0], graph.Barrier(Source(args[0]), r.lastDot))
+		}
+		r.again[n] = n.Graph().Clone(n, args...)
+	}
+	return r.again[n]
+}
