@@ -84,3 +84,17 @@ func (s simplifier) beforeWindows(n, x *graph.Node) *graph.Node {
 	}
 	return nil
 }
+
+// orderKernels copies each fixed kernel that lies in another order than its windows, as
+// one with its taps last does. Folding then makes that copy once, and it can be packed.
+func orderKernels(p graph.Function) (graph.Function, error) {
+	constant := constants(p)
+	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+		if n.Kind != graph.KindDot || !hasWindows(args[0]) || args[1].Kind != graph.KindView || args[1].Args[0].Kind != graph.KindView ||
+			!constant[n.Args[1].ID()] && !Source(args[1]).Frozen || len(Decode(args[1]).Steps) > 0 {
+			return nil
+		}
+		args[1] = graph.Apply(graph.OpCopy, args[1])
+		return g.Clone(n, args...)
+	})
+}
