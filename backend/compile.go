@@ -127,7 +127,7 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	}
 	account := c.newAccount(f)
 	source := fuse.Plan(f, fuse.Config{Threads: c.threads, Cache: c.target.Description().L2, Halves: c.target.Description().Halves,
-		Unfused: c.fusion == "off", Vertical: c.fusion == "vertical"})
+		Unfused: c.fusion == "off", Vertical: c.fusion == "vertical", Listener: account.listener()})
 	schedule.Propose(source, c.target.Description(), c.threads)
 	if err := c.sparsify(source); err != nil {
 		return nil, err

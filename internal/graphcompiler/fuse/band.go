@@ -27,6 +27,7 @@ func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
 	small, bounded := points <= smallGroup, skips(loops)
 	for _, rows := range rowCounts(loops) {
 		if !small && !bounded && (rows < f.Threads || points/rows > maxRow) {
+			f.reason = unevenRows
 			break
 		}
 		if shared := commonAxes(loops, rows); shared != nil && !leavesStubs(loops, rows) && keepToRows(loops, shared) {

@@ -33,6 +33,7 @@ func (f *fuser) productAxes(loops []*plan.Loop) []int {
 			if f.pays(loops, shared) {
 				return shared
 			}
+			f.reason = shortBands
 			break
 		}
 	}

@@ -127,7 +127,7 @@ func (f *fuser) readsOperand(n *graph.Node, l *plan.Loop) bool {
 func (f *fuser) placeBarrier(n *graph.Node) {
 	m := member{node: rewrite.Unshaped(n.Args[0]), into: f.values[n.ID()], copied: true, barrier: n, copies: len(f.copies)}
 	l, _ := f.resolve([]member{m})
-	g := f.start(m, l)
+	g := f.start(m, l, barred)
 	for _, arg := range n.Args[1:] {
 		g.After = append(g.After, f.values[rewrite.Unshaped(arg).ID()])
 		f.needs(g, g.After[len(g.After)-1])

@@ -59,7 +59,7 @@ func (f *fuser) placeConcat(n *graph.Node) {
 	}
 	for _, m := range apart { // they would spoil the group's bands
 		l, _ := f.resolve([]member{m})
-		f.start(m, l).beside = main
+		f.start(m, l, filling).beside = main
 	}
 	if len(parts) > maxLoops { // an empty group stands for them all, so that each reader waits only once
 		all := f.newGroup()

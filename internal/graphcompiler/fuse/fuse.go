@@ -61,6 +61,7 @@ type Config struct {
 	Halves   bool // a multiply-add takes f16 factors as they are
 	Unfused  bool // every node but a view gets a group of its own
 	Vertical bool // only what feeds each other is fused, and each group has a phase of its own
+	Listener Listener
 }
 
 type fuser struct {
@@ -71,6 +72,7 @@ type fuser struct {
 	groups           []*group
 	copies           map[*graph.Node]int // obstacles, numbered from 1
 	weights          int                 // bytes, in all products
+	reason           string              // for where the member in hand goes
 	rounds           map[*graph.Node]int
 }
 
@@ -150,8 +152,13 @@ func (f *fuser) add(m member) {
 		f.add(m)
 		return
 	}
-	if f.Unfused || m.scatters() || alone.Segments != nil || !f.joinAny(m, alone) {
-		f.start(m, alone)
+	switch {
+	case f.Unfused:
+		f.start(m, alone, unfused)
+	case m.scatters() || alone.Segments != nil:
+		f.start(m, alone, traverses)
+	case !f.joinAny(m, alone):
+		f.start(m, alone, f.reason)
 	}
 }
 
@@ -195,10 +202,11 @@ func (f *fuser) newGroup() *group {
 }
 
 // start gives a member a new group.
-func (f *fuser) start(m member, l *plan.Loop) *group {
+func (f *fuser) start(m member, l *plan.Loop, reason string) *group {
 	g := f.newGroup()
 	g.members, g.Loops = [][]member{{m}}, []*plan.Loop{l}
 	f.reads(g, l)
 	f.wrote(g, m.into)
+	f.tell(m, g, reason)
 	return g
 }

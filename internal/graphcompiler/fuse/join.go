@@ -32,9 +32,7 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 	}
 	try := func(g *group, join func(*group, member, *plan.Loop) bool) bool {
 		early := g != nil && latest != nil && g.id < latest.id
-		if g == nil || g.beside != nil || len(g.Loops) == 0 || g.Loops[0].Scatters() || g.Loops[0].Segments != nil || early && (g.pinned || m.copied) ||
-			alone.Widest() != g.Loops[0].Widest() || // one kernel has one number of lanes
-			f.boundsFrom(g, alone) || !join(g, m, alone) {
+		if g == nil || !f.admits(g, m, alone, early) || !join(g, m, alone) {
 			return false
 		}
 		if early {
@@ -42,9 +40,14 @@ func (f *fuser) joinAny(m member, alone *plan.Loop) bool {
 		}
 		f.reads(g, alone)
 		f.wrote(g, m.into)
+		f.tell(m, g, f.reason)
 		return true
 	}
-	return try(f.otherScores(alone), f.addLoop) || main != latest && try(main, f.follow) || try(latest, f.follow) || !f.Vertical && try(f.sibling(m, alone), f.accompany)
+	if f.reason = noSource; try(f.otherScores(alone), f.addLoop) || main != latest && try(main, f.follow) || try(latest, f.follow) {
+		return true
+	}
+	unfollowed := f.reason
+	return !f.Vertical && try(f.sibling(m, alone), f.accompany) || f.because(unfollowed, false)
 }
 
 // boundsFrom reports whether a group writes a loop's bounds, which have to be ready before its own starts.
@@ -95,7 +98,7 @@ func pin(groups []*group) {
 // follow adds a member to the group that it reads from: to its last loop, or else as a loop of its own.
 func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 	if alone.Dot != nil {
-		return !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone)
+		return f.because(outgrowing, !outgrows(alone) && !hasOtherScores(g, alone)) && f.addLoop(g, m, alone)
 	}
 	const anyReads = maxTerms
 	if f.merge(g, m, anyReads) {
@@ -112,9 +115,9 @@ func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 func (f *fuser) accompany(g *group, m member, alone *plan.Loop) bool {
 	last := g.Loops[len(g.Loops)-1]
 	if alone.Dot != nil {
-		return last.Dot != nil && !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone)
+		return last.Dot != nil && !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone) && f.because(asSibling, true)
 	}
-	return last.Dot == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1)
+	return last.Dot == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1) && f.because(asSibling, true)
 }
 
 // merge adds a member to a group's last loop, if that then has at most so many reads.
@@ -129,8 +132,10 @@ func (f *fuser) merge(g *group, m member, reads int) bool {
 	if last > 0 && f.sharedAxes(loops) == nil {
 		return false
 	}
-	g.members[last], g.Loops = members, loops
-	return true
+	if g.members[last], g.Loops = members, loops; merged.Dot != nil {
+		return f.because(asEpilogue, true)
+	}
+	return f.because(inLoop, true)
 }
 
 // addLoop gives a member a loop of its own. That goes before a last product which it does not
@@ -144,11 +149,14 @@ func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
 	for _, l := range loops {
 		terms += len(l.Terms())
 	}
-	if len(loops) > maxLoops || terms > maxGroupTerms || f.sharedAxes(loops) == nil {
+	if len(loops) > maxLoops || terms > maxGroupTerms {
+		return f.because(tooLarge, false)
+	}
+	if f.reason = otherRows; f.sharedAxes(loops) == nil {
 		return false
 	}
 	g.members, g.Loops = slices.Insert(g.members, at, []member{m}), loops
-	return true
+	return f.because(inBand, true)
 }
 
 // orderOf returns the order in which a member would meet the results of a group's
