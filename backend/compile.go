@@ -37,6 +37,7 @@ type Stats struct {
 	Compressed   int           // matrices of weights that the options have narrowed
 	Sparse       int           // matrices of weights that are read without their zeros
 	WeightBytes  int           // of constants and frozen parameters, in the form that a run reads
+	Frontiers    int           // loops over a graph that can visit only its active vertices
 	IntegerDots  int           // matrix products that multiply integers
 }
 

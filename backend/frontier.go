@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"encoding/binary"
 	"slices"
 	"unsafe"
 
@@ -38,6 +39,7 @@ func (s *scope) Follow(f *plan.Frontier) (graph.Routine, error) {
 		}
 		w.scratch = max(w.scratch, (*k).Scratch())
 	}
+	s.stats.Frontiers++
 	r := graph.Routine{Name: "frontier", Tasks: 1, Run: w.run}
 	for _, v := range f.Values[:f.Written] {
 		r.Results = append(r.Results, layouts.NewShape(v.DType, v.Size))
@@ -81,8 +83,10 @@ func (w *follower) start(data [][]byte, counts []int32) bool {
 	queue, queued, offsets := ints(w.Queue)[:0], ints(w.Queued), ints(w.Offsets)
 	clear(queued)
 	work := int32(0)
-	for vertex, active := range data[w.Mask.At] {
-		if active != 0 {
+	for vertex, mask := 0, data[w.Mask.At]; vertex < len(mask); vertex++ {
+		if vertex+8 <= len(mask) && binary.NativeEndian.Uint64(mask[vertex:]) == 0 {
+			vertex += 7
+		} else if mask[vertex] != 0 {
 			queue, queued[vertex] = append(queue, int32(vertex)), 1
 			if work += 1 + offsets[vertex+1] - offsets[vertex]; int(work) > w.Limit {
 				return false

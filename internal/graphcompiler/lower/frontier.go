@@ -72,13 +72,17 @@ func (v visitor) send() {
 	})
 }
 
-// update gives the queue's vertices their next state, and keeps the active ones.
+// update gives the queue's vertices their next state, and keeps the active ones, whose edges it prefetches.
 func (v visitor) update() {
 	v.walk([]int{plan.CountActive, plan.CountWork}, func(vertex ir.Value, counts []ir.Value) []ir.Value {
 		v.assign(v.Updates, vertex, vertex, vertex)
 		active := v.get(v.Queued, vertex)
 		v.set(v.Queue, counts[0], vertex)
-		work := v.Sub(v.Plus(v.get(v.Offsets, v.Plus(vertex, 1)), 1), v.get(v.Offsets, vertex))
+		first := v.get(v.Offsets, vertex)
+		for _, edges := range v.OnEdges {
+			v.Prefetch(v.buffer(edges), v.Mul(active, first))
+		}
+		work := v.Sub(v.Plus(v.get(v.Offsets, v.Plus(vertex, 1)), 1), first)
 		return []ir.Value{v.Add(counts[0], active), v.Add(counts[1], v.Mul(active, work))}
 	})
 }

@@ -19,6 +19,7 @@ type kernel struct {
 	arguments []plan.Part
 	sparseRow sparseRow
 	chunk     []tile.Range // the current task's part of each outer axis
+	trusted   bool         // the windows' numbers have been found to be in range
 	owner     ir.Value     // of a scatter's windows, whose task it is
 	visible   tile.Range   // and of the axis that its loops skip along
 }

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
@@ -14,21 +15,101 @@ import (
 
 // push emits the axis that counts edges, and all inside it.
 func (n *nest) push(axis int, part tile.Range) {
-	edge := func(i ir.Value) ir.Value { return i }
-	first, end, last := part.First, part.End, n.Int(n.loop.Space[axis]-1)
 	if n.group.Schedule.Owners > 1 {
 		list := n.Scratch(layouts.Int32, n.group.Schedule.Chunks[axis])
-		first, end = n.Int(0), n.listOwned(axis, part, list)
-		edge, last = func(i ir.Value) ir.Value { return n.Add(part.First, n.LoadIndex(list, i)) }, n.Plus(end, -1)
+		count := n.listOwned(axis, part, list)
+		edge := func(i ir.Value) ir.Value { return n.Add(part.First, n.LoadIndex(list, i)) }
+		n.Loop(n.Int(0), count, 1, func(i ir.Value) {
+			n.visit(axis, edge(i), n.lead > 0, func() ir.Value { return edge(n.PickLess(n.Plus(i, n.lead), n.Plus(count, -1))) })
+		})
+		return
 	}
-	n.Loop(first, end, 1, func(i ir.Value) {
-		if n.lead > 0 {
-			n.enterEdge(axis, edge(n.PickLess(n.Plus(i, n.lead), last)))
-			n.prefetchWindows()
+	lead := n.PickLess(n.Sub(n.Int(n.loop.Space[axis]), part.End), n.Int(n.lead))
+	walk := func(trusted, prefetch bool) func() {
+		return func() {
+			n.trusted = trusted
+			n.Loop(part.First, part.End, 1, func(edge ir.Value) { n.visit(axis, edge, prefetch, func() ir.Value { return n.Add(edge, lead) }) })
+			n.trusted = false
 		}
-		n.origin[axis], n.sizes[axis] = edge(i), 1
-		n.parallel(axis + 1)
+	}
+	if !n.paysForSurvey(axis) {
+		walk(false, n.lead > 0)()
+		return
+	}
+	astray, apart := n.survey(axis, part)
+	n.Branch(n.Int(0), astray, walk(false, n.lead > 0), func() { n.Branch(n.Int(0), apart, walk(true, true), walk(true, false)) })
+}
+
+func (n *nest) visit(axis int, edge ir.Value, prefetch bool, later func() ir.Value) {
+	if prefetch {
+		n.enterEdge(axis, later())
+		n.prefetchWindows()
+	}
+	n.origin[axis], n.sizes[axis] = edge, 1
+	n.parallel(axis + 1)
+}
+
+// numbered is an access to windows, and the read of their numbers.
+type numbered struct {
+	plan.Access
+	number *plan.Term
+}
+
+func (n *nest) numbered() (all []numbered) {
+	for _, t := range n.loop.Reads() {
+		if t.Kind == plan.Lookup {
+			all = append(all, numbered{t.From, t.Args[0]})
+		}
+	}
+	if s := n.loop.Stores[0]; s.Number != nil {
+		all = append(all, numbered{s.To, s.Number})
+	}
+	return all
+}
+
+// paysForSurvey reports whether checking the numbers is much of an edge's work, and can be done by vectors.
+func (n *nest) paysForSurvey(axis int) bool {
+	const manyEdges = 1 << 10
+	return n.loop.Space[axis] >= manyEdges && layouts.Product(n.loop.Space[axis+1:]) <= n.Lanes() && !slices.ContainsFunc(n.numbered(), func(a numbered) bool {
+		return a.number.From.Value.DType != layouts.Int32 || a.Windows > math.MaxInt32 ||
+			slices.ContainsFunc(a.number.From.Strides[axis+1:], func(stride int) bool { return stride != 0 })
 	})
+}
+
+// survey returns two indices, which are positive if any of a task's numbers is out of range,
+// and if they lie so far apart that their windows need prefetching.
+func (n *nest) survey(axis int, part tile.Range) (astray, apart ir.Value) {
+	read := func(a numbered, edge ir.Value, count int) ir.Value {
+		n.enterEdge(axis, edge)
+		from := n.place(a.number.From)
+		x := tile.Load(n.Builder, from.buffer, n.index(from, n.origin), from.strides[axis], count)
+		if count < n.Lanes() {
+			x = n.Permute(x, x, func(lane int) int { return min(lane, count-1) })
+		}
+		return n.Bitcast(ir.U32, x)
+	}
+	exceeds := func(limit int, x ir.Value) ir.Value { return n.Less(n.Number(ir.U32, float64(limit)), x) }
+	windows, none := n.numbered(), n.Bits(ir.Mask, 0)
+	firsts := make([]ir.Value, len(windows))
+	for i, a := range windows {
+		firsts[i] = read(a, part.First, 1)
+	}
+	found := part.Carry(n.Builder, n.Lanes(), []ir.Value{none, none}, func(edge ir.Value, count int, found []ir.Value) []ir.Value {
+		found = slices.Clone(found)
+		for i, a := range windows {
+			x, reach := read(a, edge, count), 2*cachedTable/max(a.Step, -a.Step, 1)/a.Value.DType.Size()
+			found[0] = n.Or(found[0], exceeds(a.Windows-1, x))
+			found[1] = n.Or(found[1], exceeds(2*reach, n.Add(n.Sub(x, firsts[i]), n.Number(ir.U32, float64(reach)))))
+		}
+		return found
+	})
+	flag := func(mask ir.Value) ir.Value {
+		return n.WhenAny(mask, []ir.Value{n.Int(0)}, func() []ir.Value { return []ir.Value{n.Int(1)} })[0]
+	}
+	if n.lead == 0 {
+		return flag(found[0]), n.Int(0)
+	}
+	return flag(found[0]), flag(found[1])
 }
 
 // enterEdge moves to the first tile that the task has of an edge.
@@ -57,21 +138,14 @@ func (n *nest) listOwned(axis int, part tile.Range, list ir.Buffer) ir.Value {
 // prefetchWindows asks for what the step gathers and scatters, which no hardware could foresee.
 func (n *nest) prefetchWindows() {
 	points := n.points()
-	prefetch := func(a plan.Access, number *plan.Term) {
-		if a.Value.Size*a.Value.DType.Size() <= cachedTable || a.Strides[n.lane] != 1 && n.sizes[n.lane] > 1 {
-			return
-		}
+	for _, a := range n.numbered() {
+		size := a.Value.DType.Size()
 		for _, p := range points {
-			if p.offsets[n.lane]*a.Value.DType.Size()%memory.Alignment == 0 {
-				n.Prefetch(n.buffer(a.Value), p.inWindow(a, p.number(number, 0), 0))
+			at := p.offsets[n.lane]
+			if a.Value.Size*size > cachedTable && (at == 0 || a.Strides[n.lane] == 1 && at*size%memory.Alignment == 0) {
+				n.Prefetch(n.buffer(a.Value), p.inWindow(a.Access, p.number(a.number, 0), 0))
 			}
 		}
-	}
-	for _, t := range slices.DeleteFunc(slices.Clone(n.loop.Reads()), func(t *plan.Term) bool { return t.Kind != plan.Lookup }) {
-		prefetch(t.From, t.Args[0])
-	}
-	if n.loop.Scatters() {
-		prefetch(n.loop.Stores[0].To, n.loop.Stores[0].Number)
 	}
 }
 

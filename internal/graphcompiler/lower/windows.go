@@ -22,7 +22,7 @@ func (p *point) number(t *plan.Term, lane int) ir.Value {
 
 // nearest clamps an index that t has read, from 0 to most.
 func (k *kernel) nearest(t *plan.Term, index ir.Value, most int) ir.Value {
-	if t.From.InRange {
+	if t.From.InRange || k.trusted {
 		return index
 	}
 	return k.PickLess(k.PickGreater(index, k.Int(0)), k.Int(most))
@@ -68,14 +68,17 @@ func (p *point) scatter(s plan.Store) {
 	}
 	for lane := 0; lane < p.count; lane += step {
 		number, update := p.number(s.Number, lane), tile.Lane(p.Builder, x, lane)
-		p.Branch(p.Int(-1), number, func() {
-			p.Branch(number, p.Int(s.To.Windows), func() {
-				index := p.inWindow(s.To, number, lane)
-				if s.Combiner != graph.OpCopy {
-					update = binary[s.Combiner](p.Builder, p.Load(buffer, index, step), update)
-				}
-				p.Store(buffer, index, update, step)
-			}, func() {})
-		}, func() {})
+		combine := func() {
+			index := p.inWindow(s.To, number, lane)
+			if s.Combiner != graph.OpCopy {
+				update = binary[s.Combiner](p.Builder, p.Load(buffer, index, step), update)
+			}
+			p.Store(buffer, index, update, step)
+		}
+		if p.trusted {
+			combine()
+		} else {
+			p.Branch(p.Int(-1), number, func() { p.Branch(number, p.Int(s.To.Windows), combine, func() {}) }, func() {})
+		}
 	}
 }

@@ -10,11 +10,12 @@ type Frontier struct {
 	Written int
 	State   int
 
-	Mask          *Value // the state that says which vertices are active
-	Offsets, Ends *Value // the edges by source, and where each leads
-	Queue         *Value // the active vertices, and then those that they have reached
-	Queued        *Value // for each vertex, 1 if it is in the queue and else 0
-	Counts        *Value // see CountActive
+	Mask          *Value   // the state that says which vertices are active
+	Offsets, Ends *Value   // the edges by source, and where each leads
+	OnEdges       []*Value // Ends, and the other values that lie in its order
+	Queue         *Value   // the active vertices, and then those that they have reached
+	Queued        *Value   // for each vertex, 1 if it is in the queue and else 0
+	Counts        *Value   // see CountActive
 
 	Messages []Store // for each edge from an active vertex; each combines into a value of its own
 	Updates  []Store // for each vertex in the queue

@@ -54,6 +54,8 @@ func (e edgePicker) compute(n *graph.Node) *graph.Node {
 		return e.folder.Derive(n.Graph(), graph.TakeRows(n, e.order))[0]
 	case n.Kind == graph.KindElementwise:
 		return n.Graph().Clone(&like, mapNodes(n.Args, e.pick)...)
+	case n.Kind == graph.KindGather && e.order == nil && n.Args[1].Kind == graph.KindGather: // the numbers are stored once
+		return n.Graph().Clone(&like, n.Args[0], graph.SliceAxis(n.Args[1], 0, e.first, e.end))
 	case n.Kind == graph.KindGather:
 		return n.Graph().Clone(&like, n.Args[0], e.pick(n.Args[1]))
 	case x != n && x.Shape.Size() > edges && (computed || Source(x).Shape.Size() < x.Shape.Size()):

@@ -17,8 +17,7 @@ type frontierMatch struct {
 	sources, ends   *graph.Node
 
 	operands []*graph.Node // what the loop does not change, and the Frontier reads
-	onEdges  []bool        // for each of those
-	readOnly []*plan.Value
+	readOnly []*plan.Value // Offsets, Ends and the operands
 	terms    map[placed]*plan.Term
 	failed   bool
 }
@@ -70,6 +69,7 @@ func (m *frontierMatch) match(mask int) bool {
 	m.State, m.Mask = len(m.Values), m.Values[mask]
 	m.Queue, m.Queued, m.Counts = m.written(layouts.Int32, m.vertices+1), m.written(layouts.Int32, m.vertices), m.written(layouts.Int32, plan.Counts)
 	m.Offsets, m.Ends = m.read(layouts.Int32, m.vertices+1), m.read(layouts.Int32, m.edges)
+	m.OnEdges = []*plan.Value{m.Ends}
 	for i, n := range m.step.Outputs {
 		if n.Shape.Size() == 1 {
 			m.Scalars = append(m.Scalars, plan.Store{To: along(m.Values[i], plan.NoAxis), Term: m.term(n, finishing, plan.NoAxis)})
@@ -159,8 +159,11 @@ func (m *frontierMatch) compute(n *graph.Node, s stage, axis int) *plan.Term {
 			return m.term(n.Args[0], s, plan.VertexAxis)
 		}
 	case !m.changes[n.ID()]:
-		m.operands, m.onEdges = append(m.operands, n), append(m.onEdges, axis == plan.EdgeAxis)
-		return readTerm(m.read(t, n.Shape.Size()), axis)
+		v := m.read(t, n.Shape.Size())
+		if m.operands = append(m.operands, n); axis == plan.EdgeAxis {
+			m.OnEdges = append(m.OnEdges, v)
+		}
+		return readTerm(v, axis)
 	case n.Kind == graph.KindParameter && axis != plan.EdgeAxis:
 		return readTerm(m.Values[slices.Index(m.step.Graph.Parameters(), n)], axis)
 	case n.Kind == graph.KindScatter && s == updating && axis == plan.VertexAxis && n.Op != graph.OpCopy &&

@@ -5,28 +5,54 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// indexName is that of the one routine that derived values may depend on. Its
-// operands say all that it does, as a derived value's recipe leaves routines out.
+// indexName is that of the only routines that derived values may depend on. Their
+// operands say all that they do, as a derived value's recipe leaves routines out.
 const indexName = "index edges"
 
-// edgeIndex is edges sorted by a key, and otherwise in their own order. Each key has a segment,
-// of at most some length. The rest of its edges are in further segments, after those of all keys.
-// Edges whose key is out of range come last, in no segment.
+// edgeIndex is edges sorted by a key, and otherwise in their own order. Each key has a segment, which is
+// empty if the key is heavy. The edges of heavy keys follow, cut into further segments, and
+// then in no segment those whose key is out of range.
 type edgeIndex struct {
-	order   *graph.Node // the edges' numbers
+	order   *graph.Node // the edges' numbers, and a spare 0
 	offsets *graph.Node // of the segments
-	keys    *graph.Node // of the further segments, and -1 for each that is spare
+	heavy   *graph.Node // the key of each further segment, and -1 for those that are spare
 }
 
-// indexEdges sorts edges by a vector of keys that should lie below count.
-func indexEdges(keys *graph.Node, count, longest int) edgeIndex {
+// sorted returns the order without its spare.
+func (i edgeIndex) sorted() *graph.Node {
+	return graph.SliceAxis(i.order, 0, 0, i.order.Shape.Size()-1)
+}
+
+// longestSegment bounds the segments of an index that splits heavy keys.
+const longestSegment = 1 << 12
+
+// indexEdges sorts edges by a vector of keys that should lie below count. It is a
+// counting sort, whose threads each take a run of the edges.
+func (t traverser) indexEdges(keys *graph.Node, count int, split bool) edgeIndex {
+	const cyclesEach = 4
+	if bad := graph.Failed(keys); bad != nil {
+		return edgeIndex{bad, bad, bad}
+	}
 	g, edges := keys.Graph(), keys.Shape.Size()
-	further := max((edges-1)/longest, 0)
+	s := edgeSort{count: count, edges: edges, runs: max(min(edges/max(2*count, manyEdges), t.Threads), 1)}
+	if split && edges > longestSegment {
+		s.further = 2 * (edges / longestSegment)
+	}
 	vector := func(size int) layouts.Shape { return layouts.NewShape(layouts.Int32, size) }
-	results := g.Invoke(graph.Routine{Name: indexName, Tasks: 1, Run: sortEdges,
-		Results: []layouts.Shape{vector(edges), vector(count + further + 1), vector(further)}},
-		clamped(keys, -1, count), g.Scalar(layouts.Int32, float64(count)), g.Scalar(layouts.Int32, float64(longest)))
-	return edgeIndex{results[0], results[1], results[2]}
+	step := func(run func(results, args [][]byte, task int) error, tasks int, results []layouts.Shape, args ...*graph.Node) []*graph.Node {
+		sizes := graph.Const(g, []int64{int64(count), int64(s.further), int64(s.runs)}, 3)
+		return g.Invoke(graph.Routine{Name: indexName, Tasks: tasks, Cycles: cyclesEach * edges / tasks, Run: run, Results: results}, append(args, sizes)...)
+	}
+	tally, place, perKey := tallyKeys[int32], placeEdges[int32], vector(s.runs*(count+1))
+	if keys.Shape.DType == layouts.Int64 {
+		tally, place = tallyKeys[int64], placeEdges[int64]
+	}
+	bind := func(f func(edgeSort, [][]byte, [][]byte, int)) func(results, args [][]byte, task int) error {
+		return func(results, args [][]byte, task int) error { f(s, results, args, task); return nil }
+	}
+	tallies := step(bind(tally), s.runs, []layouts.Shape{perKey}, keys)[0]
+	layout := step(bind(edgeSort.layOut), 1, []layouts.Shape{perKey, vector(count + s.further + 1), vector(s.further)}, tallies)
+	return edgeIndex{step(bind(place), s.runs, []layouts.Shape{vector(edges + 1), perKey}, keys, layout[0])[0], layout[1], layout[2]}
 }
 
 // clamped returns the nearest Int32 in a range to each index.
@@ -35,42 +61,64 @@ func clamped(indices *graph.Node, least, greatest int) *graph.Node {
 	return graph.Convert(graph.Apply(graph.OpMin, indices, graph.ScalarLike(indices, float64(greatest))), layouts.Int32)
 }
 
-// sortEdges is a counting sort.
-func sortEdges(results, args [][]byte, _ int) error {
+// edgeSort has the sizes of a sort. Keys out of range count as one more key.
+type edgeSort struct{ count, edges, runs, further int }
+
+// perKey returns a run's part of a table with a number for each key.
+func (s edgeSort) perKey(table []byte, run int) []int32 {
+	return layouts.Elements[int32](table)[run*(s.count+1):][:s.count+1]
+}
+
+func (s edgeSort) start(run int) int { return s.edges * run / s.runs }
+
+func tallyKeys[K layouts.Index](s edgeSort, results, args [][]byte, run int) {
+	tallies := s.perKey(results[0], run)
+	clear(tallies)
+	for _, key := range layouts.Elements[K](args[0])[s.start(run):s.start(run+1)] {
+		tallies[min(uint64(key), uint64(len(tallies)-1))]++
+	}
+}
+
+// layOut turns the tallies into where each run's edges of each key start, and into segments.
+func (s edgeSort) layOut(results, args [][]byte, _ int) {
 	ints := layouts.Elements[int32]
-	order, offsets, further := ints(results[0]), ints(results[1]), ints(results[2])
-	keys, count, longest := ints(args[0]), ints(args[1])[0], ints(args[2])[0]
-	type cursor struct{ next, room, overflow int32 }
-	cursors := make([]cursor, count+2) // for the keys from -1 to count
-	for _, key := range keys {
-		cursors[key+1].room++
+	tallies, starts, offsets, heavy := ints(args[0]), ints(results[0]), ints(results[1]), ints(results[2])[:0]
+	lay := func(key int, at int32) int32 {
+		for i := key; i < len(tallies); i += s.count + 1 {
+			starts[i], at = at, at+tallies[i]
+		}
+		return at
 	}
-	var at, segment int32
-	start := func(size int32) { offsets[segment], segment, at = at, segment+1, at+size }
-	for key := range count {
-		cursors[key+1].next = at
-		start(min(cursors[key+1].room, longest))
-	}
-	for key := range count {
-		c := &cursors[key+1]
-		for c.overflow = at; c.room > longest; {
-			size := min(c.room-longest, longest)
-			further[segment-count], c.room = key, c.room-size
-			start(size)
+	var at int32
+	var later []int
+	for key := range s.count {
+		offsets[key] = at
+		if end := lay(key, at); s.further == 0 || end-at <= longestSegment {
+			at = end
+		} else {
+			later = append(later, key)
 		}
 	}
-	for int(segment-count) < len(further) {
-		further[segment-count] = -1
-		start(0)
-	}
-	start(0)
-	cursors[0].next, cursors[count+1].next = at, at+cursors[0].room
-	for edge, key := range keys {
-		c := &cursors[key+1]
-		order[c.next] = int32(edge)
-		if c.next, c.room = c.next+1, c.room-1; c.room == 0 {
-			c.next = c.overflow
+	for _, key := range later {
+		for end := lay(key, at); at < end; at = min(at+longestSegment, end) {
+			offsets[s.count+len(heavy)], heavy = at, append(heavy, int32(key))
 		}
 	}
-	return nil
+	for len(heavy) < s.further {
+		offsets[s.count+len(heavy)], heavy = at, append(heavy, -1)
+	}
+	offsets[s.count+s.further] = at
+	lay(s.count, at)
+}
+
+func placeEdges[K layouts.Index](s edgeSort, results, args [][]byte, run int) {
+	order, next, first := layouts.Elements[int32](results[0]), s.perKey(results[1], run), s.start(run)
+	if copy(next, s.perKey(args[1], run)); run == 0 {
+		order[s.edges] = 0
+	}
+	for i, key := range layouts.Elements[K](args[0])[first:s.start(run+1)] {
+		at := &next[min(uint64(key), uint64(len(next)-1))]
+		order[*at] = int32(first + i)
+		*at++
+	}
 }

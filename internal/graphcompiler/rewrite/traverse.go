@@ -18,10 +18,11 @@ type Traversal struct {
 	Threads  int
 }
 
-const (
-	manyEdges      = 1 << 12 // from which an index pays, and from which a thread does
-	longestSegment = 1 << 12
-)
+// manyEdges is the number from which an index pays, and from which a thread does.
+const manyEdges = 1 << 12
+
+// mostCopies bounds the results that a scatter is summed from.
+const mostCopies = 16
 
 type traverser struct {
 	Traversal
@@ -93,18 +94,13 @@ func (t traverser) once(n *graph.Node) *graph.Node {
 // pull has each row fold its own edges. Those of a heavy row are folded in pieces.
 func (t traverser) pull(s scatter) *graph.Node {
 	edges, vertices := s.ends.Shape.Size(), s.dims[0]
-	index := indexEdges(s.ends, vertices, longestSegment)
+	index := t.indexEdges(s.ends, vertices, true)
 	updates := edgesInOrder(index.order, t.folder).pick(s.updates)
+	if updates.Err() != nil {
+		return updates
+	}
 	offsets := t.once(graph.SliceAxis(index.offsets, 0, 0, vertices+1))
 	rows := graph.ReduceSegments(s.op, updates, offsets)
-	if edges > longestSegment && updates.Err() == nil {
-		// No piece starts before a full segment has ended. Without that, these updates
-		// would be the ones above, and be stored for their two readers.
-		later := graph.SliceAxis(index.offsets, 0, vertices, index.offsets.Shape.Size())
-		later = t.once(graph.Sub(later, graph.ScalarLike(later, longestSegment)))
-		pieces := graph.ReduceSegments(s.op, edgesBetween(longestSegment, edges).pick(updates), later)
-		rows = graph.Scatter(s.op, rows, t.once(index.keys), pieces, graph.Rows(s.dims...))
-	}
 	if !isNeutral(s.op, s.x) {
 		x := graph.Reshape(s.x, s.dims...)
 		rows = graph.Apply(s.op, x, rows)
@@ -112,6 +108,11 @@ func (t traverser) pull(s scatter) *graph.Node {
 			reached := graph.Apply(graph.OpLess, graph.SliceAxis(offsets, 0, 0, vertices), graph.SliceAxis(offsets, 0, 1, vertices+1))
 			rows = graph.Select(graph.BroadcastInDim(reached, s.dims, 0), rows, x)
 		}
+	}
+	if index.heavy.Shape.Size() > 0 {
+		// Without the spare edge these updates are not the ones above, which two readers would have stored.
+		pieces := graph.ReduceSegments(s.op, edgesBetween(0, edges).pick(updates), t.once(graph.SliceAxis(index.offsets, 0, vertices, index.offsets.Shape.Size())))
+		rows = graph.Scatter(s.op, rows, t.once(index.heavy), pieces, graph.Rows(s.dims...))
 	}
 	return graph.Reshape(rows, s.x.Shape.Dims...)
 }
@@ -129,9 +130,9 @@ func (s scatter) rowBytes() int {
 // copies returns how many threads push into a result of their own. Wide rows are better shared
 // out by columns, and the copies may take no more memory than the edges' two ends.
 func (t traverser) copies(s scatter) int {
-	const most, wide, bytesForEdge = 16, 64, 8
+	const wide, bytesForEdge = 1024, 8
 	edges := s.ends.Shape.Size()
-	wanted := min(t.Threads/max(s.rowBytes()/wide, 1), most, edges/manyEdges)
+	wanted := min(t.Threads/max(s.rowBytes()/wide, 1), mostCopies, edges/manyEdges)
 	return max(min(wanted, edges*bytesForEdge/(s.dims[0]*s.rowBytes())), 1)
 }
 
@@ -163,20 +164,23 @@ func (t traverser) push(s scatter) *graph.Node {
 	return total
 }
 
+// suitsBlocks reports whether rows are so narrow that the ends of their segments would cost as much
+// as their edges, and so few that each thread can have a copy.
 func (t traverser) suitsBlocks(s scatter) bool {
-	return false
+	const narrow, bytesForEdge = 8, 4
+	return s.rowBytes() <= narrow && t.Threads <= mostCopies && t.Threads*s.dims[0]*s.rowBytes() <= bytesForEdge*s.ends.Shape.Size()
 }
 
-// blocked sorts the edges by blocks of rows that stay in cache, and within those by their source.
+// blocked sorts the edges by blocks of rows that stay in L1, and within those by their source.
 func (t traverser) blocked(s scatter) scatter {
-	edges, block := s.ends.Shape.Size(), max(t.L2/4/s.rowBytes(), 1)
+	edges, block := s.ends.Shape.Size(), max(t.L1/s.rowBytes(), 1)
 	order := s.x.Graph().Iota(layouts.NewShape(layouts.Int32, edges), 0)
 	if gather := largestGather(s.updates); gather != nil && settled(gather.Args[1]) {
-		order = indexEdges(gather.Args[1], gather.Windows, edges).order
+		order = t.indexEdges(gather.Args[1], gather.Windows, false).sorted()
 	}
 	blocks := graph.TakeRows(clamped(s.ends, 0, s.dims[0]-1), order)
 	blocks = graph.Div(blocks, graph.ScalarLike(blocks, float64(block)))
-	picker := edgesInOrder(graph.TakeRows(order, indexEdges(blocks, s.dims[0]/block+1, edges).order), t.folder)
+	picker := edgesInOrder(graph.TakeRows(order, t.indexEdges(blocks, s.dims[0]/block+1, false).sorted()), t.folder)
 	s.ends, s.updates = picker.pick(s.ends), picker.pick(s.updates)
 	return s
 }

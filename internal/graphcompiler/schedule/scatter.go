@@ -9,12 +9,12 @@ import (
 )
 
 // linesInFlight is how many cache lines of random accesses are asked for ahead of their use.
-const linesInFlight = 48
+const linesInFlight = 256
 
-// scatter schedules a scatter of several windows. Threads take whole cache lines of each
-// window, and if there are too few of those, each also owns a range of the windows.
+// scatter schedules a scatter of several windows. Threads take long runs of each window,
+// and if there are too few of those, each also owns a range of the windows.
 func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
-	const leastShared, edgesInTask, missCycles = 1 << 15, 1 << 11, 3
+	const leastShared, edgesInTask, missCycles, longRun = 1 << 15, 1 << 12, 3, 16 // cache lines
 	result, l := s.band(g), g.Loops[0]
 	t, edges, to := &result.Tiles[0], l.EdgeAxis(), l.Stores[0].To
 	if !l.WindowsApart() || t.Across >= 0 || t.Lane == edges && !l.Light() {
@@ -24,7 +24,8 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 	points := layouts.Product(l.Space)
 	threads := max(min((s.threads*points+scattered/2)/scattered, points/leastShared), 1)
 	if t.Sizes[edges] = 1; t.Lane > edges {
-		width := min(roundUp(ceilDiv(l.Space[t.Lane], threads), max(line, s.lanes)), bandPoints)
+		parts := max(min(threads, l.Space[t.Lane]/(longRun*line)), 1)
+		width := min(roundUp(ceilDiv(l.Space[t.Lane], parts), max(line, s.lanes)), bandPoints)
 		result.Chunks[t.Lane] = min(width, l.Space[t.Lane])
 		if vectors := width / s.lanes; vectors <= 8 && l.Light() {
 			t.Sizes[t.Lane] = width

@@ -30,7 +30,7 @@ func (s scheduler) segments(l *plan.Loop) plan.Schedule {
 			trust(r.Args[0], r.From.Windows-1)
 		}
 		if size := r.DType.Size(); r.Kind == plan.Lookup && r.From.Value.Size*size > s.L2 && l.Space[t.Lane] > 1 {
-			t.Lead = max(linesInFlight/ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
+			t.Lead = max(linesInFlight/2/ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
 		}
 	}
 	cycles := (l.Space[l.Kept] + 2*l.Space[0]) * edgeCycles
