@@ -37,6 +37,7 @@ func Convolve(x, kernel *graph.Node, c Convolution) *graph.Node {
 		return graph.Broadcast(graph.ScalarLike(x, 0), dims...)
 	}
 	x, laid := c.laidOut(x, kernel)
+	kernel, laid = laid.alongGroups(kernel)
 	laidDims := make([]int, len(dims))
 	for i, a := range laid.Output {
 		laidDims[a] = dims[c.Output[i]]

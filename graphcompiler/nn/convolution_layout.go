@@ -41,6 +41,17 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	return x, c
 }
 
+// alongGroups copies a depthwise kernel so that it lies along the channels, if the images do.
+func (c Convolution) alongGroups(kernel *graph.Node) (*graph.Node, Convolution) {
+	last := len(c.Kernel) - 1
+	if c.ChannelGroups == 1 || kernel.Shape.Dims[c.Kernel[0]] != c.ChannelGroups || c.Input[1] != last || c.Kernel[0] == last {
+		return kernel, c
+	}
+	order := append([]int{last, last - 1}, firstAxes(last-1)...)
+	kernel, c.Kernel = graph.Apply(graph.OpCopy, reordered(kernel, c.Kernel, order)), order
+	return kernel, c
+}
+
 func fillsVectors(line int) bool {
 	const lanes = 16
 	return 4*line >= 3*((line+lanes-1)/lanes*lanes)
