@@ -83,7 +83,9 @@ func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
 		for _, arg := range args {
 			scores, last = cmp.Or(scores, r.scores[arg]), max(last, newest[arg])
 		}
-		foreign := func(x *graph.Node) bool { return r.scores[x] != scores && (r.scores[x] != nil || newest[x] >= scores.ID()) }
+		foreign := func(x *graph.Node) bool {
+			return r.scores[x] != scores && (r.scores[x] != nil || newest[x] >= scores.ID())
+		}
 		if scores != nil && (n.Kind == graph.KindElementwise || n.Kind == graph.KindView || foldsRows(n)) && !slices.ContainsFunc(args, foreign) {
 			next = g.Clone(n, args...)
 			r.scores[next], newest[next] = scores, last
@@ -102,7 +104,7 @@ func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
 				r.scores[next] = next
 				return next
 			}
-			r.lastDot = next
+			r.earlierDot, r.lastDot = r.lastDot, next
 		}
 		return next
 	})
@@ -110,15 +112,16 @@ func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
 
 // recomputer holds nodes of the new graph.
 type recomputer struct {
-	scores  map[*graph.Node]*graph.Node // that a node comes from, by cheap steps and with nothing newer
-	spent   map[*graph.Node]bool        // scores that have reached a dot
-	again   map[*graph.Node]*graph.Node
-	lastDot *graph.Node
+	scores map[*graph.Node]*graph.Node // that a node comes from, by cheap steps and with nothing newer
+	spent  map[*graph.Node]bool        // scores that have reached a dot
+	again  map[*graph.Node]*graph.Node
+
+	earlierDot, lastDot *graph.Node // that make no scores
 }
 
-// afresh returns n, or its second computation if it comes from spent scores.
+// afresh returns n, or its second computation if it comes from scores that are spent, or two dots old.
 func (r recomputer) afresh(n *graph.Node) *graph.Node {
-	if !r.spent[r.scores[n]] {
+	if scores := r.scores[n]; scores == nil || !r.spent[scores] && (r.earlierDot == nil || r.earlierDot.ID() < scores.ID()) {
 		return n
 	}
 	if r.again[n] == nil {
