@@ -82,7 +82,7 @@ func (c *compiler) log() {
 				"fusion", fusion, "why", strings.Join(k.Reasons, " "))
 		}
 	}
-	slog.Info("kiln: compiled", "kernels", c.stats.Kernels, "cached", c.stats.CacheHits, "arena", c.stats.ArenaBytes, "time", rounded(c.stats.CompileTime))
+	slog.Info("kiln: compiled", "kernels", c.stats.Kernels, "cached", c.stats.CacheHits, "arena", c.stats.ArenaBytes, "frontiers", c.stats.Frontiers, "time", rounded(c.stats.CompileTime))
 }
 
 // roofs holds the machine's limits for each target and number of threads.

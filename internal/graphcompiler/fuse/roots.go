@@ -22,7 +22,7 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 		computed := reads[n.ID()]
 		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather || n.Kind == graph.KindWithin
 		folds := n.Kind == graph.KindView || n.Kind == graph.KindIota ||
-			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n) || spread[n.ID()] > 0 && computed < many)
+			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n) || regathers(n, computed) || spread[n.ID()] > 0 && computed < many)
 		if !folds || f.values[n.ID()] != nil {
 			f.store(n, plan.Arena)
 			computed = n.Shape.Size()
@@ -114,6 +114,14 @@ func (f *fuser) takesHalves(dot *graph.Node) bool {
 // conversion, so that computing it again costs no more than a load.
 func widensStored(n *graph.Node) bool {
 	return rewrite.Widens(n) && !rewrite.Widens(rewrite.Source(n.Args[0]))
+}
+
+// regathers reports whether n repeats a table's long rows, as the edges of a graph do. A few
+// readers are then faster if each gathers for itself.
+func regathers(n *graph.Node, reads int) bool {
+	const few, longRow = 4, 16
+	size := n.Shape.Size()
+	return n.Kind == graph.KindGather && size >= few*n.Args[0].Shape.Size() && size >= longRow*n.Shape.Dims[0] && reads <= few*size
 }
 
 // inMemory returns the operands that n cannot take as terms.
