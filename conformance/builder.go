@@ -45,6 +45,7 @@ type builder struct {
 	dtype           layouts.DType // of the values that it makes
 	seed            uint64        // of the next input's data
 	nested          bool          // in a body, whose inputs are constants and not parameters
+	layered         bool          // a model, to be tried in lower precision too
 	graph           *graph.Graph
 	inputs, outputs []value
 }

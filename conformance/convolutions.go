@@ -134,14 +134,23 @@ func (s *suite) nets() {
 			b.output(x.convolve(kernel.convert(layouts.Float32).times(0.5), 1), exact.convolve(kernel.convert(layouts.Int32), 2))
 		})
 	}
+	s.add(path("convolution", "into-a-call"), f32, func(b *builder) {
+		y := b.input(whole(2), 1, 3, 5, 7).convolve(b.input(whole(2), 13, 3, 3, 3), 2)
+		b.output(b.repeat(2, func(_ *builder, _ value, args []value) []value { return []value{args[0].plus(1)} }, y)[1])
+	})
 	s.add(path("convolution", "layers"), f32, func(b *builder) {
 		some := func(dims ...int) value { return b.input(whole(2), dims...) }
-		one, halving := nn.Window{Size: 1}, nn.Window{Size: 3, Stride: 2, Before: 1, After: 1}
 		x := some(2, 3, 9, 10).convolve(some(16, 3, 3, 3), 1).add(some(16, 1, 1)).relu()
-		small := x.pool(graph.OpMax, one, one, halving, halving)
+		small := x.halved(graph.OpMax)
 		squeezed := small.convolve(some(16, 1, 3, 3), 1).mul(small.reduceKeep(graph.OpMin, 2, 3))
 		grown := squeezed.broadcastInDim([]int{2, 16, 5, 2, 5, 2}, 0, 1, 2, 4).reshape(2, 16, 10, 10).slice(2, 1, 10, 1)
 		joined := concat(1, grown.slice(1, 3, 15, 1), x).add(some(2, 28, 9, 10))
 		b.output(joined.convolve(some(13, 28, 1, 1), 2).reshape(2, 13*25), joined.sum(0, 3), joined.reduce(graph.OpMax, 1), joined.reverse(1, 3))
 	})
+}
+
+// halved pools [batch, channel, row, column] images to half of their size.
+func (x value) halved(op graph.Op) value {
+	one, halving := nn.Window{Size: 1}, nn.Window{Size: 3, Stride: 2, Before: 1, After: 1}
+	return x.pool(op, one, one, halving, halving)
 }

@@ -39,9 +39,15 @@ func (g *grower) wanted() bool {
 }
 
 func (g *grower) start() {
-	steps, dims := 2+g.IntN(15), []int{}
+	steps, size, dims := 2+g.IntN(15), g.size, []int{}
+	if g.recipe.layered {
+		steps, size = 2+steps/3, g.width
+	}
 	for range choose(g, 1, 2, 2, 2, 3, 3, 4) {
-		dims = append(dims, g.size(extent(dims)))
+		dims = append(dims, size(extent(dims)))
+	}
+	if g.recipe.layered { // the features get first pick
+		slices.Reverse(dims)
 	}
 	g.offer(g.grow(g.fresh(g.dtype, dims), steps))
 }
@@ -93,6 +99,9 @@ func extent(dims []int) int { return layouts.Product(filter(dims, func(d int) bo
 func (g *grower) isLarge(x value) bool { return extent(x.dims()) > g.recipe.limit }
 
 func (g *grower) fresh(t layouts.DType, dims []int) value {
+	if g.recipe.layered {
+		return g.inputOf(t, choose(g, noise, whole(1), whole(1), whole(2), whole(2), whole(3)), dims...)
+	}
 	return g.inputOf(t, choose(g, noise, noise, whole(3), whole(3), oneIn(choose(g, 10, 100), anyEdge, noise)), dims...)
 }
 

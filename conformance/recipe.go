@@ -9,15 +9,21 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// Random returns the case that grows from a seed.
+// Random returns the case that grows from a seed. One in four is made of the layers
+// of models, and the others of any ops at all.
 func Random(seed uint64) Case {
 	r := rand.New(rand.NewPCG(seed, 1))
 	dtype := choose(r, layouts.Float32, choose(r, dotTypes...), choose(r, allTypes...), choose(r, allTypes...))
 	whole := &recipe{seed: seed, dtype: dtype, moves: moves, limit: choose(r, 500, 500, 5000, 5000, 60000)}
-	if r.IntN(2) == 0 { // with only a few kinds of move, they meet each other in many more ways
-		whole.moves = each(upTo(2+r.IntN(5)), func(int) move { return choose(r, moves...) })
+	kind := "ops"
+	if seed%4 == 3 {
+		kind, whole.layered, whole.moves, whole.limit = "layers", true, layerMoves, choose(r, 1000, 4000, 4000, 12000)
+		whole.dtype = choose(r, layouts.Float32, layouts.Float32, layouts.Float32, choose(r, layouts.Float32, layouts.Float64, layouts.BFloat16, layouts.Float16))
 	}
-	return Case{Name: path("random", seed, dtype), DType: dtype, recipe: whole, build: func(b *builder) {
+	if all := whole.moves; r.IntN(2) == 0 { // with only a few kinds of move, they meet each other in many more ways
+		whole.moves = each(upTo(2+r.IntN(5)), func(int) move { return choose(r, all...) })
+	}
+	return Case{Name: path("random", kind, seed, whole.dtype), DType: whole.dtype, recipe: whole, build: func(b *builder) {
 		grown, _ := whole.record()
 		*b = *grown
 	}}
@@ -29,6 +35,7 @@ type recipe struct {
 	seed    uint64
 	dtype   layouts.DType
 	moves   []move
+	layered bool            // its values are finite, as the rewrites of layers need
 	limit   int             // on a value's elements, roughly
 	omitted map[uint64]bool // parts, by their keys
 }
@@ -40,7 +47,9 @@ func (r *recipe) record() (*builder, []uint64) {
 	g.reseed(r.seed)
 	g.start()
 	if f := g.function(); f.Err() == nil {
-		return g.copied(f.Live(), parameters.constant), slices.Clone(keys)
+		live := g.copied(f.Live(), parameters.constant)
+		live.layered = r.layered
+		return live, slices.Clone(keys)
 	}
 	return g.builder, nil
 }

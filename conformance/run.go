@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -45,12 +46,23 @@ var variants = []variant{
 	{backend.Options{Threads: 2}, constants},
 }
 
+// No reference says what these should give. They must compile, keep to their buffers and repeat themselves.
+var lossyVariants = []variant{
+	{backend.Options{Weights: "bf16", Math: "off"}, laterConstants},
+	{backend.Options{Weights: "int8", Math: "off", Frozen: "on"}, parameters},
+	{backend.Options{Weights: "int4", Math: "off", Threads: 1}, laterConstants},
+	{backend.Options{Weights: "bf16", Math: "bf16", Frozen: "on"}, parameters},
+	{backend.Options{Weights: "int8", Math: "int8", Threads: 1}, laterConstants},
+	{backend.Options{Weights: "int4", Math: "int8", Frozen: "on"}, parameters},
+}
+
 // trial holds a case's memory, which all its executables share.
 type trial struct {
 	*builder
 	*rand.Rand
 	data    [][]byte // what the inputs hold before a run
 	right   [][]byte // outputs that the reference has accepted
+	lossy   bool     // the reference has no say
 	in, out [2][][]byte
 	blocks  []*guard.Block
 }
@@ -76,14 +88,24 @@ func (b *builder) check(effort Effort, isas []string) []error {
 
 func (t *trial) tryVariants(effort Effort, isa string) error {
 	chosen := filter(variants, func(v variant) bool { return len(t.inputs) >= v.inputs })
-	switch r := rand.New(rand.NewPCG(t.seed, hash(isa))); effort {
+	r := rand.New(rand.NewPCG(t.seed, hash(isa)))
+	switch effort {
 	case Single:
 		chosen = chosen[r.IntN(len(chosen)):][:1]
 	case Quick:
 		chosen = []variant{chosen[0], chosen[1+r.IntN(len(chosen)-1)]}
 	}
+	if t.layered && effort == Full {
+		chosen = append(chosen, lossyVariants...)
+	} else if t.layered {
+		chosen = append(chosen, choose(r, lossyVariants...))
+	}
 	for _, v := range chosen {
-		v.ISA, v.Weights, v.Math = isa, "off", "off" // whatever the environment says
+		v.ISA, v.Weights, v.Math = isa, cmp.Or(v.Weights, "off"), cmp.Or(v.Math, "off") // whatever the environment says
+		if t.lossy {
+			clear(t.right)
+		}
+		t.lossy = v.Weights != "off"
 		t.Rand = rand.New(rand.NewPCG(t.seed, hash(v.String()+v.name)))
 		if err := guard.Catch(func() error { return t.try(v) }); err != nil {
 			return fmt.Errorf("with %v and %s: %w", v.Options, v.name, err)
@@ -199,8 +221,10 @@ func (t *trial) judge(output int, got []byte, first bool) error {
 	if t.right[output] != nil && bytes.Equal(got, t.right[output]) {
 		return nil
 	}
-	if err := t.outputs[output].want().Check(got); err != nil {
-		return err
+	if !t.lossy {
+		if err := t.outputs[output].want().Check(got); err != nil {
+			return err
+		}
 	}
 	if !first {
 		return errors.New("it differs from that of the first run")

@@ -20,6 +20,7 @@ package reference
 import (
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 )
 
@@ -51,6 +52,20 @@ func (x *Tensor) At(index []int) Element {
 // Stored returns x as it may lie in memory, where no precision is kept beyond its type's.
 func Stored(x *Tensor) *Tensor {
 	return Generate(x.Type, x.Dims, func(i []int) Element { return x.Type.stored(x.At(i)) })
+}
+
+// EitherZero returns x, but with no word on the signs of its zeros.
+func EitherZero(x *Tensor) *Tensor {
+	return Generate(x.Type, x.Dims, func(i []int) Element {
+		e := x.At(i)
+		if e.Lo == 0 {
+			e.Lo = math.Copysign(0, -1)
+		}
+		if e.Hi == 0 {
+			e.Hi = 0
+		}
+		return e
+	})
 }
 
 // Bytes returns x as it lies in memory, with each interval's lower end.

@@ -80,6 +80,9 @@ func (s *sum) takeProduct(x, y *Element) {
 		s.take(unknown)
 	case x.Lo == x.Hi && y.Lo == y.Hi && isFinite(x.Lo*y.Lo):
 		s.include(x.Lo*y.Lo, x.Lo*y.Lo, isWhole(x.Lo) && isWhole(y.Lo))
+	case isFinite((x.Hi - x.Lo + math.Abs(x.Lo)) * (y.Hi - y.Lo + math.Abs(y.Lo))):
+		a, b, c, d := x.Lo*y.Lo, x.Lo*y.Hi, x.Hi*y.Lo, x.Hi*y.Hi
+		s.include(min(a, b, c, d), max(a, b, c, d), false)
 	default: // one that overflows need not, in a fused multiply-add
 		s.take(Float64.multiply(x.re(), y.re()))
 	}

@@ -49,11 +49,11 @@ func (l *Loop) Terms() []*Term {
 		return l.terms
 	}
 	var roots []*Term
-	for _, b := range l.Bounds {
-		roots = append(roots, b.First, b.End, b.Position)
-	}
 	if l.Dot != nil {
 		roots = l.Dot.operands()
+	}
+	for _, b := range l.Bounds {
+		roots = append(roots, b.First, b.End, b.Position)
 	}
 	if l.Segments != nil {
 		roots = append(roots, l.Segments)

@@ -20,7 +20,8 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 		c[n] = graph.Reshape(args[0], lastOf(n.Shape.Dims)...)
 		return nil
 	}
-	if !slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c[arg] != nil }) {
+	if !slices.Contains([]graph.Kind{graph.KindElementwise, graph.KindConcat, graph.KindReduce, graph.KindView}, n.Kind) ||
+		!slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c[arg] != nil }) {
 		return nil
 	}
 	order := lastOf(axesBelow(n.Args[0].Shape.Rank()))
