@@ -91,7 +91,7 @@ var roofs sync.Map
 func (c *compiler) explain() error {
 	timing.Lock()
 	defer timing.Unlock()
-	page := explain.Page{Machine: c.options.Machine(), Options: c.options.String(), CompileTime: c.stats.CompileTime, Arena: c.stats.ArenaBytes}
+	page := explain.Page{Machine: c.options.Machine(), Options: strings.ReplaceAll(c.options.String(), ",", ", "), CompileTime: c.stats.CompileTime, Arena: c.stats.ArenaBytes}
 	measure, _ := roofs.LoadOrStore(page.Machine, sync.OnceValues(func() (limits.Machine, error) { return limits.Glance(c.target, c.threads) }))
 	roof, err := measure.(func() (limits.Machine, error))()
 	if err != nil {

@@ -3,6 +3,7 @@ package backend_test
 import (
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/kiln/kiln/backend"
 )
@@ -12,6 +13,7 @@ func TestParseOptions(t *testing.T) {
 		"":                               {},
 		"threads=2,isa=avx2":             {Threads: 2, ISA: "avx2"},
 		"weights=int4,math=int8":         {Weights: "int4", Math: "int8"},
+		"verbose,tune=a b=c,budget=90s":  {Verbose: "on", Tune: "a b=c", Budget: 90 * time.Second},
 		" isa = portable , ":             {ISA: "portable"},
 		"threads=1,threads=3,isa=avx512": {Threads: 3, ISA: "avx512"},
 	} {
@@ -30,6 +32,8 @@ func TestBadOptionsListTheValidOnes(t *testing.T) {
 		"thread=2":     {`"thread"`, "threads=", "isa=portable|avx2|avxvnni|avx512|avx512vnni|avx512bf16"},
 		"weights=int3": {`"int3"`, "off, bf16, int8, int4"},
 		"math=int4":    {`"int4"`, "math", "off, bf16, int8"},
+		"tune":         {"tune", "a file's path"},
+		"budget=10":    {`"10"`, "30s"},
 		"threads":      {"threads", "1 to 1024"},
 		"threads=0":    {`"0"`, "1 to 1024"},
 		"threads=two":  {`"two"`, "1 to 1024"},
@@ -46,7 +50,7 @@ func TestBadOptionsListTheValidOnes(t *testing.T) {
 
 func TestTheEnvironmentGivesDefaults(t *testing.T) {
 	t.Setenv(backend.OptionsVariable, "threads=1,isa=portable")
-	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable", Fusion: "on", Frozen: "off", Weights: "off", Math: "off", Winograd: "on", Spill: "auto"}) {
+	if got := must(backend.Options{}.Resolve()); got != (backend.Options{Threads: 1, ISA: "portable", Fusion: "on", Frozen: "off", Weights: "off", Math: "off", Winograd: "on", Spill: "auto", Edges: "auto", Frontier: "auto"}) {
 		t.Errorf("got %+v", got)
 	}
 	got := must(backend.Options{Threads: 1000, ISA: "avx2"}.Resolve())

@@ -14,7 +14,7 @@ import (
 func TestRandomSchedules(t *testing.T) {
 	var cases []Case
 	for i, c := range Cases() {
-		if i%8 == 0 || i%2 == 0 && slices.Contains([]string{"dot", "band", "words", "groups"}, c.Family()) {
+		if i%8 == 0 || i%2 == 0 && slices.Contains([]string{"dot", "band", "words", "traversal", "segments"}, c.Family()) {
 			cases = append(cases, c)
 		}
 	}

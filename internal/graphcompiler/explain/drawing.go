@@ -14,11 +14,11 @@ import (
 // lists its nodes in order, with an arc from each operand. That takes linear time and room.
 
 const (
-	width, cardWidth, cardsInRow = 820, 236, 3
-	gapX, gapY                   = 20, 30
-	titleHeight, lineHeight      = 26, 17
-	gutter                       = 34 // for the arcs
-	mostLines, mostLetters       = 96, 28
+	width, widestCard, cardsInRow = 820, 440, 3
+	gapX, gapY                    = 20, 30
+	titleHeight, lineHeight       = 26, 17
+	gutter                        = 44 // for the arcs
+	mostLines, letterWidth        = 96, 7
 )
 
 type drawing struct {
@@ -32,6 +32,7 @@ type card struct {
 	*kernel             // or nil, for a call
 	Title               string
 	X, Y, Width, Height int
+	Right               int // where text ends
 	Lines               []line
 	Arcs                string // a path
 	row                 int
@@ -52,7 +53,7 @@ func draw(title string, f Function, kernels map[*plan.Group]*kernel) drawing {
 	writers, row := map[*plan.Value][]*card{}, 0
 	for _, phase := range f.Plan.Phases {
 		for groups := range slices.Chunk(phase, cardsInRow) {
-			top := d.Height
+			top, cardWidth := d.Height, min((width-2*gapX)/len(groups)-gapX, widestCard)
 			for i, g := range groups {
 				c := &card{kernel: kernels[g], X: (width-len(groups)*(cardWidth+gapX)+gapX)/2 + i*(cardWidth+gapX), Y: top, Width: cardWidth, row: row}
 				c.fill(g, stored)
@@ -84,16 +85,17 @@ func (d *drawing) connect(to *card, g *plan.Group, writers map[*plan.Value][]*ca
 // edge goes straight down to the next row, and round the right of the cards to a later one.
 func edge(from, to *card) string {
 	if bottom := from.Y + from.Height; to.row == from.row+1 {
-		x0, x1 := from.X+cardWidth/2, to.X+cardWidth/2
+		x0, x1 := from.X+from.Width/2, to.X+to.Width/2
 		return fmt.Sprintf("M%d %dV%dC%d %d %d %d %d %d", x0, bottom, to.Y-gapY, x0, to.Y-gapY/3, x1, to.Y-gapY*2/3, x1, to.Y)
 	}
-	x0, y0, x1, y1 := from.X+cardWidth, from.Y+from.Height-lineHeight/2, to.X+cardWidth, to.Y+titleHeight/2
+	x0, y0, x1, y1 := from.X+from.Width, from.Y+from.Height-lineHeight/2, to.X+to.Width, to.Y+titleHeight/2
 	side := min(max(x0, x1)+gapX+12*min(to.row-from.row, 12), width)
 	return fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x0, y0, side, y0, side, y1, x1, y1)
 }
 
 func (c *card) fill(g *plan.Group, stored map[*graph.Node]bool) {
-	c.Height = titleHeight
+	mostLetters := (c.Width - gutter) / letterWidth
+	c.Height, c.Right = titleHeight, c.Width-10
 	if g.Call != nil {
 		if c.Title = g.Call.Kind.String(); g.Call.Callee.Routine != nil {
 			c.Title = "Go: " + shortened(g.Call.Callee.Routine.Name, mostLetters)
@@ -112,8 +114,8 @@ func (c *card) fill(g *plan.Group, stored map[*graph.Node]bool) {
 			l.Class = "heavy"
 		}
 		for _, arg := range n.Args {
-			if y, ok := heights[viewed(arg)]; ok {
-				bend := gutter - 10 - min((l.Y-y-lineHeight)/4, gutter-6)
+			if y, ok := heights[viewed(arg, stored)]; ok {
+				bend := gutter - 10 - min(int(4*math.Sqrt(float64(l.Y-y-lineHeight))), gutter-4)
 				fmt.Fprintf(&arcs, "M%d %dC%d %d %d %d %d %d", gutter-10, y, bend, y, bend, l.Y, gutter-10, l.Y)
 			}
 		}
@@ -136,7 +138,7 @@ func nodesOf(decisions []Decision, stored map[*graph.Node]bool) (nodes []*graph.
 		}
 		seen[n] = true
 		for _, arg := range n.Args {
-			if arg = viewed(arg); !stored[arg] {
+			if arg = viewed(arg, stored); !stored[arg] {
 				visit(arg)
 			}
 		}
@@ -148,8 +150,9 @@ func nodesOf(decisions []Decision, stored map[*graph.Node]bool) (nodes []*graph.
 	return nodes
 }
 
-func viewed(n *graph.Node) *graph.Node {
-	for n.Kind == graph.KindView {
+// viewed returns the node that n is a view of, unless n is itself copied out.
+func viewed(n *graph.Node, stored map[*graph.Node]bool) *graph.Node {
+	for n.Kind == graph.KindView && !stored[n] {
 		n = n.Args[0]
 	}
 	return n

@@ -12,7 +12,7 @@ import (
 )
 
 // Key names a group's work in files of schedules. Unlike Likeness, it is spelled out, and in
-// words, so that it stays the same from release to release. It leaves out the schedule, where
+// words, so that it stays the same from release to release. It leaves out what can be chosen, where
 // the operands start, and the values of scalars.
 func (g *Group) Key() string {
 	text := make([]byte, 0, 1024)
@@ -32,13 +32,16 @@ func (g *Group) Key() string {
 		default:
 			word(v.DType.String())
 			numbers(a.Strides...)
-			numbers(a.Windows)
+			numbers(a.Windows, a.Step)
 		}
 	}
-	for _, l := range g.Loops {
+	for i, l := range g.Loops {
 		word("loop")
 		numbers(l.Space...)
 		numbers(l.Kept, g.Outer, l.Skip.Unit)
+		if l.Dot != nil && l.Dot.Groups != nil { // whose columns cannot be chosen, and bound what can
+			numbers(g.Schedule.Tiles[i].Sizes[l.Kept-1])
+		}
 		for _, t := range l.Terms() {
 			if word(t.DType.String()); t.Kind == Apply {
 				word(t.Op.String())
@@ -87,12 +90,17 @@ func (l *Loop) work() string {
 		kind = "reduce"
 	}
 	var ops []string
-	for _, t := range terms {
-		if t.Kind == Apply && !slices.Contains(ops, t.Op.String()) {
-			ops = append(ops, t.Op.String())
-		} else if t.Kind == Lookup && !slices.Contains(ops, "gather") {
-			ops = append(ops, "gather")
+	add := func(op string, used bool) {
+		if used && !slices.Contains(ops, op) {
+			ops = append(ops, op)
 		}
+	}
+	for _, t := range terms {
+		add("gather", t.Kind == Lookup)
+		add(t.Op.String(), t.Kind == Apply)
+	}
+	for _, s := range l.Stores {
+		add(s.Combiner.String(), s.Combiner != 0)
 	}
 	if len(ops) > mostOps {
 		ops = append(ops[:mostOps], "…")

@@ -119,7 +119,7 @@ func (a *adjuster) registerTile(l *plan.Loop, t *plan.Tiles) {
 
 // nestTile bounds the vectors of a step, as each has its own code.
 func (a *adjuster) nestTile(l *plan.Loop, t *plan.Tiles) {
-	const mostVectors, mostInstructions, longest = 64, 2048, 16
+	const mostVectors, mostInstructions, longest = 128, 2048, 16
 	lanes := domain{0, len(l.Space) - 1, func(axis int) bool { return keepsOrder(l, axis) }, "an axis whose points may be taken out of order"}
 	if lane := t.Lane; len(l.Space) > 1 && a.choose("lane", &lane, lanes) {
 		*t = a.tilesAlong(l, lane)
@@ -133,17 +133,17 @@ func (a *adjuster) nestTile(l *plan.Loop, t *plan.Tiles) {
 		least = a.lanes
 	}
 	a.choose("tile"+strconv.Itoa(t.Lane), &t.Sizes[t.Lane], powersOfTwo(least, min(room, longest)*a.lanes))
-	room /= ceilDiv(t.Sizes[t.Lane], a.lanes)
+	room /= ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), a.lanes)
 	for axis, extent := range slices.Backward(l.Space) {
 		if axis == t.Lane || axis == t.Across || extent == 1 || !keepsOrder(l, axis) {
 			continue
 		}
-		legal := upTo(max(min(room, extent, longest), 1))
+		legal := upTo(max(min(room, longest), 1))
 		if axis < l.Kept {
-			legal = powersOfTwo(1, max(min(room, 2*extent-1, longest), 1))
+			legal = powersOfTwo(1, legal.most)
 		}
 		a.choose("tile"+strconv.Itoa(axis), &t.Sizes[axis], legal)
-		room /= t.Sizes[axis]
+		room /= min(t.Sizes[axis], extent)
 	}
 	if !l.Light() {
 		a.choose("strands", &t.Strands, powersOfTwo(1, 4))
