@@ -16,7 +16,12 @@ type Buffer struct {
 	data  []byte
 	block *memory.Block // set if Release recycles the memory
 	kept  atomic.Pointer[kept]
+	state atomic.Int32 // released, plus onePin for each use by a run
 }
+
+const released, onePin = 1, 2
+
+var errReleased = errors.New("the buffer is nil or has been released")
 
 // NewBuffer returns a buffer of zeros. Kernels stream its memory a little
 // faster than a wrapped slice, which may not be aligned.
@@ -24,15 +29,20 @@ func NewBuffer(shape layouts.Shape) (*Buffer, error) {
 	if err := shape.Check(); err != nil {
 		return nil, err
 	}
-	b := newBuffer(layouts.NewShape(shape.DType, shape.Dims...))
-	clear(b.data)
-	return b, nil
+	block, err := memory.Cap(0).GetZeros(shape.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("a buffer of %v: %w", shape, err)
+	}
+	return &Buffer{shape: layouts.NewShape(shape.DType, shape.Dims...), data: block.Bytes, block: block}, nil
 }
 
 // newBuffer returns a buffer with arbitrary contents.
-func newBuffer(shape layouts.Shape) *Buffer {
-	block := memory.Get(shape.Bytes())
-	return &Buffer{shape: shape, data: block.Bytes, block: block}
+func newBuffer(shape layouts.Shape, room memory.Cap) (*Buffer, error) {
+	block, err := room.Get(shape.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("kiln: a buffer of %v: %w", shape, err)
+	}
+	return &Buffer{shape: shape, data: block.Bytes, block: block}, nil
 }
 
 // Wrap returns a buffer that shares the memory of flat.
@@ -66,26 +76,70 @@ func (b *Buffer) Bytes() []byte { return b.data }
 
 // Release lets later buffers reuse b's memory, which saves the garbage collector
 // work. It is optional. Neither b nor a slice from it may be used afterwards.
+// Runs that already have b keep its memory until they end.
 func (b *Buffer) Release() {
+	if b.state.Or(released) == 0 {
+		b.recycle()
+	}
+}
+
+func (b *Buffer) recycle() {
 	if b.block != nil {
 		b.block.Put()
 	}
-	*b = Buffer{}
+	b.data, b.block = nil, nil
+	b.forget()
 }
 
 func (b *Buffer) check() error {
-	if b == nil || !b.shape.DType.Valid() {
-		return errors.New("the buffer is nil or has been released")
+	if b == nil || !b.shape.DType.Valid() || b.state.Load()&released != 0 {
+		return errReleased
 	}
 	return nil
 }
 
-func (b *Buffer) checkShape(want layouts.Shape) error {
+// pin checks a buffer, and keeps its memory valid until unpin.
+func (b *Buffer) pin(want layouts.Shape) error {
 	if err := b.check(); err != nil {
 		return err
 	}
 	if !b.shape.Equal(want) {
 		return fmt.Errorf("the buffer is %v, and should be %v", b.shape, want)
 	}
-	return nil
+	for {
+		if state := b.state.Load(); state&released != 0 {
+			return errReleased
+		} else if b.state.CompareAndSwap(state, state+onePin) {
+			return nil
+		}
+	}
+}
+
+// pin pins all of some buffers, or else none, and returns which is at fault.
+func pin(buffers []*Buffer, shapes []layouts.Shape) (int, error) {
+	for i, b := range buffers {
+		if err := b.pin(shapes[i]); err != nil {
+			unpin(buffers[:i])
+			return i, err
+		}
+	}
+	return 0, nil
+}
+
+func unpin(buffers []*Buffer) {
+	for _, b := range buffers {
+		if b.state.Add(-onePin) == released {
+			b.recycle()
+		}
+	}
+}
+
+// surrender releases a pinned buffer and returns a new one with its memory, or nil if it has other pins.
+func (b *Buffer) surrender() *Buffer {
+	if !b.state.CompareAndSwap(onePin, onePin|released) {
+		return nil
+	}
+	heir := &Buffer{data: b.data, block: b.block}
+	b.block = nil
+	return heir
 }

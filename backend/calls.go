@@ -1,7 +1,9 @@
 package backend
 
 import (
+	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -111,7 +113,13 @@ func newActivation(c *call, s step, derived [][]byte) *activation {
 
 func (f *frame) call(a *activation) error {
 	for i := range a.data {
-		a.data[i] = f.bytes(&f.buffers[a.first+i])
+		b := &f.buffers[a.first+i]
+		if a.data[i] = f.bytes(b); a.routine != nil && b.level == plan.Constant { // a routine may keep the slice
+			a.data[i] = b.literal.Bytes()[b.first:b.end:b.end]
+		}
+	}
+	for _, body := range a.frames {
+		body.done = f.done
 	}
 	switch block := f.block[f.arena:]; a.kind {
 	case graph.KindWhile:
@@ -149,7 +157,7 @@ func (a *activation) branch(block []byte) error {
 		return err
 	}
 	for _, i := range swapped {
-		copy(a.data[i], body.outputs[i])
+		memory.Copy(a.data[i], body.outputs[i])
 	}
 	return nil
 }
@@ -158,6 +166,9 @@ func (a *activation) branch(block []byte) error {
 func (a *activation) loop(block []byte) error {
 	body, swapped, block := a.enter(0, a.data, block)
 	for body.inputs[0][0] != 0 {
+		if body.stopped() { // it may have no phase
+			return errStopped
+		}
 		if err := body.run(block); err != nil {
 			return err
 		}
@@ -167,7 +178,7 @@ func (a *activation) loop(block []byte) error {
 	}
 	for _, i := range swapped {
 		if &body.inputs[i][0] != &a.data[i][0] {
-			copy(a.data[i], body.inputs[i])
+			memory.Copy(a.data[i], body.inputs[i])
 		}
 	}
 	return nil
@@ -175,10 +186,25 @@ func (a *activation) loop(block []byte) error {
 
 func (f *frame) runRoutine(first, end int) {
 	a := f.current
-	for task := first; task < end && f.failure.Load() == nil; task++ {
+	fail := func(err error) {
+		named := fmt.Errorf("%s: %w", a.routine.Name, err)
+		f.failure.CompareAndSwap(nil, &named)
+	}
+	defer func() { // on a worker, no caller could recover
+		if fault := recover(); fault != nil {
+			fail(panicked(fault))
+		}
+	}()
+	for task := first; task < end && f.failure.Load() == nil && !f.stopped(); task++ {
 		if err := a.routine.Run(a.data[:a.results:a.results], a.data[a.results:], task); err != nil {
-			named := fmt.Errorf("%s: %w", a.routine.Name, err)
-			f.failure.CompareAndSwap(nil, &named)
+			fail(err)
 		}
 	}
+}
+
+func panicked(fault any) error {
+	if err, _ := fault.(error); errors.Is(err, ErrOutOfMemory) {
+		return err
+	}
+	return fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/targets"
-	"github.com/kiln/kiln/internal/team"
 )
 
 // Stats describe a compilation.
@@ -61,9 +60,9 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	if opts.Frozen == "on" {
 		f = frozen(f)
 	}
-	team.Resize()
+	fitProcess(opts)
 	start := time.Now()
-	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, fusion: opts.Fusion,
+	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, fusion: opts.Fusion, room: memory.Cap(opts.Memory),
 		traversal: rewrite.Traversal{Edges: opts.Edges, Frontier: opts.Frontier, Threads: opts.Threads},
 		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"}, derived: newDerivations(g.Parameters())}
 	c.options, c.budget = opts, cmp.Or(opts.Budget, defaultBudget)
@@ -73,6 +72,9 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	e := newExecutable(f)
 	if e.program, err = c.compile(f, c.newScope(c.derived.graph.Parameters())); err == nil {
 		err = c.derive(e)
+	}
+	if err == nil {
+		err = e.admit()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("kiln: compiling: %w", err)
@@ -100,6 +102,7 @@ type compiler struct {
 	target  target.Target
 	threads int
 	fusion  string
+	room    memory.Cap
 	stats   Stats
 
 	mayBeSparse bool // some frozen weights, if they have enough zeros
@@ -152,7 +155,7 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 	if account != nil {
 		account.Plan = source
 	}
-	p := &program{arena: source.Arena, donors: source.Donors, seats: 1}
+	p := &program{arena: source.Arena, donors: source.Donors, seats: 1, room: c.room}
 	for i, donors := range p.donors {
 		p.donors[i] = slices.DeleteFunc(donors, func(input int) bool { return input >= given })
 	}
@@ -198,6 +201,7 @@ func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
 func (p *program) withKernel(s step, g *plan.Group, k *kernel) step {
 	p.scratch = max(p.scratch, memory.Align(k.Scratch()))
 	s.kernel, s.tasks, s.chain, s.cycles = k.Kernel, g.Tasks(), g.Chain(), g.Schedule.Cycles
+	s.uneven = g.Loops[0].Segments != nil
 	return s
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -29,7 +30,7 @@ var (
 // gets a random one, unless it is small enough to be told by its contents.
 func recipeOf(l *graph.Literal) recipe {
 	const small = 4096
-	if len(l.Bytes()) <= small {
+	if l.Shape().Bytes() <= small {
 		return sha256.Sum256(l.Bytes())
 	}
 	var fresh recipe
@@ -112,10 +113,10 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 			continue
 		}
 		var err error
-		if literals[i], err = newResult(n.Shape, compressed); err != nil {
+		if literals[i], err = c.newResult(n.Shape, compressed); err != nil {
 			return literals, err
 		}
-		if missing.Outputs, outputs = append(missing.Outputs, n), append(outputs, literals[i].Bytes()); compressed {
+		if missing.Outputs, outputs = append(missing.Outputs, n), append(outputs, memory.Borrow(literals[i].Storage())); compressed {
 			c.derived.made += n.Shape.Bytes()
 		}
 	}

@@ -203,9 +203,7 @@ func (c *compiler) derive(e *Executable) error {
 		}
 		programs[key], c.stats, e.derivers = k.program, stats, append(e.derivers, k)
 	}
-	if d.made >= trimMade || d.used >= trimUsed {
-		trim()
-	}
+	d.trim()
 	return nil
 }
 

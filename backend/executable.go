@@ -1,11 +1,13 @@
 package backend
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -43,57 +45,96 @@ func (e *Executable) Stats() Stats { return e.stats }
 // Run returns new buffers with the outputs.
 func (e *Executable) Run(inputs ...*Buffer) ([]*Buffer, error) { return e.RunDonating(inputs, nil) }
 
+// RunContext is Run that stops soon after ctx is done, even within a While, and returns an error
+// that wraps ctx.Err(). It waits only for the tasks in hand, and for the packing of frozen weights.
+func (e *Executable) RunContext(ctx context.Context, inputs ...*Buffer) ([]*Buffer, error) {
+	return e.RunDonatingContext(ctx, inputs, nil)
+}
+
 // RunDonating is Run that may write outputs over the inputs for which donated is
 // true, so that an update of a large tensor costs only what it changes. Those
 // inputs are released, unless they are refused before the run starts.
 func (e *Executable) RunDonating(inputs []*Buffer, donated []bool) ([]*Buffer, error) {
+	return e.RunDonatingContext(context.Background(), inputs, donated)
+}
+
+// RunDonatingContext is RunDonating that stops as RunContext does.
+func (e *Executable) RunDonatingContext(ctx context.Context, inputs []*Buffer, donated []bool) ([]*Buffer, error) {
 	if len(donated) != 0 && len(donated) != len(inputs) {
 		return nil, fmt.Errorf("kiln: the run has %d inputs and %d donation flags", len(inputs), len(donated))
 	}
+	if err := e.pin(ctx, inputs); err != nil {
+		return nil, err
+	}
+	defer unpin(inputs)
 	e = e.suited(inputs)
 	r, err := e.start(inputs)
 	if err != nil {
 		return nil, err
 	}
-	defer e.runs.Put(r)
+	defer e.end(r)
 	outputs := make([]*Buffer, len(e.outputs))
 	if slices.Contains(donated, true) {
 		r.donate(outputs, inputs, donated)
 	}
-	for i, shape := range e.outputs {
-		if outputs[i] == nil {
-			outputs[i] = newBuffer(shape)
-		}
-		outputs[i].shape, r.outputs[i] = shape, outputs[i].data
+	if err = e.complete(r, outputs); err == nil {
+		err = r.finish(ctx)
 	}
-	err = r.finish()
 	for i, given := range donated {
 		if given {
 			inputs[i].Release()
 		}
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		return outputs, nil
 	}
-	return outputs, nil
+	for _, b := range outputs {
+		if b != nil {
+			b.Release()
+		}
+	}
+	return nil, err
+}
+
+// complete makes the outputs that have no donor, and gives all to a run.
+func (e *Executable) complete(r *run, outputs []*Buffer) (err error) {
+	for i, shape := range e.outputs {
+		if outputs[i] == nil {
+			if outputs[i], err = newBuffer(shape, r.room); err != nil {
+				return err
+			}
+		}
+		outputs[i].shape, r.outputs[i] = shape, outputs[i].data
+	}
+	return nil
 }
 
 // RunInto writes the outputs to buffers that overlap neither each other nor an
 // input. Once warm, it allocates nothing.
 func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
+	return e.RunIntoContext(context.Background(), outputs, inputs)
+}
+
+// RunIntoContext is RunInto that stops as RunContext does. The outputs are then arbitrary.
+func (e *Executable) RunIntoContext(ctx context.Context, outputs, inputs []*Buffer) error {
+	if err := e.pin(ctx, inputs); err != nil {
+		return err
+	}
+	defer unpin(inputs)
 	e = e.suited(inputs)
 	r, err := e.start(inputs)
 	if err != nil {
 		return err
 	}
-	defer e.runs.Put(r)
+	defer e.end(r)
 	if err := e.accept(r, outputs); err != nil {
 		return err
 	}
+	defer unpin(outputs)
 	if i := slices.Index(r.find(r.outputs, r.inputs)[:len(outputs)], true); i >= 0 {
 		return fmt.Errorf("kiln: output %d (%v) overlaps another buffer of the run", i, e.outputs[i])
 	}
-	return r.finish()
+	return r.finish(ctx)
 }
 
 // run is the state of one run of an executable.
@@ -103,24 +144,32 @@ type run struct {
 	updates
 }
 
-// start checks the inputs, and returns a run that has them.
-func (e *Executable) start(inputs []*Buffer) (*run, error) {
-	if len(inputs) != len(e.inputs) {
-		return nil, fmt.Errorf("kiln: the graph has %d parameters, and the run has %d inputs", len(e.inputs), len(inputs))
+// pin checks that a run may start, and pins its inputs.
+func (e *Executable) pin(ctx context.Context, inputs []*Buffer) error {
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("kiln: %w", err)
 	}
+	if len(inputs) != len(e.inputs) {
+		return fmt.Errorf("kiln: the graph has %d parameters, and the run has %d inputs", len(e.inputs), len(inputs))
+	}
+	if i, err := pin(inputs, e.inputs); err != nil {
+		return fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
+	}
+	return nil
+}
+
+// start returns a run that has some pinned inputs.
+func (e *Executable) start(inputs []*Buffer) (*run, error) {
 	r, _ := e.runs.Get().(*run)
 	if r == nil {
 		r = &run{frame: newFrame(e.program, len(e.inputs), len(e.outputs), make([][]byte, len(e.derived)))}
 		for slot, literal := range e.derived {
 			if literal != nil {
-				r.derived[slot] = literal.Bytes()
+				r.derived[slot] = memory.Borrow(literal.Storage()) // e is referenced until the run ends
 			}
 		}
 	}
 	for i, b := range inputs {
-		if err := b.checkShape(e.inputs[i]); err != nil {
-			return nil, fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
-		}
 		r.inputs[i] = b.data
 	}
 	for _, k := range e.derivers {
@@ -131,14 +180,25 @@ func (e *Executable) start(inputs []*Buffer) (*run, error) {
 	return r, nil
 }
 
+// end keeps a run's state for the next one.
+func (e *Executable) end(r *run) {
+	r.letGo()
+	for _, k := range e.derivers {
+		for _, slot := range k.slots {
+			r.derived[slot] = nil
+		}
+	}
+	e.runs.Put(r)
+}
+
 // donate hands the memory of donated inputs to the outputs that can be written over them.
 func (r *run) donate(outputs, inputs []*Buffer, donated []bool) {
 	taken := r.find(r.inputs)
 	for i, donors := range r.donors {
-		if at := slices.IndexFunc(donors, func(d int) bool { return donated[d] && !taken[d] }); at >= 0 {
-			donor := inputs[donors[at]]
-			outputs[i], taken[donors[at]] = &Buffer{data: donor.data, block: donor.block}, true
-			*donor = Buffer{}
+		for _, d := range donors {
+			if outputs[i] == nil && donated[d] && !taken[d] {
+				outputs[i] = inputs[d].surrender()
+			}
 		}
 	}
 }

@@ -49,15 +49,19 @@ func (s *scope) Follow(f *plan.Frontier) (graph.Routine, error) {
 
 func (w *follower) run(results, args [][]byte, _ int) error {
 	for i, state := range args[:w.State] {
-		copy(results[i], state)
+		memory.Copy(results[i], state)
 	}
 	data := slices.Concat(results, args[w.State:])
 	counts := layouts.Elements[int32](data[w.Counts.At])
 	if !w.start(data, counts) {
 		return nil
 	}
-	block, addresses := memory.Get(w.scratch+1), make([]unsafe.Pointer, len(data))
+	block, err := memory.Cap(0).Get(w.scratch + 1)
+	if err != nil {
+		return err
+	}
 	defer block.Put()
+	addresses := make([]unsafe.Pointer, len(data))
 	for i, bytes := range data {
 		addresses[i] = unsafe.Pointer(unsafe.SliceData(bytes))
 	}
@@ -67,7 +71,9 @@ func (w *follower) run(results, args [][]byte, _ int) error {
 			k.Run(addresses, unsafe.Pointer(&block.Bytes[0]), first, min(first+stretch, int(count)))
 		}
 	}
-	for results[0][0] != 0 && int(counts[plan.CountWork]) <= w.Limit {
+	// The loop round this routine starts it again, unless the run has been cancelled.
+	for budget := 1<<22 + 32*len(data[w.Mask.At]); budget > 0 && results[0][0] != 0 && int(counts[plan.CountWork]) <= w.Limit; {
+		budget -= 16 + int(counts[plan.CountWork])
 		counts[plan.CountQueued] = counts[plan.CountActive]
 		walk(w.send, counts[plan.CountActive])
 		counts[plan.CountActive], counts[plan.CountWork] = 0, 0
@@ -81,7 +87,7 @@ func (w *follower) run(results, args [][]byte, _ int) error {
 func (w *follower) start(data [][]byte, counts []int32) bool {
 	ints := func(v *plan.Value) []int32 { return layouts.Elements[int32](data[v.At]) }
 	queue, queued, offsets := ints(w.Queue)[:0], ints(w.Queued), ints(w.Offsets)
-	clear(queued)
+	memory.Clear(data[w.Queued.At])
 	work := int32(0)
 	for vertex, mask := 0, data[w.Mask.At]; vertex < len(mask); vertex++ {
 		if vertex+8 <= len(mask) && binary.NativeEndian.Uint64(mask[vertex:]) == 0 {

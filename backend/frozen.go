@@ -8,7 +8,6 @@ import (
 	"weak"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/internal/memory"
 )
 
 // frozen returns f with all of its parameters frozen.
@@ -99,7 +98,11 @@ func (k *deriver) fill(derived [][]byte, inputs []*Buffer) error {
 		sources, contents = append(sources, inputs[input].data), append(contents, weak.Make(inputs[input].contents()))
 	}
 	for i, slot := range k.slots {
-		if results = append(results, memory.New(k.bytes[i])); derived[slot] == nil {
+		data, err := k.program.room.New(k.bytes[i])
+		if err != nil {
+			return fmt.Errorf("kiln: %w", k.failure(err))
+		}
+		if results = append(results, data); derived[slot] == nil {
 			derived[slot], values = results[i], append(values, keptValue{k.recipes[i], contents[1:], results[i]})
 		}
 	}

@@ -30,12 +30,26 @@ func label(k target.Kernel, g *plan.Group) target.Kernel {
 	return &labelled{k, goroutineLabels()}
 }
 
-// Run leaves alone any labels of the caller's own.
-func (k *labelled) Run(buffers []unsafe.Pointer, scratch unsafe.Pointer, first, end int) {
-	own := goroutineLabels()
-	if own == nil {
-		setGoroutineLabels(k.labels)
+func (k *labelled) RunDetached(buffers []unsafe.Pointer, scratch unsafe.Pointer, first, end int) {
+	inner, detachable := k.Kernel.(target.Detachable)
+	if !detachable {
+		k.Run(buffers, scratch, first, end)
+		return
 	}
+	defer setGoroutineLabels(k.wear())
+	inner.RunDetached(buffers, scratch, first, end)
+}
+
+func (k *labelled) Run(buffers []unsafe.Pointer, scratch unsafe.Pointer, first, end int) {
+	own := k.wear()
 	k.Kernel.Run(buffers, scratch, first, end)
 	setGoroutineLabels(own)
+}
+
+// wear gives the goroutine the kernel's labels, unless it has its own, and returns those.
+func (k *labelled) wear() (own unsafe.Pointer) {
+	if own = goroutineLabels(); own == nil {
+		setGoroutineLabels(k.labels)
+	}
+	return own
 }

@@ -52,6 +52,15 @@ type Options struct {
 	Edges string
 	// Frontier is "auto", the default, "list" or "bitmap": how a loop over a graph holds its active vertices.
 	Frontier string
+	// Memory caps kiln's share of the process, as Usage.Bytes counts it. A compilation or a run that would
+	// take it further is refused. By default only the machine's memory, or the container's, limits it.
+	Memory int
+	// Pool is the most bytes of released buffers and arenas that wait to be reused: by default a quarter of the
+	// machine's. Kernels is how many are kept for later compilations: by default 1,024. Both are
+	// for the whole process, and the latest compilation that sets one decides.
+	Pool, Kernels int
+	// Executables is how many a host's adapter keeps for later calls: by default 64.
+	Executables int
 	// Schedules is the path of a file of schedules, which take the place of the cost model's.
 	// "random" or "random:7" gives every group a random legal one, to check that results do not depend on it.
 	Schedules string

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/targets"
 )
 
@@ -43,6 +44,10 @@ func (o *Options) table() []option {
 		{"spill", &o.Spill, "auto", oneOf("auto", "on", "off")},
 		{"edges", &o.Edges, "auto", oneOf("auto", "push", "pull", "blocked")},
 		{"frontier", &o.Frontier, "auto", oneOf("auto", "list", "bitmap")},
+		{"memory", &o.Memory, "", sizes},
+		{"pool", &o.Pool, "", sizes},
+		{"kernels", &o.Kernels, "", counts},
+		{"executables", &o.Executables, "", counts},
 		{"schedules", &o.Schedules, "", path("FILE", "a file's path, random or off")},
 		{"tune", &o.Tune, "", path("FILE", "a file's path, or off")},
 		{"budget", &o.Budget, "", durations},
@@ -56,6 +61,14 @@ var (
 	threadCounts = values{pattern: fmt.Sprint("1…", maxThreads), description: fmt.Sprint("a number from 1 to ", maxThreads), accepts: func(text string) bool {
 		n, err := strconv.Atoi(text)
 		return err == nil && n >= 1 && n <= maxThreads
+	}}
+	counts = values{pattern: "COUNT", description: "a number from 1 up", accepts: func(text string) bool {
+		n, err := strconv.Atoi(text)
+		return err == nil && n >= 1
+	}}
+	sizes = values{pattern: "SIZE", description: "a number of bytes, such as 65536, 500MB or 1.5GiB", accepts: func(text string) bool {
+		_, ok := memory.ParseSize(text)
+		return ok
 	}}
 	durations = values{pattern: "TIME", description: "a time with its unit, such as 500ms, 30s or 2m", accepts: func(text string) bool {
 		d, err := time.ParseDuration(text)
@@ -100,7 +113,7 @@ func (o option) set(text string) (err error) {
 	case *string:
 		*field = text
 	case *int:
-		*field, err = strconv.Atoi(text)
+		*field, _ = memory.ParseSize(text) // of which a count is a case
 	case *time.Duration:
 		*field, err = time.ParseDuration(text)
 	}

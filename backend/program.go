@@ -3,6 +3,7 @@ package backend
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
@@ -12,6 +13,8 @@ const (
 	// unitCycles is how much work a thread claims at a time, if there is plenty:
 	// well under a millisecond, which is how long the garbage collector may wait.
 	unitCycles = 100_000
+	// longCycles is about a millisecond. A task that may take longer runs detached, so that nothing waits for it.
+	longCycles = 4_000_000
 )
 
 // program is a compiled function. The memory of its run is the arena, followed by
@@ -23,6 +26,7 @@ type program struct {
 
 	arena, scratch, nested int // in bytes; scratch is for each seat
 	seats                  int
+	room                   memory.Cap
 }
 
 // memory returns the bytes that a run needs. The spare one keeps every address
@@ -43,12 +47,14 @@ type binding struct {
 // step is a kernel or a call, with its tasks, which are claimed in units.
 type step struct {
 	kernel        target.Kernel
-	first, end    int // its part of the program's buffers
-	tasks, cycles int // the cycles of one task
-	chain         int // consecutive tasks that must run in order, if above 1
-	grain         int // tasks in a unit
-	stretch       int // tasks in one call of the kernel
-	firstUnit     int // in its phase
+	first, end    int               // its part of the program's buffers
+	tasks, cycles int               // the cycles of one task
+	chain         int               // consecutive tasks that must run in order, if above 1
+	grain         int               // tasks in a unit
+	stretch       int               // tasks in one call of the kernel
+	firstUnit     int               // in its phase
+	uneven        bool              // the data may put all of the work in one task
+	detached      target.Detachable // the kernel, if a task may be long
 }
 
 // phase is independent steps, or one that has to be alone.
@@ -78,6 +84,9 @@ func (p *program) add(ph phase, threads int) {
 		s.stretch, s.firstUnit = max(unit/max(s.cycles, 1), 1), ph.units
 		if s.grain = s.stretch; s.chain > 1 {
 			s.grain = max(s.stretch/s.chain, 1) * s.chain
+		}
+		if s.cycles > longCycles || s.uneven && s.tasks*s.cycles > longCycles {
+			s.detached, _ = s.kernel.(target.Detachable)
 		}
 		ph.units += (s.tasks + s.grain - 1) / s.grain
 	}

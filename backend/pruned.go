@@ -69,10 +69,10 @@ func withConstants(f graph.Function, literals map[int]*graph.Literal) graph.Func
 	return graph.Function{Graph: g, Outputs: g.Call(f, args...)}
 }
 
-// suited returns the executable that is to run with some inputs.
+// suited returns the executable that is to run with some pinned inputs.
 func (e *Executable) suited(inputs []*Buffer) *Executable {
 	p := e.pruning
-	if p == nil || len(inputs) != len(e.inputs) || slices.ContainsFunc(p.inputs, func(i int) bool { return inputs[i].checkShape(e.inputs[i]) != nil }) {
+	if p == nil {
 		return e
 	}
 	owner := &inputs[p.inputs[0]].contents().variants

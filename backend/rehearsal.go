@@ -118,8 +118,10 @@ func (r *rehearsal) stage(groups []*plan.Group) (*frame, error) {
 		p.add(phase{steps: []step{p.withKernel(s, g, kernels[g])}}, r.threads)
 	}
 	if len(r.block) < p.memory() {
-		r.block = memory.New(p.memory())
-		clear(r.block) // so that no pass pays for its pages
+		if r.block, err = r.room.New(p.memory()); err != nil {
+			return nil, err
+		}
+		memory.Clear(r.block) // so that no pass pays for its pages
 	}
 	f := newFrame(p, 0, 0, nil)
 	f.inputs = r.tensors
@@ -132,6 +134,9 @@ func (r *rehearsal) supply(b *binding, v *plan.Value) (err error) {
 	case v.Level == plan.Input || v.Level == plan.Output || r.called[whole]:
 		t := tensor{whole.ID, whole.Size * whole.DType.Size(), v.Packing != nil}
 		if _, known := r.places[t]; !known {
+			if err := r.room.Room(t.bytes); err != nil {
+				return err
+			}
 			r.places[t], r.tensors = len(r.tensors), append(r.tensors, r.madeUp(whole))
 		}
 		b.level, b.at = plan.Input, r.places[t]

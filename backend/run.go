@@ -1,8 +1,10 @@
 package backend
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sort"
 	"sync/atomic"
 	"unsafe"
@@ -18,13 +20,15 @@ type frame struct {
 	inputs, outputs [][]byte
 	derived         [][]byte // shared with the frames of its calls
 	block           []byte
+	done            <-chan struct{} // closed if the run is to stop
 
-	job       *team.Job
-	phase     *phase
-	addresses []unsafe.Pointer // of the program's buffers
-	calls     map[*call]*activation
-	current   *activation
-	failure   atomic.Pointer[error] // of a routine
+	job         *team.Job
+	phase       *phase
+	addresses   []unsafe.Pointer // of the program's buffers
+	calls       map[*call]*activation
+	activations []*activation // the same, in order
+	current     *activation
+	failure     atomic.Pointer[error] // of a routine
 }
 
 func newFrame(p *program, inputs, outputs int, derived [][]byte) *frame {
@@ -34,6 +38,7 @@ func newFrame(p *program, inputs, outputs int, derived [][]byte) *frame {
 	for _, ph := range p.phases {
 		if ph.call != nil {
 			f.calls[ph.call] = newActivation(ph.call, ph.steps[0], derived)
+			f.activations = append(f.activations, f.calls[ph.call])
 		}
 	}
 	return f
@@ -50,7 +55,7 @@ func (f *frame) bytes(b *binding) []byte {
 	case derivedLevel:
 		data = f.derived[b.at]
 	case plan.Constant:
-		data = b.literal.Bytes()
+		data = memory.Borrow(b.literal.Storage()) // which the frame keeps referenced
 	default:
 		data = f.block[b.at:]
 	}
@@ -60,17 +65,27 @@ func (f *frame) bytes(b *binding) []byte {
 func (p *program) runOnce(outputs, inputs [][]byte) error {
 	f := newFrame(p, 0, 0, nil)
 	f.outputs, f.inputs = outputs, inputs
-	return errors.Unwrap(f.finish())
+	return errors.Unwrap(f.finish(context.Background()))
 }
 
 // finish is run with a block from the pool.
-func (f *frame) finish() error {
-	block := memory.Get(f.memory())
-	defer block.Put()
-	if err := f.run(block.Bytes); err != nil {
-		return fmt.Errorf("kiln: %w", err)
+func (f *frame) finish(ctx context.Context) error {
+	block, err := f.room.Get(f.memory())
+	if err != nil {
+		return fmt.Errorf("kiln: %w", fmt.Errorf("the working memory: %w", err))
 	}
-	return nil
+	defer block.Put()
+	f.done = ctx.Done()
+	f.job.Begin()
+	err = f.run(block.Bytes)
+	runtime.KeepAlive(f)
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, errStopped) {
+		err = ctx.Err()
+	}
+	return fmt.Errorf("kiln: %w", err)
 }
 
 // locate finds the address of each buffer, given a block of working memory.
@@ -95,21 +110,58 @@ func (f *frame) run(block []byte) error {
 		case !ph.copies || f.addresses[first] != f.addresses[first+1]:
 			f.job.Run(ph.units, ph.seats)
 		}
+		if f.stopped() { // so some of the phase may have been left out
+			return errStopped
+		}
 	}
 	return nil
 }
 
+var errStopped = errors.New("stopped")
+
+func (f *frame) stopped() bool {
+	if f.done == nil {
+		return false
+	}
+	select {
+	case <-f.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// letGo forgets a run's memory, which a pooled frame would keep from the garbage collector.
+func (f *frame) letGo() {
+	clear(f.inputs)
+	clear(f.outputs)
+	clear(f.addresses)
+	f.block = nil
+	for _, a := range f.activations {
+		clear(a.data)
+		for _, body := range a.frames {
+			body.letGo()
+		}
+	}
+}
+
 // Do runs one unit of the current phase.
-func (f *frame) Do(seat, unit int) {
+func (f *frame) Do(seat, unit int) (cycles int) {
 	steps := f.phase.steps
 	s := &steps[sort.Search(len(steps)-1, func(i int) bool { return steps[i+1].firstUnit > unit })]
 	first := (unit - s.firstUnit) * s.grain
 	end := min(first+s.grain, s.tasks)
-	if s.kernel == nil {
+	if cycles = (end - first) * s.cycles; s.kernel == nil {
 		f.runRoutine(first, end)
-		return
+		return cycles
 	}
-	for ; first < end; first += s.stretch {
-		s.kernel.Run(f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch]), first, min(first+s.stretch, end))
+	buffers, scratch := f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch])
+	for ; first < end && !f.stopped(); first += s.stretch {
+		if s.detached != nil {
+			s.detached.RunDetached(buffers, scratch, first, min(first+s.stretch, end))
+		} else {
+			s.kernel.Run(buffers, scratch, first, min(first+s.stretch, end))
+		}
 	}
+	return cycles
 }

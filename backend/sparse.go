@@ -3,7 +3,6 @@ package backend
 import (
 	"crypto/sha256"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -38,9 +37,14 @@ func (c *compiler) sparse(v *plan.Value, form plan.Sparse) (*graph.Literal, erro
 		table = layouts.Bytes(tile.ExpansionTable(form.Lanes))
 	}
 	// Sizes are rounded up, so that layers with about as many zeros share a kernel.
-	step := memory.Align(len(dense.Bytes()) / 64)
-	data := form.Encode(dense.Bytes(), func(size int) []byte { return memory.New((size + len(table) + step - 1) / step * step) })
-	runtime.KeepAlive(dense) // its memory may be mapped
+	step := memory.Align(dense.Shape().Bytes() / 64)
+	if err := c.room.Room(dense.Shape().Bytes()); err != nil { // the sparse form is smaller
+		return nil, err
+	}
+	data := memory.Read(dense.Storage(), func(dense []byte) []byte {
+		return form.Encode(dense, func(size int) []byte { return memory.New((size + len(table) + step - 1) / step * step) })
+	})
+	memory.Track(&data[0], memory.Weights, len(data))
 	copy(data[len(data)-len(table):], table)
 	encoded, err := graph.NewLiteral(layouts.NewShape(layouts.Uint8, len(data)), data)
 	if err != nil {

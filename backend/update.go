@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -14,39 +15,53 @@ import (
 //
 // If a routine fails, only what depends on its results is sure to be unchanged.
 func (e *Executable) RunUpdating(outputs, inputs []*Buffer) error {
+	return e.RunUpdatingContext(context.Background(), outputs, inputs)
+}
+
+// RunUpdatingContext is RunUpdating that stops as RunContext does. The outputs are then arbitrary.
+func (e *Executable) RunUpdatingContext(ctx context.Context, outputs, inputs []*Buffer) (err error) {
+	if err := e.pin(ctx, inputs); err != nil {
+		return err
+	}
+	defer unpin(inputs)
 	r, err := e.start(inputs)
 	if err != nil {
 		return err
 	}
-	defer e.runs.Put(r)
+	defer e.end(r)
 	for i, shape := range e.outputs[:min(len(outputs), len(e.outputs))] {
 		if outputs[i] == nil {
-			outputs[i] = newBuffer(shape)
+			if outputs[i], err = newBuffer(shape, r.room); err != nil {
+				return err
+			}
 		}
 	}
 	if err := e.accept(r, outputs); err != nil {
 		return err
 	}
-	staged := r.stage(outputs, inputs)
-	err = r.finish()
-	for _, s := range staged {
+	defer unpin(outputs)
+	if err = r.stage(outputs, inputs); err == nil {
+		err = r.finish(ctx)
+	}
+	for _, s := range r.staged {
 		if err == nil {
-			copy(outputs[s.output].data, s.Bytes)
+			memory.Copy(outputs[s.output].data, s.Bytes)
 		}
 		s.Put()
 	}
+	clear(r.staged)
 	return err
 }
 
-// accept checks the outputs, and gives them to a run.
+// accept checks and pins the outputs, and gives them to a run.
 func (e *Executable) accept(r *run, outputs []*Buffer) error {
 	if len(outputs) != len(e.outputs) {
 		return fmt.Errorf("kiln: the graph has %d outputs, and the run has buffers for %d", len(e.outputs), len(outputs))
 	}
+	if i, err := pin(outputs, e.outputs); err != nil {
+		return fmt.Errorf("kiln: output %d: %w", i, err)
+	}
 	for i, b := range outputs {
-		if err := b.checkShape(e.outputs[i]); err != nil {
-			return fmt.Errorf("kiln: output %d: %w", i, err)
-		}
 		r.outputs[i] = b.data
 		b.forget()
 	}
@@ -66,7 +81,7 @@ type updates struct {
 }
 
 // stage gives other memory to the outputs that cannot be written where they lie.
-func (r *run) stage(outputs, inputs []*Buffer) []staging {
+func (r *run) stage(outputs, inputs []*Buffer) error {
 	r.standsFor, r.staged = r.standsFor[:0], r.staged[:0]
 	for i, b := range outputs {
 		r.standsFor = append(r.standsFor, i)
@@ -78,9 +93,12 @@ func (r *run) stage(outputs, inputs []*Buffer) []staging {
 	shared := r.find(r.outputs, r.inputs)
 	for i, b := range outputs {
 		if r.outputs[i] = b.data; shared[r.standsFor[i]] {
-			block := memory.Get(len(b.data))
+			block, err := r.room.Get(len(b.data))
+			if err != nil {
+				return fmt.Errorf("kiln: a copy of output %d (%v): %w", i, b.shape, err)
+			}
 			r.outputs[i], r.staged = block.Bytes, append(r.staged, staging{i, block})
 		}
 	}
-	return r.staged
+	return nil
 }

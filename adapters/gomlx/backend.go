@@ -16,6 +16,7 @@ import (
 	"github.com/gomlx/compute"
 
 	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/internal/memory"
 )
 
 // Name is the name under which the backend is registered.
@@ -53,9 +54,12 @@ func (d *device) NumDevices() int { return 1 }
 
 func (d *device) DeviceDescription(compute.DeviceNum) string { return "CPU, " + d.options.ISA }
 
-// Finalize has no running call to wait for, because the backend frees nothing:
-// the garbage collector owns all of its memory.
-func (d *device) Finalize() { d.finalized.Store(true) }
+// Finalize has no running call to wait for, because the garbage collector owns all
+// of the memory. If there is much, it is asked to run soon.
+func (d *device) Finalize() {
+	d.finalized.Store(true)
+	memory.TrimSoon(backend.ReadUsage().Bytes())
+}
 
 func (d *device) IsFinalized() bool { return d.finalized.Load() }
 

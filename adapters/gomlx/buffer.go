@@ -11,6 +11,8 @@ import (
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/layouts"
 )
 
 // buffer is a compute.Buffer. Its memory is recycled once it is finalised and
@@ -61,7 +63,7 @@ func (d *device) copyToBuffer(call any, num compute.DeviceNum, flat any, shape s
 	if err != nil {
 		return nil, failed(call, err)
 	}
-	copy(b.memory.Bytes(), data)
+	memory.Copy(b.memory.Bytes(), data)
 	return b, nil
 }
 
@@ -72,11 +74,21 @@ func (d *device) newBuffer(call any, num compute.DeviceNum, shape shapes.Shape) 
 	if err := checkStatic(shape); err != nil {
 		return nil, failed(call, err)
 	}
-	memory, err := backend.NewBuffer(stored(shape))
+	made, err := newMemory(stored(shape), d.options)
 	if err != nil {
 		return nil, failed(call, err)
 	}
-	return &buffer{device: d, shape: shape.Clone(), memory: memory}, nil
+	return &buffer{device: d, shape: shape.Clone(), memory: made}, nil
+}
+
+// newMemory is backend.NewBuffer under the memory option.
+func newMemory(shape layouts.Shape, options backend.Options) (*backend.Buffer, error) {
+	if options.Memory > 0 && shape.Check() == nil && shape.Bytes() >= memory.Large {
+		if err := memory.Cap(options.Memory).Room(shape.Bytes()); err != nil {
+			return nil, fmt.Errorf("a buffer of %v: %w", shape, err)
+		}
+	}
+	return backend.NewBuffer(shape)
 }
 
 // pin keeps the memory of one of the device's buffers valid until unpin.
@@ -151,7 +163,7 @@ func (b *buffer) ToFlatData(flat any) error {
 	if err != nil {
 		return failed("ToFlatData", err)
 	}
-	copy(data, b.memory.Bytes())
+	memory.Copy(data, b.memory.Bytes())
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/internal/memory"
 )
 
 // executable is a compute.Executable. Until it is finalised, it has a static
@@ -44,8 +45,12 @@ func newExecutable(f *function) (compute.Executable, error) {
 }
 
 func (e *executable) Finalize() {
-	e.static.Store(nil)
-	e.dynamic.Store(nil)
+	if static := e.static.Swap(nil); static != nil {
+		memory.TrimSoon(static.compiled.Stats().WeightBytes)
+	}
+	if e.dynamic.Swap(nil) != nil {
+		memory.TrimSoon(backend.ReadUsage().WeightBytes)
+	}
 }
 
 func (e *executable) Inputs() ([]string, []shapes.Shape) {
@@ -84,8 +89,8 @@ func (e *executable) Execute(inputs []compute.Buffer, donate []bool, num compute
 		return nil, err
 	}
 	outputs := make([]compute.Buffer, len(results))
-	for i, memory := range results {
-		outputs[i] = &buffer{device: e.device, shape: static.outputs[i], memory: memory}
+	for i, result := range results {
+		outputs[i] = &buffer{device: e.device, shape: static.outputs[i], memory: result}
 	}
 	return outputs, nil
 }

@@ -1,7 +1,9 @@
 package gomlx
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,7 +16,7 @@ import (
 	"github.com/kiln/kiln/internal/memory"
 )
 
-// keptSpecialisations is how many a stage keeps: those that ran most recently.
+// keptSpecialisations is how many a stage keeps by default: those that ran most recently.
 const keptSpecialisations = 64
 
 // array is a tensor during a run.
@@ -53,8 +55,11 @@ func (s *stage) specialise(inputs []array, options backend.Options) (*specialisa
 		}
 		n := parameter(s.inputs[i].name, stored(x.shape))
 		if s.fixed[i] {
-			data := memory.New(len(x.memory.Bytes()))
-			copy(data, x.memory.Bytes())
+			data, err := memory.Cap(options.Memory).New(len(x.memory.Bytes()))
+			if err != nil {
+				return nil, fmt.Errorf("kiln: %w", err)
+			}
+			memory.Copy(data, x.memory.Bytes())
 			literal, err := graph.NewLiteral(n.Shape, data)
 			if err != nil {
 				return nil, err
@@ -78,7 +83,7 @@ func (s *stage) specialise(inputs []array, options backend.Options) (*specialisa
 
 // specialised is specialise, through the cache.
 func (s *stage) specialised(inputs []array, options backend.Options) (*specialisation, error) {
-	s.once.Do(func() { s.cache, _ = lru.New[string, *cached](keptSpecialisations) })
+	s.once.Do(func() { s.cache, _ = lru.New[string, *cached](cmp.Or(options.Executables, keptSpecialisations)) })
 	key := make([]byte, 0, 64)
 	for i, x := range inputs {
 		if s.inputs[i].shape.IsDynamic() {
@@ -97,7 +102,12 @@ func (s *stage) specialised(inputs []array, options backend.Options) (*specialis
 			entry = fresh
 		}
 	}
-	entry.once.Do(func() { entry.specialisation, entry.err = s.specialise(inputs, options) })
+	entry.once.Do(func() {
+		if entry.specialisation, entry.err = s.specialise(inputs, options); errors.Is(entry.err, backend.ErrOutOfMemory) {
+			s.cache.Purge() // which makes room, and forgets a refusal that may not last
+			entry.specialisation, entry.err = s.specialise(inputs, options)
+		}
+	})
 	return entry.specialisation, entry.err
 }
 
@@ -172,7 +182,7 @@ func (x *array) own() error {
 	if err != nil {
 		return err
 	}
-	copy(clone.Bytes(), x.memory.Bytes())
+	memory.Copy(clone.Bytes(), x.memory.Bytes())
 	x.memory, x.owned = clone, true
 	return nil
 }

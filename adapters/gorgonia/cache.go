@@ -15,6 +15,7 @@ import (
 
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -28,6 +29,8 @@ type executableKey struct {
 // New fails only for a size that is not positive.
 var executables, _ = lru.New[executableKey, func() (*backend.Executable, error)](cachedExecutables)
 
+func init() { memory.OnShortage(executables.Purge) }
+
 func (c *compiler) executable() (*backend.Executable, error) {
 	f, options := graph.Function{Graph: c.graph, Outputs: c.outputs}, c.settings.backend
 	compile := sync.OnceValues(func() (*backend.Executable, error) { return backend.Compile(f.Graph, f.Outputs, options) })
@@ -36,11 +39,18 @@ func (c *compiler) executable() (*backend.Executable, error) {
 		return compile()
 	}
 	key := executableKey{options, sha256.Sum256(s.data)}
+	if options.Executables > 0 {
+		executables.Resize(options.Executables)
+	}
 	if cached, found, _ := executables.PeekOrAdd(key, compile); found {
 		executables.Get(key) // makes it recent
-		return cached()
+		compile = cached
 	}
-	return compile()
+	e, err := compile()
+	if err != nil { // a refusal for memory may not last
+		executables.Remove(key)
+	}
+	return e, err
 }
 
 // structure encodes all that a function's results depend on.

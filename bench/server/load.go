@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/bench/internal/engines"
 	"github.com/kiln/kiln/bench/internal/workload"
 )
@@ -32,6 +33,6 @@ func footprint() string {
 	statm, _ := os.ReadFile("/proc/self/statm")
 	_, _ = fmt.Sscan(string(statm), &pages, &resident)
 	mappings, _ := os.ReadFile("/proc/self/maps")
-	return fmt.Sprintf("resident %.1f MB, %d mappings, %d goroutines",
-		float64(resident*os.Getpagesize())/1e6, strings.Count(string(mappings), "\n"), runtime.NumGoroutine())
+	return fmt.Sprintf("resident %.1f MB, %d mappings, %d goroutines; %v",
+		float64(resident*os.Getpagesize())/1e6, strings.Count(string(mappings), "\n"), runtime.NumGoroutine(), backend.ReadUsage())
 }

@@ -13,12 +13,15 @@ import (
 )
 
 var (
-	length  = flag.Duration("time", 2*time.Second, "how long each timing or the soak takes")
+	length  = flag.Duration("time", 300*time.Millisecond, "how long each timing or the soak takes")
 	pause   = flag.Duration("pause", 0, "how long the soak's callers rest after a call")
+	count   = flag.Int("count", 0, "how many shapes or live executables, if not 100,000 or 5,000")
 	options = flag.String("options", "", "kiln's options")
 )
 
-var measurements = map[string]func(){"soak": soak}
+var measurements = map[string]func(){
+	"throughput": throughput, "latency": latency, "collector": collector, "shapes": shapes, "live": live, "soak": soak,
+}
 
 func main() {
 	flag.Parse()

@@ -12,16 +12,21 @@ import (
 // executables then share what is derived from it, such as packed weights.
 type Literal struct {
 	shape layouts.Shape
-	data  []byte
+	data  *memory.Constant
 }
 
 // NewLiteral returns a literal that owns data: nothing may write to it again.
 func NewLiteral(shape layouts.Shape, data []byte) (*Literal, error) {
+	return LiteralIn(shape, memory.InHeap(data))
+}
+
+// LiteralIn is NewLiteral for kiln's own packages, whose memory may lie outside Go's heap.
+func LiteralIn(shape layouts.Shape, data *memory.Constant) (*Literal, error) {
 	if err := shape.Check(); err != nil {
 		return nil, err
 	}
-	if len(data) != shape.Bytes() {
-		return nil, fmt.Errorf("%v takes %d elements, and the data has %d", shape, shape.Size(), len(data)/shape.DType.Size())
+	if data.Len() != shape.Bytes() {
+		return nil, fmt.Errorf("%v takes %d elements, and the data has %d", shape, shape.Size(), data.Len()/shape.DType.Size())
 	}
 	return &Literal{layouts.NewShape(shape.DType, shape.Dims...), data}, nil
 }
@@ -29,20 +34,26 @@ func NewLiteral(shape layouts.Shape, data []byte) (*Literal, error) {
 // Shape returns the literal's shape.
 func (l *Literal) Shape() layouts.Shape { return l.shape }
 
-// Bytes returns the literal's memory, for reading only.
-func (l *Literal) Bytes() []byte { return l.data }
+// Bytes returns the literal's memory, for reading only. It stays valid for as long as it is
+// referenced, so for a literal that lies in a file it is a copy.
+func (l *Literal) Bytes() []byte { return l.data.Bytes() }
+
+// Storage is for kiln's own packages.
+func (l *Literal) Storage() *memory.Constant { return l.data }
 
 // Bits returns the bit pattern of the first element, or of its real part.
 func (l *Literal) Bits() uint64 {
-	switch l.shape.DType.Real().Size() {
-	case 1:
-		return uint64(l.data[0])
-	case 2:
-		return uint64(binary.NativeEndian.Uint16(l.data))
-	case 4:
-		return uint64(binary.NativeEndian.Uint32(l.data))
-	}
-	return binary.NativeEndian.Uint64(l.data)
+	return memory.Read(l.data, func(data []byte) uint64 {
+		switch l.shape.DType.Real().Size() {
+		case 1:
+			return uint64(data[0])
+		case 2:
+			return uint64(binary.NativeEndian.Uint16(data))
+		case 4:
+			return uint64(binary.NativeEndian.Uint32(data))
+		}
+		return binary.NativeEndian.Uint64(data)
+	})
 }
 
 // Constant adds a node for a literal.
@@ -55,8 +66,11 @@ func (g *Graph) Constant(l *Literal) *Node {
 
 // Const adds a constant that holds a copy of flat.
 func Const[T layouts.Element](g *Graph, flat []T, dims ...int) *Node {
-	data := memory.New(len(layouts.Bytes(flat)))
-	copy(data, layouts.Bytes(flat))
+	data, err := memory.Cap(0).New(len(layouts.Bytes(flat)))
+	if err != nil {
+		return Errorf("constant", nil, "%d elements of %v: %w", len(flat), layouts.DTypeOf[T](), err)
+	}
+	memory.Copy(data, layouts.Bytes(flat))
 	return g.constant(layouts.Shape{DType: layouts.DTypeOf[T](), Dims: dims}, data)
 }
 

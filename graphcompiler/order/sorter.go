@@ -40,7 +40,10 @@ func (s *sorter[K]) first(keys []K, count int, bound K) []item[K] {
 		return s.few[:count]
 	}
 	room := min(len(keys), 2*count)
-	s.block = memory.Get(2 * room * int(unsafe.Sizeof(item[K]{})))
+	var err error
+	if s.block, err = memory.Cap(0).Get(2 * room * int(unsafe.Sizeof(item[K]{}))); err != nil {
+		panic(err) // the run returns it
+	}
 	items := unsafe.Slice((*item[K])(unsafe.Pointer(unsafe.SliceData(s.block.Bytes))), 2*room)
 	keepMany(items[:room], items[room:], keys, count, bound)
 	return items[:count]

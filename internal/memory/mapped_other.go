@@ -4,11 +4,11 @@ package memory
 
 import "errors"
 
-// Spill needs Unix.
-func Spill([]byte) (mapped []byte, unmap func(), err error) { return nil, nil, errors.ErrUnsupported }
+func mapFile([]byte) (mapped []byte, unmap func(), err error) { return nil, nil, errors.ErrUnsupported }
+
+func mapZeros(int) (data []byte, unmap func(), err error) { return nil, nil, errors.ErrUnsupported }
+
+func probe(int) error { return nil }
 
 // Evict has nothing to do.
 func Evict([]byte) {}
-
-// Map needs Unix.
-func Map(int) (data []byte, unmap func(), err error) { return nil, nil, errors.ErrUnsupported }

@@ -1,10 +1,10 @@
 // Package memory allocates the blocks that hold tensors. They are ordinary Go
-// memory, aligned for vector code, and can be recycled.
+// memory, aligned for vector code, and can be recycled. It also keeps the account
+// of what kiln holds, and refuses what the machine or a cap has no room for.
 package memory
 
 import (
-	"math/bits"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 )
@@ -17,7 +17,7 @@ const hugePage = 2 << 20
 // Align rounds a size up to a multiple of Alignment.
 func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 
-// New returns size zeroed bytes.
+// New returns size zeroed bytes. It is for sizes that no user chooses; Cap.New is for the others.
 func New(size int) []byte {
 	if size < hugePage {
 		return aligned(make([]byte, size+Alignment), size, Alignment)
@@ -37,36 +37,6 @@ func aligned(whole []byte, size, alignment int) []byte {
 	return whole[skip : skip+size : skip+size]
 }
 
-// Block is memory that can be recycled.
-type Block struct {
-	Bytes []byte
-	class int
-}
-
-// There are eight size classes to each doubling, so a block wastes an eighth at most.
-const classBits = 3
-
-var pools [bits.UintSize << classBits]sync.Pool
-
-// Get returns a block of size bytes, whose contents are arbitrary.
-func Get(size int) *Block {
-	last := max(size, Alignment) - 1
-	shift := bits.Len(uint(last)) - classBits - 1
-	class := shift<<classBits + last>>shift
-	block, _ := pools[class].Get().(*Block)
-	if block == nil {
-		block = &Block{New((last>>shift + 1) << shift), class}
-	}
-	block.Bytes = block.Bytes[:size]
-	if poisoners.Load() > 0 {
-		Fill(block.Bytes, 0xff)
-	}
-	return block
-}
-
-// Put recycles the block, which must not be used again.
-func (b *Block) Put() { pools[b.class].Put(b) }
-
 var poisoners atomic.Int32
 
 // Poison makes Get fill its blocks with bytes that are NaN in every float type,
@@ -82,3 +52,27 @@ func Fill(data []byte, b byte) {
 		copy(data[done:], data[:done])
 	}
 }
+
+// The garbage collector cannot stop a goroutine within one copy or clear, so those go a piece at a time.
+const piece = 512 << 10
+
+// Copy is the built-in copy, for slices that do not overlap.
+func Copy(to, from []byte) {
+	for len(from) > piece {
+		interruptible(to[:piece], from[:piece])
+		to, from = to[piece:], from[piece:]
+	}
+	copy(to, from)
+}
+
+// Clear is the built-in clear.
+func Clear(data []byte) {
+	for part := range slices.Chunk(data, piece) {
+		interruptible(part, nil)
+	}
+}
+
+// interruptible copies and clears after a stack check, where the collector can stop the goroutine.
+//
+//go:noinline
+func interruptible(to, from []byte) { clear(to[copy(to, from):]) }

@@ -10,6 +10,14 @@ func isAligned(data []byte) bool {
 	return uintptr(unsafe.Pointer(unsafe.SliceData(data)))%Alignment == 0
 }
 
+func get(size int) *Block {
+	block, err := Cap(0).Get(size)
+	if err != nil {
+		panic(err)
+	}
+	return block
+}
+
 func TestNewIsAlignedAndZero(t *testing.T) {
 	for _, size := range []int{1, 63, 64, 65, 1000, hugePage - 1, hugePage, 2*hugePage + 5} {
 		if data := New(size); cap(data) != size || !isAligned(data) || !bytes.Equal(data, make([]byte, size)) {
@@ -24,7 +32,7 @@ func TestNewIsAlignedAndZero(t *testing.T) {
 // Sizes rise, so each Get may be handed the smaller block that was put just before it.
 func TestRecycledBlocksFit(t *testing.T) {
 	for size := 0; size < 3*hugePage; size += 1 + size/500 {
-		block := Get(size)
+		block := get(size)
 		if data := block.Bytes; len(data) != size || !isAligned(data) || cap(data) > max(size+size/8, Alignment) {
 			t.Fatalf("Get(%d) gave %d of %d bytes at %p", size, len(data), cap(data), data)
 		}
@@ -33,10 +41,10 @@ func TestRecycledBlocksFit(t *testing.T) {
 }
 
 func TestBlocksAreReusedOnlyAfterPut(t *testing.T) {
-	held, seen := Get(1000), map[*byte]bool{}
+	held, seen := get(1000), map[*byte]bool{}
 	const rounds = 100
 	for range rounds {
-		block := Get(1000)
+		block := get(1000)
 		seen[&block.Bytes[0]] = true
 		block.Put()
 	}
@@ -55,9 +63,9 @@ func TestAlign(t *testing.T) {
 
 func TestPoisonFillsBlocksUntilItStops(t *testing.T) {
 	stop := Poison()
-	poisoned := Get(1000)
+	poisoned := get(1000)
 	stop()
-	if fresh := Get(3 << 20); bytes.Count(poisoned.Bytes, []byte{0xff}) != 1000 || fresh.Bytes[0] == 0xff {
+	if fresh := get(5 << 20); bytes.Count(poisoned.Bytes, []byte{0xff}) != 1000 || fresh.Bytes[0] == 0xff {
 		t.Errorf("a poisoned block holds %v, and a later one starts with %v", poisoned.Bytes, fresh.Bytes[0])
 	}
 }

@@ -4,6 +4,7 @@
 package team
 
 import (
+	"cmp"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -16,10 +17,21 @@ const MaxSeats = 1024
 // and between calls, as starting a worker takes tens of microseconds.
 const patience = 200 * time.Microsecond
 
+// slice is how long a seat works before it lets other goroutines run. Go would
+// keep them waiting for 10 ms, as a job may take every thread.
+const slice = 500 * time.Microsecond
+
+// stalled is a wait so long that another thread must have lost its core, or have a very long unit.
+// Spinning would then only keep it from the core.
+const stalled = 2 * time.Millisecond
+
+// spinsPerLook is how often a spin looks at the clock.
+const spinsPerLook = 1024
+
 // Work is something that can be done in independent units.
 type Work interface {
-	// Do does one unit. No two goroutines have the same seat at once.
-	Do(seat, unit int)
+	// Do does one unit, and guesses at its cycles. No two goroutines have the same seat at once.
+	Do(seat, unit int) (cycles int)
 }
 
 // Job can be run again and again, by one goroutine at a time.
@@ -27,6 +39,7 @@ type Job struct {
 	work  Work
 	seats []seat
 	width int
+	runs  uint
 }
 
 // A seat starts on a range of units of its own, so that the same core meets the
@@ -38,7 +51,10 @@ type seat struct {
 	job    *Job
 	number int
 	worker *worker // that the seat was offered to
-	_      [80]byte
+
+	cycles int           // since the clock was read
+	due    time.Duration // when the seat's slice ends, or 0 if none has begun
+	_      [72]byte
 }
 
 // NewJob returns a job with up to so many seats.
@@ -50,13 +66,21 @@ func NewJob(work Work, seats int) *Job {
 	return j
 }
 
+// Begin starts a new slice for the caller, so that a short series of runs never yields.
+func (j *Job) Begin() { j.seats[0].cycles, j.seats[0].due = 0, 0 }
+
 // Run does units 0 to units-1 on up to width seats, and returns when all are done.
 func (j *Job) Run(units, width int) {
 	if width == 1 {
 		for unit := range units {
-			j.work.Do(0, unit)
+			if s := &j.seats[0]; s.tired(j.work.Do(0, unit)) {
+				s.yield()
+			}
 		}
 		return
+	}
+	if j.runs++; j.runs%64 == 1 {
+		Resize()
 	}
 	j.width = width
 	for i := range width {
@@ -74,30 +98,72 @@ func (j *Job) Run(units, width int) {
 	j.seats[0].run()
 }
 
-// collect takes back the offers that no worker took, and waits for the others.
+// collect takes back the offers that no worker has, and waits for the others.
 func (j *Job) collect(offered int) {
 	for i := 1; i < offered; i++ {
 		s := &j.seats[i]
-		if s.worker.state.CompareAndSwap(s, idle) {
-			continue
-		}
-		for spins := 0; !s.left.Load(); spins++ {
-			relax(spins)
+		var since time.Duration
+		for spins := 1; !s.left.Load() && !s.withdraw(); spins++ {
+			if pause(); spins%spinsPerLook != 0 {
+				continue
+			}
+			// To yield early would lose a whole turn to any busy goroutine, in every phase.
+			since = cmp.Or(since, now())
+			if waited := now() - since; waited > stalled {
+				time.Sleep(waited / 16)
+			} else if waited > slice {
+				runtime.Gosched()
+			}
 		}
 		s.left.Store(false)
 	}
 }
 
-func (s *seat) run() {
+func (s *seat) withdraw() bool {
+	return s.worker.state.Load() == s && s.worker.state.CompareAndSwap(s, idle)
+}
+
+// run does units until none is left, or else, for a worker, until its slice ends.
+func (s *seat) run() (finished bool) {
 	j := s.job
 	for i := range j.width {
 		from := &j.seats[(s.number+i)%j.width]
 		for from.next.Load() < from.end {
-			if unit := from.next.Add(1) - 1; unit < from.end {
-				j.work.Do(s.number, int(unit))
+			if unit := from.next.Add(1) - 1; unit < from.end && s.tired(j.work.Do(s.number, int(unit))) {
+				if s.number > 0 {
+					return false
+				}
+				s.yield()
 			}
 		}
 	}
+	return true
+}
+
+var epoch = time.Now()
+
+func now() time.Duration { return time.Since(epoch) }
+
+// tired counts work, and reports whether the seat's slice has ended.
+func (s *seat) tired(cycles int) bool {
+	const cyclesPerLook = 50_000
+	if s.cycles += cycles; s.cycles < cyclesPerLook {
+		return false
+	}
+	t := now()
+	s.cycles, s.due = 0, cmp.Or(s.due, t+slice)
+	return t > s.due
+}
+
+func (s *seat) yield() { s.due = yield() }
+
+// yield lets other goroutines run, and returns when to do so again. That is no
+// sooner than they took, or a job would get only a sliver beside busy ones.
+func yield() (due time.Duration) {
+	before := now()
+	runtime.Gosched()
+	after := now()
+	return after + max(slice, after-before)
 }
 
 // A worker's state is nil if it has no goroutine, idle, busy, or a seat on offer.
@@ -113,9 +179,23 @@ var (
 	crew       atomic.Int32 // how many of them may run
 )
 
-// Resize fits the team to GOMAXPROCS. Asking for that takes a lock, so it is not
-// done on every run.
-func Resize() { crew.Store(int32(min(runtime.GOMAXPROCS(0), MaxSeats) - 1)) }
+// Resize fits the team to GOMAXPROCS, which Go fits to a container's limit. Asking
+// for that takes a lock, so it is not done on every run.
+func Resize() {
+	if size := int32(min(runtime.GOMAXPROCS(0), MaxSeats) - 1); crew.Load() != size {
+		crew.Store(size)
+	}
+}
+
+// Workers returns how many have a goroutine now.
+func Workers() (count int) {
+	for i := range workers {
+		if workers[i].state.Load() != nil {
+			count++
+		}
+	}
+	return count
+}
 
 func (w *worker) offer(s *seat) bool {
 	s.worker = w
@@ -135,30 +215,33 @@ func (w *worker) offer(s *seat) bool {
 }
 
 func (w *worker) serve() {
-	last := idle
-	for spins, since := 0, time.Now(); ; spins++ {
+	last, since, due := idle, now(), time.Duration(0)
+	for spins := 1; ; spins++ {
 		switch s := w.state.Load(); {
 		case s != idle && w.state.CompareAndSwap(s, busy):
-			s.run()
-			w.state.Store(idle)
-			s.left.Store(true)
-			last, spins, since = s, 0, time.Now()
-		case !relax(spins):
-		case last.left.Load(): // the job is still running, and more is likely to follow it
-			since = time.Now()
-		case time.Since(since) > patience && w.state.CompareAndSwap(idle, nil):
-			return
+			s.due = due
+			finished := s.run()
+			if due = s.due; finished {
+				w.state.Store(idle)
+				s.left.Store(true)
+			} else {
+				w.state.Store(s) // on offer again, so that the job need not wait for this goroutine's next turn
+				due = yield()
+			}
+			last, spins, since = s, 0, now()
+		case spins%spinsPerLook != 0:
+			pause()
+		default:
+			runtime.Gosched()
+			limit := patience
+			if last.left.Load() { // the job is still running, and more is likely to follow it
+				limit, spins = stalled, 0
+			} else if spins == spinsPerLook {
+				since = now()
+			}
+			if due = 0; now()-since > limit && w.state.CompareAndSwap(idle, nil) {
+				return
+			}
 		}
 	}
-}
-
-// relax is one turn of a spin. Every so often it lets other goroutines run, and says so.
-func relax(spins int) (yielded bool) {
-	const spinsPerYield = 1024
-	if spins%spinsPerYield < spinsPerYield-1 {
-		pause()
-		return false
-	}
-	runtime.Gosched()
-	return true
 }

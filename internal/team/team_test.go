@@ -21,7 +21,10 @@ func setProcs(t *testing.T, n int) {
 
 type workFunc func(seat, unit int)
 
-func (f workFunc) Do(seat, unit int) { f(seat, unit) }
+func (f workFunc) Do(seat, unit int) int {
+	f(seat, unit)
+	return 100_000
+}
 
 // exercise runs one job many times. Its counts are plain memory, so the race
 // detector also checks that Run orders them.
@@ -147,6 +150,38 @@ func TestTheOthersTakeOverFromASlowSeat(t *testing.T) {
 		}), seats).Run(units, seats)
 		if bySlow.Load() != 1 || done.Load() != units {
 			t.Errorf("seat %d did %d of %d units", slow, bySlow.Load(), done.Load())
+		}
+	}
+}
+
+// Go itself would preempt the job only after 10 ms, by when all of its units are done.
+func TestALongJobLetsOtherGoroutinesRun(t *testing.T) {
+	setProcs(t, 1)
+	for range 5 {
+		var ran atomic.Bool
+		runtime.Gosched()
+		go ran.Store(true)
+		NewJob(workFunc(func(_, _ int) {
+			for start := now(); now()-start < slice && !ran.Load(); {
+				pause()
+			}
+		}), 1).Run(4, 1)
+		if !ran.Load() {
+			t.Fatal("the other goroutine has had no turn")
+		}
+	}
+}
+
+func TestTheTeamFollowsGOMAXPROCSWithoutBeingTold(t *testing.T) {
+	setProcs(t, 1)
+	job := NewJob(workFunc(func(_, _ int) {}), 8)
+	for _, procs := range []int{6, 2} {
+		runtime.GOMAXPROCS(procs)
+		for range 64 {
+			job.Run(8, 8)
+		}
+		if !eventually(func() bool { job.Run(8, 8); return Workers() < procs }) || int(crew.Load()) != procs-1 {
+			t.Errorf("GOMAXPROCS is %d, and %d of %d workers are alive", procs, Workers(), crew.Load())
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -57,7 +58,9 @@ func isZero(n *graph.Node) bool {
 	for n.Kind == graph.KindView || n.Op == graph.OpConvert {
 		n = n.Args[0]
 	}
-	return n.Kind == graph.KindConstant && !slices.ContainsFunc(n.Literal.Bytes(), func(b byte) bool { return b != 0 })
+	return n.Kind == graph.KindConstant && memory.Read(n.Literal.Storage(), func(data []byte) bool {
+		return !slices.ContainsFunc(data, func(b byte) bool { return b != 0 })
+	})
 }
 
 // repeats reports whether n's views make it the same all along an axis.

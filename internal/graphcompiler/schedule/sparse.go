@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
@@ -113,7 +115,7 @@ func density(v *plan.Value, form plan.Sparse) float64 {
 			at += random.IntN(extent) * p.Source.Strides[a]
 		}
 		for part := range parts / form.Parts {
-			for i, b := range v.Literal.Bytes()[(at+part*p.Parts.Apart)*size:][:size] {
+			for i, b := range memory.Borrow(v.Literal.Storage())[(at+part*p.Parts.Apart)*size:][:size] {
 				bits |= uint32(b) << (8 * i)
 			}
 		}
@@ -121,5 +123,6 @@ func density(v *plan.Value, form plan.Sparse) float64 {
 			kept++
 		}
 	}
+	runtime.KeepAlive(v.Literal)
 	return float64(kept) / samples
 }

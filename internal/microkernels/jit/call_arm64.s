@@ -2,9 +2,8 @@
 
 #include "textflag.h"
 
-// As on amd64, the frame and the call bring a stack check, where the garbage collector can
-// stop the goroutine. Another core may have written the code, so this one must fetch anew.
-TEXT ·call(SB), 0, $16-48
+// Another core may have written the code, so this one must fetch anew.
+TEXT ·call(SB), NOSPLIT, $16-48
 	MOVD code+0(FP), R5
 	MOVD buffers+8(FP), R0
 	MOVD scratch+16(FP), R1

@@ -28,15 +28,16 @@ type kernel struct {
 	scratch   int
 }
 
-// Load maps code as a kernel, which is unmapped when it is no longer referenced.
+// Load maps code as a kernel, whose memory is freed when it is no longer referenced.
 // The pages are never writable and executable at once.
 func Load(code, constants []byte, scratch int) (target.Kernel, error) {
-	pages, err := mapPages(len(code))
+	pages, err := takePages(len(code))
 	if err != nil {
 		return nil, fmt.Errorf("mapping %d bytes for code: %w", len(code), err)
 	}
 	k := &kernel{pages, memory.New(len(constants)), scratch}
-	runtime.AddCleanup(k, unmapPages, pages)
+	runtime.AddCleanup(k, returnPages, pages)
+	memory.Track(k, memory.Code, len(pages)+len(constants))
 	copy(k.code, code)
 	copy(k.constants, constants)
 	if err := makeExecutable(pages); err != nil {
@@ -47,6 +48,10 @@ func Load(code, constants []byte, scratch int) (target.Kernel, error) {
 
 func (k *kernel) Scratch() int { return k.scratch }
 
+// Generated code cannot be preempted, so a loop of calls must stop for the garbage
+// collector here, in this function's stack check.
+//
+//go:noinline
 func (k *kernel) Run(buffers []unsafe.Pointer, scratch unsafe.Pointer, first, end int) {
 	call(&k.code[0], unsafe.SliceData(buffers), scratch, unsafe.SliceData(k.constants), first, end)
 	runtime.KeepAlive(k)

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unsafe"
 )
 
@@ -55,11 +56,9 @@ func TestALoopOfCallsDoesNotHoldUpTheCollector(t *testing.T) {
 	var caller sync.WaitGroup
 	limit.Store(budget)
 	caller.Go(func() {
-		// Run has a stack check only as long as it is not inlined, so this calls the trampoline.
 		for calls.Add(1) < limit.Load() {
-			call(&k.code[0], nil, nil, nil, 0, spins)
+			k.Run(nil, nil, 0, spins)
 		}
-		runtime.KeepAlive(k)
 	})
 	for calls.Load() == 0 {
 		runtime.Gosched()
@@ -75,4 +74,34 @@ func TestALoopOfCallsDoesNotHoldUpTheCollector(t *testing.T) {
 	if ranOut {
 		t.Errorf("the collections waited for so many calls each: %v", during)
 	}
+}
+
+// With one P, nothing else could run at all beside an ordinary call.
+func TestNothingWaitsForADetachedCall(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	k, keep := load(t, countTasks, nil, 0), load(t, keepArguments, []byte{2, 7: 0}, 32)
+	element, scratch := 1, [4]int{}
+	if keep.RunDetached([]unsafe.Pointer{nil, unsafe.Pointer(&element)}, unsafe.Pointer(&scratch), 3, 4); scratch != [4]int{1, 2, 3, 4} {
+		t.Errorf("got %v", scratch)
+	}
+	for spins := 1 << 26; spins < 1<<35; spins *= 2 {
+		var finished atomic.Bool
+		var caller sync.WaitGroup
+		started := make(chan bool)
+		caller.Go(func() {
+			close(started)
+			k.RunDetached(nil, nil, 0, spins)
+			finished.Store(true)
+		})
+		<-started
+		collections := 0
+		for ; !finished.Load() && collections < 3; collections++ {
+			runtime.GC()
+			time.Sleep(time.Millisecond)
+		}
+		if caller.Wait(); collections == 3 {
+			return
+		}
+	}
+	t.Error("the collector waits for the call")
 }

@@ -17,3 +17,5 @@ func makeExecutable(pages []byte) error {
 	syncCaches(pages)
 	return nil
 }
+
+func makeWritable(pages []byte) error { return unix.Mprotect(pages, unix.PROT_READ|unix.PROT_WRITE) }

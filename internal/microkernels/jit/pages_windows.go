@@ -32,3 +32,8 @@ func makeExecutable(pages []byte) error {
 	}
 	return nil
 }
+
+func makeWritable(pages []byte) error {
+	var before uint32
+	return windows.VirtualProtect(addressOf(pages), uintptr(len(pages)), windows.PAGE_READWRITE, &before)
+}

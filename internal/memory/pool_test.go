@@ -1,0 +1,62 @@
+package memory
+
+import (
+	"bytes"
+	"testing"
+	"time"
+)
+
+func TestALargeBlockIsGivenUpByTheSecondSweep(t *testing.T) {
+	dropIdle(true)
+	before, _ := Held()
+	used, unused := get(Large), get(2*Large)
+	used.Put()
+	unused.Put()
+	dropIdle(false)
+	get(Large).Put()
+	dropIdle(false)
+	if held, idleBytes := Held(); idleBytes != Large || held[Buffers] > before[Buffers]+Large || get(Large) != used {
+		t.Errorf("%d bytes are idle, and the account has gone from %v to %v", idleBytes, before, held)
+	}
+	if sweep(); idle.sweeping {
+		t.Error("a sweep is due with nothing to sweep")
+	}
+}
+
+func TestZerosAndCopiesInPieces(t *testing.T) {
+	for _, size := range []int{0, 1, piece, 2*piece + 3} {
+		from := get(size)
+		for i := range from.Bytes {
+			from.Bytes[i] = byte(1 + i%251)
+		}
+		to := make([]byte, size)
+		if Copy(to, from.Bytes); !bytes.Equal(to, from.Bytes) {
+			t.Errorf("a copy of %d bytes differs", size)
+		}
+		from.Put()
+		if zeros, err := Cap(0).GetZeros(size); err != nil || !bytes.Equal(zeros.Bytes, make([]byte, size)) {
+			t.Errorf("%d recycled bytes are not zeros: %v", size, err)
+		}
+	}
+}
+
+func TestForcedCollectionsCannotRecur(t *testing.T) {
+	start, allowed := time.Now(), 0
+	for second := range 3600 {
+		if mayTrim(start.Add(time.Duration(second) * time.Second)) {
+			allowed++
+		}
+	}
+	if want := int(time.Hour/trimPeriod) + mostTrims - 1; allowed != want {
+		t.Errorf("%d are allowed in an hour, want %d", allowed, want)
+	}
+}
+
+func TestParseSize(t *testing.T) {
+	for text, want := range map[string]int{"1": 1, "4096B": 4096, "2k": 2000, "512Mi": 512 << 20, "500MB": 5e8, "1.5 GiB": 3 << 29,
+		"": 0, "0": 0, "-1G": 0, "G": 0, "1iB": 0, "NaN": 0, "Inf": 0, "1e30": 0, "1GG": 0, "lots": 0} {
+		if got, ok := ParseSize(text); ok != (want > 0) || ok && got != want {
+			t.Errorf("ParseSize(%q) = %d, %v; want %d", text, got, ok, want)
+		}
+	}
+}
