@@ -6,6 +6,7 @@ import (
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/layouts"
 )
 
 // wantAsUnfused compares some outputs with those of a kernel for each node, and returns the bytes of their arena.
@@ -77,5 +78,28 @@ func TestAnUpdateWaitsToWriteOverItsWeights(t *testing.T) {
 	wantAll(t, outputs[2], 2.5)
 	if &outputs[0].Bytes()[0] != place {
 		t.Error("the weights have moved")
+	}
+}
+
+// Touching the whole of a tensor at each of the iterations would take hours.
+func TestAnIterationCostsOnlyWhatItReads(t *testing.T) {
+	const rows = 1 << 20
+	take := func(x, row *graph.Node) *graph.Node { return graph.TakeRows(x, graph.Reshape(row, 1)) }
+	for name, read := range map[string]func(old, fixed, row *graph.Node) *graph.Node{
+		"the old state":        func(old, _, row *graph.Node) *graph.Node { return take(old, plus(plus(row, 1), -1)) },
+		"a static slice of it": func(old, _, _ *graph.Node) *graph.Node { return graph.SliceAxis(old, 0, 0, 1) },
+		"invariant arithmetic": func(_, fixed, row *graph.Node) *graph.Node { return take(graph.Mul(fixed, fixed), row) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := graph.New()
+			n, x, sum := g.Parameter("n", layouts.NewShape(layouts.Int32)), g.Parameter("x", f32(rows, 4)), g.Parameter("sum", f32(1, 4))
+			state := repeat(n, nodes{x, sum, x}, func(row *graph.Node, s nodes) nodes {
+				next := setRow(s[0], row, graph.ScalarLike(s[0], 3))
+				return nodes{next, graph.Add(s[1], graph.Add(take(next, row), read(s[0], s[2], row))), s[2]}
+			})
+			outputs := must(compile(state[:2]...).Run(counter(rows), filled(1, rows, 4), filled(0, 1, 4)))
+			wantAll(t, outputs[0], 3)
+			wantAll(t, outputs[1], 4*rows)
+		})
 	}
 }

@@ -103,6 +103,7 @@ func Plan(p graph.Function, c Config) *plan.Plan {
 		}
 	}
 	f.weights, f.rounds = weightsOf(live), roundsOf(live)
+	live = f.readBeforeUpdates(live)
 	f.pickRoots(live)
 	f.nestConcats(live)
 	for _, n := range settingsFirst(live) {

@@ -17,7 +17,6 @@ const many = layouts.MaxElements + 1
 func (f *fuser) pickRoots(live []*graph.Node) {
 	reads := make([]int, len(f.values)) // of each node's elements
 	spread := f.spreads(live)
-	f.storeReadsOfUpdated(live)
 	for _, n := range slices.Backward(live) {
 		computed := reads[n.ID()]
 		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather || n.Kind == graph.KindWithin
@@ -70,18 +69,6 @@ func (f *fuser) spreads(live []*graph.Node) []int {
 		}
 	}
 	return ops
-}
-
-// storeReadsOfUpdated stores each gather from a larger tensor that is then updated. Folded
-// into a later reader, it would keep the update from being made in place.
-func (f *fuser) storeReadsOfUpdated(live []*graph.Node) {
-	changes := map[*graph.Node]bool{}
-	for _, n := range slices.Backward(live) {
-		changes[updated(n)] = true
-		if n.Kind == graph.KindGather && !rewrite.SmallTable(n) && changes[rewrite.Unshaped(n.Args[0])] && n.Shape.Size() <= n.Args[0].Shape.Size() {
-			f.store(n, plan.Arena)
-		}
-	}
 }
 
 // pickOperands has a dot read its operands from memory, apart from what it decodes itself.

@@ -42,6 +42,7 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 		concerns func(*graph.Node) bool // it is skipped if no node is of its concern
 		run      func(graph.Function) (graph.Function, error)
 	}{
+		{"invariants", isWhile, hoistInvariants},
 		{"channels", putsChannelsFirst, keepChannelsLast},
 		{"simplify", every, simplify},
 		{"sums", isAdd, joinSums},
