@@ -51,7 +51,7 @@ func (f *fuser) phases() (phases [][]*plan.Group) {
 		if slices.ContainsFunc(g.Writes(), large) {
 			phase = max(phase, released)
 		}
-		if slices.ContainsFunc(g.Needs(), large) {
+		if slices.ContainsFunc(g.Needs(), large) && !g.Serial() { // scatters share the threads by running side by side
 			released = max(released, phase)
 		}
 		if after[g] = phase + 1; phase == len(phases) {

@@ -20,6 +20,7 @@ type kernel struct {
 	sparseRow sparseRow
 	chunk     []tile.Range // the current task's part of each outer axis
 	trusted   bool         // the windows' numbers have been found to be in range
+	end       ir.Value     // the number of the current edge's window, if it has been read
 	owner     ir.Value     // of a scatter's windows, whose task it is
 	visible   tile.Range   // and of the axis that its loops skip along
 }

@@ -13,6 +13,10 @@ import (
 
 // This file is how a nest walks a scatter's edges one at a time.
 
+// inGroups is how many edges have their numbers read before any is stored. A load
+// may have to wait until the addresses of all earlier stores are known.
+const inGroups = 4
+
 // push emits the axis that counts edges, and all inside it.
 func (n *nest) push(axis int, part tile.Range) {
 	if n.group.Schedule.Owners > 1 {
@@ -28,7 +32,22 @@ func (n *nest) push(axis int, part tile.Range) {
 	walk := func(trusted, prefetch bool) func() {
 		return func() {
 			n.trusted = trusted
-			n.Loop(part.First, part.End, 1, func(edge ir.Value) { n.visit(axis, edge, prefetch, func() ir.Value { return n.Add(edge, lead) }) })
+			together := 1
+			if trusted {
+				together = inGroups
+			}
+			part.Walk(n.Builder, together, func(first ir.Value, count int) {
+				ends := make([]ir.Value, count)
+				for i := range ends {
+					ends[i] = n.endOf(axis, n.Plus(first, i))
+				}
+				for i, end := range ends {
+					edge := n.Plus(first, i)
+					n.end = end
+					n.visit(axis, edge, prefetch, func() ir.Value { return n.Add(edge, lead) })
+				}
+			})
+			n.end = 0
 			n.trusted = false
 		}
 	}
@@ -38,6 +57,12 @@ func (n *nest) push(axis int, part tile.Range) {
 	}
 	astray, apart := n.survey(axis, part)
 	n.Branch(n.Int(0), astray, walk(false, n.lead > 0), func() { n.Branch(n.Int(0), apart, walk(true, true), walk(true, false)) })
+}
+
+// endOf reads the number of the window that an edge leads to.
+func (n *nest) endOf(axis int, edge ir.Value) ir.Value {
+	n.enterEdge(axis, edge)
+	return n.points()[0].number(n.loop.Stores[0].Number, 0)
 }
 
 func (n *nest) visit(axis int, edge ir.Value, prefetch bool, later func() ir.Value) {
@@ -70,34 +95,25 @@ func (n *nest) numbered() (all []numbered) {
 // paysForSurvey reports whether checking the numbers is much of an edge's work, and can be done by vectors.
 func (n *nest) paysForSurvey(axis int) bool {
 	const manyEdges = 1 << 10
-	return n.loop.Space[axis] >= manyEdges && layouts.Product(n.loop.Space[axis+1:]) <= n.Lanes() && !slices.ContainsFunc(n.numbered(), func(a numbered) bool {
-		return a.number.From.Value.DType != layouts.Int32 || a.Windows > math.MaxInt32 ||
-			slices.ContainsFunc(a.number.From.Strides[axis+1:], func(stride int) bool { return stride != 0 })
+	return n.loop.Space[axis] >= manyEdges && n.wholeVectors(axis) &&
+		layouts.Product(n.loop.Space[axis+1:]) <= n.Lanes() && !slices.ContainsFunc(n.numbered(), func(a numbered) bool {
+		return !inVectors(a) || slices.ContainsFunc(a.number.From.Strides[axis+1:], func(stride int) bool { return stride != 0 })
 	})
 }
 
 // survey returns two indices, which are positive if any of a task's numbers is out of range,
 // and if they lie so far apart that their windows need prefetching.
 func (n *nest) survey(axis int, part tile.Range) (astray, apart ir.Value) {
-	read := func(a numbered, edge ir.Value, count int) ir.Value {
-		n.enterEdge(axis, edge)
-		from := n.place(a.number.From)
-		x := tile.Load(n.Builder, from.buffer, n.index(from, n.origin), from.strides[axis], count)
-		if count < n.Lanes() {
-			x = n.Permute(x, x, func(lane int) int { return min(lane, count-1) })
-		}
-		return n.Bitcast(ir.U32, x)
-	}
 	exceeds := func(limit int, x ir.Value) ir.Value { return n.Less(n.Number(ir.U32, float64(limit)), x) }
 	windows, none := n.numbered(), n.Bits(ir.Mask, 0)
 	firsts := make([]ir.Value, len(windows))
 	for i, a := range windows {
-		firsts[i] = read(a, part.First, 1)
+		firsts[i] = n.numbers(a.number, axis, part.First, 1)
 	}
 	found := part.Carry(n.Builder, n.Lanes(), []ir.Value{none, none}, func(edge ir.Value, count int, found []ir.Value) []ir.Value {
 		found = slices.Clone(found)
 		for i, a := range windows {
-			x, reach := read(a, edge, count), 2*cachedTable/max(a.Step, -a.Step, 1)/a.Value.DType.Size()
+			x, reach := n.numbers(a.number, axis, edge, count), 2*cachedTable/max(a.Step, -a.Step, 1)/a.Value.DType.Size()
 			found[0] = n.Or(found[0], exceeds(a.Windows-1, x))
 			found[1] = n.Or(found[1], exceeds(2*reach, n.Add(n.Sub(x, firsts[i]), n.Number(ir.U32, float64(reach)))))
 		}
@@ -124,15 +140,54 @@ func (n *nest) enterEdge(axis int, edge ir.Value) {
 // how many there are. A branch on each would be a toss-up.
 func (n *nest) listOwned(axis int, part tile.Range, list ir.Buffer) ir.Value {
 	s := n.loop.Stores[0]
-	size := ceilDiv(s.To.Windows, n.group.Schedule.Owners)
-	before, zero, one := n.Plus(n.Times(n.owner, size), -1), n.Int(0), n.Int(1)
-	after := n.Plus(before, size+1)
-	return n.For(part.First, part.End, 1, []ir.Value{zero}, func(edge ir.Value, count []ir.Value) []ir.Value {
-		n.enterEdge(axis, edge)
-		number := n.PickLess(n.PickGreater(n.points()[0].number(s.Number, 0), before), after)
-		n.Store(list, count[0], n.Splat(ir.I32, n.Sub(edge, part.First)), 1)
-		return []ir.Value{n.Add(count[0], n.PickLess(n.PickLess(n.Sub(number, before), n.Sub(after, number)), one))}
+	size, lanes := ceilDiv(s.To.Windows, n.group.Schedule.Owners), n.Lanes()
+	least, owned := n.Times(n.owner, size), n.Scratch(layouts.Int32, n.group.Schedule.Chunks[axis])
+	if inVectors(numbered{s.To, s.Number}) && n.wholeVectors(axis) {
+		part.Walk(n.Builder, lanes, func(edge ir.Value, count int) {
+			place := n.Sub(n.numbers(s.Number, axis, edge, count), n.Splat(ir.U32, least))
+			n.Store(owned, n.Sub(edge, part.First), n.Bitcast(ir.I32, toLanes(n.Builder, n.Less(place, n.Number(ir.U32, float64(size))))), count)
+		})
+	} else {
+		before, after := n.Plus(least, -1), n.Plus(least, size)
+		n.Loop(part.First, part.End, 1, func(edge ir.Value) {
+			end := n.PickLess(n.PickGreater(n.endOf(axis, edge), before), after)
+			n.Store(owned, n.Sub(edge, part.First), n.Splat(ir.I32, n.PickLess(n.PickLess(n.Sub(end, before), n.Sub(after, end)), n.Int(1))), 1)
+		})
+	}
+	together := 1
+	if n.wholeVectors(axis) {
+		together = inGroups
+	}
+	return part.Carry(n.Builder, together, []ir.Value{n.Int(0)}, func(edge ir.Value, count int, listed []ir.Value) []ir.Value {
+		first, flags, next := n.Sub(edge, part.First), make([]ir.Value, count), listed[0]
+		for i := range flags {
+			flags[i] = n.LoadIndex(owned, n.Plus(first, i))
+		}
+		for i, flag := range flags {
+			n.Store(list, next, n.Add(n.Splat(ir.I32, first), n.Number(ir.I32, float64(i))), 1)
+			next = n.Add(next, flag)
+		}
+		return []ir.Value{next}
 	})[0]
+}
+
+// wholeVectors reports whether a task's edges can be walked by vectors, and so in groups.
+func (n *nest) wholeVectors(axis int) bool {
+	chunk := n.group.Schedule.Chunks[axis]
+	return chunk == n.loop.Space[axis] || chunk%max(n.Lanes(), inGroups) == 0
+}
+
+// inVectors reports whether the numbers of some windows fit the narrowest lanes.
+func inVectors(a numbered) bool {
+	return a.number.From.Value.DType == layouts.Int32 && a.Windows < math.MaxInt32/2
+}
+
+// numbers reads the numbers of some edges as a vector, whose other lanes repeat the last.
+func (n *nest) numbers(t *plan.Term, axis int, edge ir.Value, count int) ir.Value {
+	n.enterEdge(axis, edge)
+	from := n.place(t.From)
+	x := tile.Load(n.Builder, from.buffer, n.index(from, n.origin), from.strides[axis], count)
+	return n.Bitcast(ir.U32, n.Permute(x, x, func(lane int) int { return min(lane, count-1) }))
 }
 
 // prefetchWindows asks for what the step gathers and scatters, which no hardware could foresee.

@@ -67,7 +67,10 @@ func (p *point) scatter(s plan.Store) {
 		step = p.count
 	}
 	for lane := 0; lane < p.count; lane += step {
-		number, update := p.number(s.Number, lane), tile.Lane(p.Builder, x, lane)
+		number, update := p.end, tile.Lane(p.Builder, x, lane)
+		if number == 0 {
+			number = p.number(s.Number, lane)
+		}
 		combine := func() {
 			index := p.inWindow(s.To, number, lane)
 			if s.Combiner != graph.OpCopy {

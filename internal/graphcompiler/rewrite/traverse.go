@@ -149,14 +149,11 @@ func (t traverser) push(s scatter) *graph.Node {
 	if s.op == graph.OpAdd && s.x.Shape.DType.Is(layouts.Float) && !isNeutral(s.op, s.x) {
 		neutral = g.Scalar(s.x.Shape.DType, math.Copysign(0, -1))
 	}
-	var total *graph.Node
+	start, total := graph.Broadcast(neutral, s.x.Shape.Dims...), s.x
 	for i := range copies {
-		start, run := graph.Broadcast(neutral, s.x.Shape.Dims...), edgesBetween(edges*i/copies, edges*(i+1)/copies)
-		if i == 0 {
-			start = s.x
-		}
+		run := edgesBetween(edges*i/copies, edges*(i+1)/copies)
 		part := graph.Scatter(s.op, start, run.pick(s.ends), run.pick(s.updates), graph.Rows(s.dims...))
-		if i > 0 {
+		if i > 0 || !isNeutral(s.op, s.x) {
 			part = graph.Apply(s.op, total, part)
 		}
 		total = part

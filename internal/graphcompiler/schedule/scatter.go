@@ -35,7 +35,7 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 		lines = ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), line)
 	}
 	across := layouts.Product(result.Chunks) / result.Chunks[edges]
-	result.Chunks[edges] = min(max(min(edgesInTask, 16*bandPoints/across), 1), l.Space[edges])
+	result.Chunks[edges] = min(floorPow2(min(edgesInTask, 64*bandPoints/across)), l.Space[edges])
 	result.Cycles = result.Chunks[edges] * ceilDiv(across, s.lanes) * (l.Cost()/2 + missCycles)
 
 	g.Schedule = result
