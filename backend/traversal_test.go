@@ -2,9 +2,12 @@ package backend_test
 
 import (
 	"bytes"
+	"log/slog"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kiln/kiln/backend"
@@ -145,5 +148,21 @@ func TestAFrontierAsAListChangesNoResult(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestTheCopiesOfAScatterRunSideBySide(t *testing.T) {
+	if runtime.GOMAXPROCS(0) < 2 {
+		t.Skip("one thread makes no copies")
+	}
+	var log strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	g := graph.New()
+	x, ends := g.Parameter("x", f32(1<<22)), g.Parameter("ends", layouts.NewShape(layouts.Int32, 1<<24))
+	y := graph.Scatter(graph.OpAdd, graph.Mul(x, x), ends, graph.TakeRows(graph.Add(x, x), ends), graph.Rows(1<<22))
+	must(backend.Compile(g, []*graph.Node{y}, must(backend.ParseOptions("threads=2,verbose"))))
+	if strings.Count(log.String(), "owners=1") != 2 { // alone in a phase, each would have two
+		t.Errorf("the kernels are\n%s", &log)
 	}
 }

@@ -37,6 +37,9 @@ func (n *nest) push(axis int, part tile.Range) {
 				together = inGroups
 			}
 			part.Walk(n.Builder, together, func(first ir.Value, count int) {
+				if trusted {
+					n.prefetchNumbers(axis, n.Plus(first, n.group.Schedule.Chunks[axis]))
+				}
 				ends := make([]ir.Value, count)
 				for i := range ends {
 					ends[i] = n.endOf(axis, n.Plus(first, i))
@@ -57,6 +60,15 @@ func (n *nest) push(axis int, part tile.Range) {
 	}
 	astray, apart := n.survey(axis, part)
 	n.Branch(n.Int(0), astray, walk(false, n.lead > 0), func() { n.Branch(n.Int(0), apart, walk(true, true), walk(true, false)) })
+}
+
+// prefetchNumbers keeps the next task's survey from waiting for memory with nothing else to do.
+func (n *nest) prefetchNumbers(axis int, edge ir.Value) {
+	n.enterEdge(axis, edge)
+	for _, a := range n.numbered() {
+		from := n.place(a.number.From)
+		n.Prefetch(from.buffer, n.index(from, n.origin))
+	}
 }
 
 // endOf reads the number of the window that an edge leads to.
