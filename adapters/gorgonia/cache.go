@@ -35,7 +35,7 @@ func (c *compiler) executable() (*backend.Executable, error) {
 	f, options := graph.Function{Graph: c.graph, Outputs: c.outputs}, c.settings.backend
 	compile := sync.OnceValues(func() (*backend.Executable, error) { return backend.Compile(f.Graph, f.Outputs, options) })
 	s := structure{invoked: c.invoked}
-	if f.Err() != nil || !s.addFunction(f) {
+	if f.Err() != nil || options.Schedules+options.Tune != "" || !s.addFunction(f) { // a file may have changed
 		return compile()
 	}
 	key := executableKey{options, sha256.Sum256(s.data)}
