@@ -54,7 +54,7 @@ func newLayers(random *rand.Rand, data dataSet, convolve bool) (layers []layer, 
 		if side*side != features || side%4 != 0 {
 			return nil, fmt.Errorf("-convolve takes square images whose side is a multiple of 4, and these have %d pixels", features)
 		}
-		for _, outputs := range []int{16, 32} {
+		for _, outputs := range []int{32, 32} {
 			layers = append(layers, newLayer(random, channels, outputs, side))
 			side, channels = side/2, outputs
 		}

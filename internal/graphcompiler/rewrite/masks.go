@@ -114,13 +114,21 @@ func (known masking) and(x *graph.Node, op graph.Op, m mask) masked {
 	if known[x].op == op {
 		masks = known[x].masks
 	}
-	if !known.has(m.node) && Source(m.node).Shape.Size() > 1 && !slices.Contains(masks, m) {
+	if !known.has(m.node) && Source(m.node).Shape.Size() > 1 && !speckled(m.node) && !slices.Contains(masks, m) {
 		masks = append(slices.Clip(masks), m)
 	}
 	if len(masks) == 0 || len(masks) > maxMasks {
 		return masked{}
 	}
 	return masked{op, masks}
+}
+
+// speckled reports whether a mask compares a float of its own at each element, as dropout's does. It hides no long runs.
+func speckled(mask *graph.Node) bool {
+	test := Unshaped(mask)
+	return test.Kind == graph.KindElementwise && test.Shape.DType == layouts.Bool && slices.ContainsFunc(test.Args, func(x *graph.Node) bool {
+		return x.Shape.DType.Is(layouts.Float) && Source(x).Kind != graph.KindParameter && Source(x).Shape.Size() >= mask.Shape.Size()
+	})
 }
 
 // neutralFor returns the reduction that a node makes no difference to, if it is one number all over.

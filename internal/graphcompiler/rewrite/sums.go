@@ -129,7 +129,7 @@ func (s sums) deepDot(terms []addend) *graph.Node {
 		return nil
 	}
 	x := graph.Concat(leftDepth, left...)
-	if !Decode(left[0]).main().liesAlong(left[0].Shape.Dims, leftDepth) {
+	if !liesAlong(left[0], leftDepth) {
 		for i := range left {
 			left[i] = transposed(left[i])
 		}
@@ -188,24 +188,6 @@ func sideBySide(terms []addend) *graph.Node {
 	}
 	fill(whole.Shape.Dims[axis])
 	return graph.Concat(axis, parts...)
-}
-
-// turnOnce copies weights that lie along the depth, if many dots would each transpose them.
-func turnOnce(p graph.Function) (graph.Function, error) {
-	uses, copies := countUses(p), map[*graph.Node]*graph.Node{}
-	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-		if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || uses[n.Args[1].ID()] < fewestDots {
-			return nil
-		}
-		y := args[1]
-		if !joinable(n) || n.Shape.Dims[leftRows] <= fewRows || Decode(y).main().liesAlong(y.Shape.Dims, rightColumns) {
-			return nil
-		}
-		if copies[y] == nil {
-			copies[y] = graph.Apply(graph.OpCopy, y)
-		}
-		return g.Clone(n, args[0], copies[y])
-	})
 }
 
 // countUses returns, by node, how many times it is an operand or an output.
