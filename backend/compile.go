@@ -48,15 +48,16 @@ func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, 
 
 // CompileWith is Compile with schedules that override those of the cost model and
 // of any file. An illegal one is an error, and one that names no group of g is unused.
-func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules Schedules) (*Executable, error) {
-	opts, err := opts.Resolve()
-	if err != nil {
+func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules Schedules) (_ *Executable, err error) {
+	if opts, err = opts.Resolve(); err != nil {
 		return nil, err
 	}
 	f := graph.Function{Graph: g, Outputs: outputs}
 	if err := f.Err(); err != nil {
 		return nil, fmt.Errorf("kiln: %w", err)
 	}
+	defer blame(&err, f, opts)
+	defer catch(&err)
 	if opts.Frozen == "on" {
 		f = frozen(f)
 	}
@@ -118,14 +119,15 @@ type compiler struct {
 	scope     *scope // of the function in hand, unless that only prepares constants or weights
 }
 
-func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
+func (c *compiler) compile(f graph.Function, s *scope) (_ *program, err error) {
+	defer catch(&err) // some functions are compiled in the middle of a run
 	defer func(outer *scope) { c.scope = outer }(c.scope)
 	var folder rewrite.Folder
 	if c.scope = s; s != nil {
 		folder = s
 	}
 	given := len(f.Graph.Parameters())
-	f, err := rewrite.Run(f, c.target.Description(), folder)
+	f, err = rewrite.Run(f, c.target.Description(), folder)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +145,7 @@ func (c *compiler) compile(f graph.Function, s *scope) (*program, error) {
 		}
 	}
 	if err := source.Verify(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", ErrInternal, err)
 	}
 	kernels, err := c.kernels(source.Groups())
 	if err != nil {

@@ -3,7 +3,6 @@ package backend
 import (
 	"crypto/sha256"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync/atomic"
 
@@ -94,11 +93,7 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 }
 
 func (l *lowered) compile(g *plan.Group, values []*plan.Value, t target.Target) (cached bool, err error) {
-	defer func() { // no caller could recover on this goroutine
-		if fault := recover(); fault != nil {
-			err = fmt.Errorf("internal error: %v\n%s", fault, debug.Stack())
-		}
-	}()
+	defer catch(&err) // no caller could recover on this goroutine
 	fn, parts := lower.Group(g, t.Description().Lanes(g.Widest()))
 	for _, p := range parts {
 		l.arguments = append(l.arguments, argument{slices.Index(values, p.Value), p.First, p.End})

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -19,6 +20,10 @@ func (b *builder) dequantised(codes value, tall, wide int, zero bool) value {
 
 // scaledBytes are products of two quantised operands, written in floats.
 func (s *suite) scaledBytes() {
+	s.add("words/scaled/updated-cache", f32, func(b *builder) {
+		cache := b.input(whole(9), 5, 8).scatter(graph.OpCopy, b.rowsOf(5, 1), b.input(whole(99), 1, 8), graph.Rows(5, 8))
+		b.output(cache.convert(layouts.Int8).convert(layouts.Float32).matmul(b.input(whole(3), 8, 3)))
+	})
 	for i, size := range [][3]int{{1, 70, 96}, {4, 19, 32}, {23, 67, 288}} {
 		m, n, k := size[0], size[1], size[2]
 		for j, c := range []struct {

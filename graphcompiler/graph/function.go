@@ -37,7 +37,7 @@ func (f Function) Err() error {
 		if err := n.Err(); err != nil {
 			return fmt.Errorf("output %d: %w", i, err)
 		}
-		if n.graph != f.Graph {
+		if !f.Graph.holds(n) {
 			return fmt.Errorf("output %d (%v) belongs to another graph", i, n.Shape)
 		}
 	}

@@ -45,7 +45,12 @@ const (
 var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "scan", "dot",
 	"gather", "scatter", "barrier", "while", "if", "routine", "result", "segments", "within"}
 
-func (k Kind) String() string { return kindNames[k] }
+func (k Kind) String() string {
+	if int(k) >= len(kindNames) {
+		k = 0
+	}
+	return kindNames[k]
+}
 
 // Node is one value of a graph. Its fields are for reading only.
 type Node struct {
@@ -99,8 +104,9 @@ func (n *Node) AppendSignature(text []byte) []byte {
 
 // Graph holds nodes. One goroutine at a time may add to it.
 type Graph struct {
-	nodes      []*Node
-	parameters []*Node
+	nodes       []*Node
+	parameters  []*Node
+	size, depth int // with its bodies
 }
 
 // New returns an empty graph.
@@ -150,7 +156,11 @@ func (g *Graph) Clone(n *Node, args ...*Node) *Node {
 // add checks a node and appends it. Errors call it by the name op.
 func (g *Graph) add(op string, n Node) *Node {
 	n.graph, n.id = g, len(g.nodes)
-	if err := n.check(); err != nil {
+	err := n.check()
+	if err == nil {
+		err = g.admit(&n)
+	}
+	if err != nil {
 		return Errorf(op, n.Args, "%w", err)
 	}
 	g.nodes = append(g.nodes, &n)

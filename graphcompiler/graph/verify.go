@@ -13,19 +13,19 @@ import (
 func (g *Graph) Verify() error {
 	for _, n := range g.nodes {
 		if err := n.check(); err != nil {
-			return fmt.Errorf("%v: %w", n, err)
+			return fmt.Errorf("node %d, a %v of %v: %w", n.id, n.Kind, n.Shape, err)
 		}
 	}
 	return nil
 }
 
 func (n *Node) check() error {
-	if err := n.Shape.Check(); err != nil {
+	if err := cmp.Or(n.Shape.Check(), n.checkFields()); err != nil {
 		return err
 	}
 	for i, arg := range n.Args {
 		switch {
-		case arg.graph != n.graph || arg.id >= n.id:
+		case !n.graph.holds(arg) || arg.id >= n.id:
 			return errors.New("an operand belongs to another graph")
 		case (arg.Callee != nil) != (n.Kind == KindResult):
 			return errors.New("only a result takes a call as its operand")
@@ -44,7 +44,7 @@ func (n *Node) check() error {
 		return n.checkElementwise()
 	case n.Kind == KindView && count == 1:
 		return checkView(n.Args[0], n.Shape.Dims, n.View)
-	case n.Kind == KindConcat && count > 0 && len(n.Axes) == 1:
+	case n.Kind == KindConcat && count > 0 && len(n.Axes) == 1 && distinctAxes(n.Axes, n.Shape.Rank()):
 		return n.checkConcat()
 	case n.Kind == KindReduce && count == 1:
 		return n.checkReduce()
@@ -73,6 +73,19 @@ func (n *Node) check() error {
 	return errors.New("the operands do not suit the kind of node")
 }
 
+// holds reports whether n is one of the graph's own nodes, and not a copy of one.
+func (g *Graph) holds(n *Node) bool {
+	return n != nil && n.graph == g && n.id < len(g.nodes) && g.nodes[n.id] == n
+}
+
+// checkFields refuses those that do not belong to the node's kind, as passes trust them without asking for it.
+func (n *Node) checkFields() error {
+	is := func(kinds ...Kind) bool { return slices.Contains(kinds, n.Kind) }
+	return require((n.Callee != nil) == is(KindWhile, KindIf, KindRoutine) &&
+		(n.Literal == nil || is(KindConstant)) && (!n.Frozen || is(KindParameter)) && (n.Words == layouts.Words{} || is(KindDot)) &&
+		(n.Op == 0 || is(KindElementwise, KindReduce, KindScan, KindScatter, KindSegments, KindWithin)), "a field does not suit the kind of node")
+}
+
 // sharesType reports whether an operand must have the node's own element type.
 func (n *Node) sharesType(operand int) bool {
 	switch n.Kind {
@@ -97,7 +110,7 @@ func (n *Node) checkCallee() error {
 	}
 	switch chooses := len(args) > 0 && args[0].Equal(truth); {
 	case n.Kind == KindRoutine:
-		return require(c.Routine != nil && c.Routine.Run != nil && c.Routine.Tasks >= 0, "the routine has no Run, or a negative number of tasks")
+		return require(c.Routine != nil && c.Routine.Run != nil && c.Routine.Tasks >= 0 && c.Bodies == nil, "the routine has no Run, or a negative number of tasks")
 	case n.Kind == KindIf && chooses && len(c.Bodies) == 2:
 		args = args[1:]
 	case n.Kind != KindWhile || !chooses || len(c.Bodies) != 1 || !sameSizes(c.Results, args[:min(max(len(c.Results), 1), len(args))]):
@@ -106,6 +119,9 @@ func (n *Node) checkCallee() error {
 	for _, body := range c.Bodies {
 		if err := body.Err(); err != nil {
 			return err
+		}
+		if body.Graph == n.graph {
+			return errors.New("a body is in the graph that runs it")
 		}
 		if !sameSizes(Shapes(body.Graph.parameters), args) || !sameSizes(Shapes(body.Outputs), c.Results) {
 			return errors.New("a body does not suit the operands or the results")
@@ -153,7 +169,7 @@ func checkView(x *Node, dims []int, m layouts.Strided) error {
 	if len(m.Strides) != len(dims) {
 		return fmt.Errorf("index map %v does not suit %v", m, dims)
 	}
-	if layouts.Product(dims) == 0 {
+	if slices.Contains(dims, 0) {
 		return nil
 	}
 	size := x.Shape.Size()
@@ -201,7 +217,8 @@ func (n *Node) checkDot() error {
 	case len(x) != 3 || len(y) != 3 || x[0] != y[0] || x[2] != y[1] || !slices.Equal(n.Shape.Dims, []int{x[0], x[1], y[2]}):
 		return errors.New("the shapes are not [b,m,k] × [b,k,n] → [b,m,n]")
 	case w == layouts.Words{}:
-		return nil
+		right := n.Args[1].Shape.DType
+		return require(n.Shape.DType.Is(arithmetic) && (right == n.Shape.DType || right.Is(layouts.Number|layouts.Logical) && n.Shape.DType.Is(layouts.Number)), "the types are not numbers of one sort")
 	case !w.Valid() || n.Args[0].Shape.DType != w.Left || n.Args[1].Shape.DType != w.Right || n.Shape.DType.Wide() != w.Sum():
 		return fmt.Errorf("words of %v do not make %v from these", w, n.Shape.DType)
 	}

@@ -27,12 +27,12 @@ func (f *fuser) nestConcats(live []*graph.Node) {
 	}
 }
 
-// partsOf returns the members that write a concatenation, which lies in the whole from an element on.
-func (f *fuser) partsOf(whole, n *graph.Node, at int) (parts []member) {
+// appendParts appends the members that write a concatenation, which lies in the whole from an element on.
+func (f *fuser) appendParts(parts []member, whole, n *graph.Node, at int) []member {
 	axis := n.Axes[0]
 	for _, part := range n.Args {
 		if part.Kind == graph.KindConcat && f.values[part.ID()] == nil {
-			parts = append(parts, f.partsOf(whole, part, at)...)
+			parts = f.appendParts(parts, whole, part, at)
 		} else {
 			parts = append(parts, member{node: whole, into: f.values[whole.ID()], part: part, at: at})
 		}
@@ -42,7 +42,7 @@ func (f *fuser) partsOf(whole, n *graph.Node, at int) (parts []member) {
 }
 
 func (f *fuser) placeConcat(n *graph.Node) {
-	v, parts := f.values[n.ID()], f.partsOf(n, n, 0)
+	v, parts := f.values[n.ID()], f.appendParts(nil, n, n, 0)
 	// The largest part finds the group, and the others follow it.
 	slices.SortStableFunc(parts, func(a, b member) int { return b.part.Shape.Size() - a.part.Shape.Size() })
 	f.add(parts[0])

@@ -125,7 +125,7 @@ func (f *fuser) merge(g *group, m member, reads int) bool {
 	last := len(g.Loops) - 1
 	members := append(slices.Clip(g.members[last]), m)
 	merged, _ := f.resolve(members)
-	if merged == nil || len(merged.Terms()) > maxTerms || len(merged.Reads()) > reads {
+	if merged == nil || len(members) > maxTerms || len(merged.Terms()) > maxTerms || len(merged.Reads()) > reads {
 		return false
 	}
 	loops := append(slices.Clone(g.Loops[:last]), merged)

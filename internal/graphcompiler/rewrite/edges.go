@@ -89,17 +89,19 @@ func constant(nodes ...*graph.Node) bool {
 }
 
 // allUnder reports whether something holds of some nodes and of all that they depend on.
+// It gives up on a long history, which each link of a chain would go through again.
 func allUnder(nodes []*graph.Node, holds func(*graph.Node) bool) bool {
+	const most = 1 << 10
 	seen := map[*graph.Node]bool{}
-	var fails func(*graph.Node) bool
-	fails = func(n *graph.Node) bool {
-		if seen[n] {
-			return false
+	for todo := slices.Clone(nodes); len(todo) > 0; todo = todo[1:] {
+		if n := todo[0]; !seen[n] {
+			if len(seen) == most || !holds(n) {
+				return false
+			}
+			seen[n], todo = true, append(todo, n.Args...)
 		}
-		seen[n] = true
-		return !holds(n) || slices.ContainsFunc(n.Args, fails)
 	}
-	return !slices.ContainsFunc(nodes, fails)
+	return true
 }
 
 // Numbers returns the node whose memory holds a vector of windows' numbers, and where. A

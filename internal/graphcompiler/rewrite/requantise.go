@@ -131,7 +131,7 @@ func isOp(x *graph.Node, op graph.Op) bool { return x.Kind == graph.KindElementw
 
 // bare returns x without reshapes and copies.
 func bare(x *graph.Node) *graph.Node {
-	for x.IsReshape() || x.Op == graph.OpCopy {
+	for x.IsReshape() || isOp(x, graph.OpCopy) {
 		x = x.Args[0]
 	}
 	return x
