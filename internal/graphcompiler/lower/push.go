@@ -2,6 +2,7 @@ package lower
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
@@ -148,23 +149,18 @@ func (n *nest) enterEdge(axis int, edge ir.Value) {
 	}
 }
 
-// listOwned lists the edges that lead to the task's range of windows, and returns
+// listOwned lists the edges that lead to the windows of the task's owner, and returns
 // how many there are. A branch on each would be a toss-up.
 func (n *nest) listOwned(axis int, part tile.Range, list ir.Buffer) ir.Value {
 	s := n.loop.Stores[0]
-	size, lanes := ceilDiv(s.To.Windows, n.group.Schedule.Owners), n.Lanes()
-	least, owned := n.Times(n.owner, size), n.Scratch(layouts.Int32, n.group.Schedule.Chunks[axis])
+	owned := n.Scratch(layouts.Int32, n.group.Schedule.Chunks[axis])
+	mark := func(edge, ends ir.Value, count int) {
+		n.Store(owned, n.Sub(edge, part.First), n.Bitcast(ir.I32, toLanes(n.Builder, n.owns(ends))), count)
+	}
 	if inVectors(numbered{s.To, s.Number}) && n.wholeVectors(axis) {
-		part.Walk(n.Builder, lanes, func(edge ir.Value, count int) {
-			place := n.Sub(n.numbers(s.Number, axis, edge, count), n.Splat(ir.U32, least))
-			n.Store(owned, n.Sub(edge, part.First), n.Bitcast(ir.I32, toLanes(n.Builder, n.Less(place, n.Number(ir.U32, float64(size))))), count)
-		})
+		part.Walk(n.Builder, n.Lanes(), func(edge ir.Value, count int) { mark(edge, n.numbers(s.Number, axis, edge, count), count) })
 	} else {
-		before, after := n.Plus(least, -1), n.Plus(least, size)
-		n.Loop(part.First, part.End, 1, func(edge ir.Value) {
-			end := n.PickLess(n.PickGreater(n.endOf(axis, edge), before), after)
-			n.Store(owned, n.Sub(edge, part.First), n.Splat(ir.I32, n.PickLess(n.PickLess(n.Sub(end, before), n.Sub(after, end)), n.Int(1))), 1)
-		})
+		n.Loop(part.First, part.End, 1, func(edge ir.Value) { mark(edge, n.Splat(ir.U32, n.endOf(axis, edge)), 1) })
 	}
 	together := 1
 	if n.wholeVectors(axis) {
@@ -181,6 +177,17 @@ func (n *nest) listOwned(axis int, part tile.Range, list ir.Buffer) ir.Value {
 		}
 		return []ir.Value{next}
 	})[0]
+}
+
+// owns returns which of some windows are the task's owner's. They are dealt out by a hash, as busy
+// ones often lie together, and in runs, so that two owners seldom fetch the same cache lines.
+func (n *nest) owns(numbers ir.Value) ir.Value {
+	const runBytes, goldenRatio, hashBits = 2048, 0x9e3779b9, 16
+	to, share := n.loop.Stores[0].To, ceilDiv(1<<hashBits, n.group.Schedule.Owners)
+	run := bits.Len(uint((runBytes - 1) / (max(to.Step, -to.Step, 1) * to.Value.DType.Size())))
+	hash := n.Mul(n.ShiftRight(numbers, n.Bits(ir.U32, uint64(run))), n.Bits(ir.U32, goldenRatio))
+	place := n.Sub(n.ShiftRight(hash, n.Bits(ir.U32, 32-hashBits)), n.Splat(ir.U32, n.Times(n.owner, share)))
+	return n.Less(place, n.Bits(ir.U32, uint64(share)))
 }
 
 // wholeVectors reports whether a task's edges can be walked by vectors, and so in groups.

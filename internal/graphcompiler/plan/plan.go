@@ -140,7 +140,7 @@ type Schedule struct {
 	Chunks []int   // a task's extent along each outer axis
 	Tiles  []Tiles // for each loop
 	Cycles int     // a guess at the time of one task
-	Owners int     // if above 1, so many ranges of a scatter's windows each have their own tasks
+	Owners int     // if above 1, a scatter's windows are dealt out to so many, each with tasks of its own
 }
 
 // Tiles says what one step of a loop covers.

@@ -71,7 +71,7 @@ func (t traverser) scatter(s scatter) (result *graph.Node) {
 		return nil
 	case t.Edges == "blocked" || indexed && t.suitsBlocks(s):
 		result = t.push(t.blocked(s))
-	case t.Edges == "pull" || indexed:
+	case t.Edges == "pull" || indexed || t.Edges == "auto" && s.paysForSorting():
 		result = t.pull(s)
 	}
 	if result.Err() != nil {
@@ -81,6 +81,12 @@ func (t traverser) scatter(s scatter) (result *graph.Node) {
 		return nil
 	}
 	return result
+}
+
+// paysForSorting reports whether updating rows in memory takes longer than a sort on each run.
+func (s scatter) paysForSorting() bool {
+	const wideRow, edgesForRow = 512, 4
+	return s.rowBytes() >= wideRow && s.ends.Shape.Size() >= max(edgesForRow*s.dims[0], manyEdges)
 }
 
 // once derives a node if it may.

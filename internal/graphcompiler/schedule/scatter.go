@@ -12,7 +12,7 @@ import (
 const linesInFlight = 256
 
 // scatter schedules a scatter of several windows. Threads take long runs of each window,
-// and if there are too few of those, each also owns a range of the windows.
+// and if there are too few of those, each also owns some of the windows.
 func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 	const leastShared, edgesInTask, missCycles, longRun = 1 << 15, 1 << 12, 3, 16 // cache lines
 	result, l := s.band(g), g.Loops[0]
