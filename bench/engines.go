@@ -38,6 +38,7 @@ var allEngines = []*engine{
 	{"kiln-gorgonia-stock", "the same, with neither", false, plainGo, []string{"kiln-gorgonia-stock"}},
 	{"tape", "Gorgonia's tape machine", true, plainGo, []string{"tape"}},
 	{"gomlx", "GoMLX's Go backend", true, simdGo, []string{"gomlx"}},
+	{"gomlx-plain", "the same, built without GOEXPERIMENT=simd", true, plainGo, []string{"gomlx"}},
 	{"torch", "PyTorch, the better of eager and torch.compile", true, python, []string{"torch-eager", torchCompile}},
 	{"onnx", "ONNX Runtime, with the better of its two attention ops", true, python, []string{"onnx", onnxFlash}},
 	{"onednn", "oneDNN's primitives", true, python, []string{"onednn"}},

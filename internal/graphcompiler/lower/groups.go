@@ -197,7 +197,7 @@ func (t *strip) addProduct(sum ir.Value, factors []ir.Value) ir.Value {
 	case len(factors) == 1:
 		return t.Add(factors[0], sum)
 	case len(factors) == 2 && sum != 0:
-		return t.MulAdd(factors[0], factors[1], sum)
+		return t.AddProduct(factors[0], factors[1], sum)
 	}
 	return t.addProduct(sum, append([]ir.Value{t.Mul(factors[0], factors[1])}, factors[2:]...))
 }

@@ -215,9 +215,11 @@ func (n *nest) prefetchWindows() {
 	for _, a := range n.numbered() {
 		size := a.Value.DType.Size()
 		for _, p := range points {
-			at := p.offsets[n.lane]
-			if a.Value.Size*size > cachedTable && (at == 0 || a.Strides[n.lane] == 1 && at*size%memory.Alignment == 0) {
-				n.Prefetch(n.buffer(a.Value), p.inWindow(a.Access, p.number(a.number, 0), 0))
+			for lane := range p.count {
+				at := p.offsets[n.lane] + lane
+				if a.Value.Size*size > cachedTable && (at == 0 || a.Strides[n.lane] == 1 && at*size%memory.Alignment == 0) {
+					n.Prefetch(n.buffer(a.Value), p.inWindow(a.Access, p.number(a.number, 0), lane))
+				}
 			}
 		}
 	}

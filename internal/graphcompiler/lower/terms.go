@@ -182,7 +182,7 @@ func (p *point) stored(t *plan.Term) ir.Value {
 func (p *point) contracts(t *plan.Term) bool { return t.Op == graph.OpMul && p.uses[t] == 1 }
 
 func (p *point) addTo(sum ir.Value, product *plan.Term) ir.Value {
-	return p.MulAdd(p.value(product.Args[0]), p.value(product.Args[1]), sum)
+	return p.AddProduct(p.value(product.Args[0]), p.value(product.Args[1]), sum)
 }
 
 // element returns the index of the point's first lane. In a packed value, the

@@ -141,7 +141,10 @@ func (p *product) chooseBlock() {
 	p.pack()
 	from := p.mainAccess()
 	inRows := p.Main != nil && from.Value.Packing == nil && from.Strides[nAxis] == 1 && p.loop.InnerDepth() == 1
-	p.prefetches = streamed && passes > 1 && p.Main != nil && (!p.decodes || inRows) && p.loop.InnerDepth() == 1
+	if p.Scalar && p.Main != nil && from.Value.DType.Size() < p.size && passes > 4 {
+		p.Repack = true
+	}
+	p.prefetches = streamed && !p.Scalar && passes > 1 && p.Main != nil && (!p.decodes || inRows) && p.loop.InnerDepth() == 1
 	switch {
 	case p.Repack && inRows: // shallower blocks are wider, so memory delivers longer runs
 		depth = min(4*p.VectorBytes, 32*passes)

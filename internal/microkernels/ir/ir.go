@@ -60,7 +60,7 @@ const (
 	PickLess    // a < b ? a : b
 
 	Div       // floats
-	MulAdd    // floats: a·b + c, rounded once
+	MulAdd    // floats: a·b + c, rounded once, or twice if the target likes and Instr.Loose allows
 	DotWords  // c plus the products of the values in U32s a and b, which Instr.Words describes
 	DotHalves // c, each 16-bit half of which gains the two products of a's u8s and b's i8s there; none may overflow
 	Sqrt      //
@@ -129,6 +129,9 @@ type Instr struct {
 func (in *Instr) Words() layouts.Words {
 	return layouts.Words{Left: layouts.DType(in.Imm), Right: layouts.DType(in.Imm >> 8)}
 }
+
+// Loose reports whether the instruction is a MulAdd whose product may be rounded.
+func (in *Instr) Loose() bool { return in.Op == MulAdd && in.Imm != 0 }
 
 // Control is the part of an instruction that only For and If have. A For's block
 // takes the counter and then the carried values, which start as Inits, and yields

@@ -109,12 +109,17 @@ func (b *Builder) Less(x, y Value) Value { return b.Binary(Less, x, y) }
 // LessEqual builds LessEqual.
 func (b *Builder) LessEqual(x, y Value) Value { return b.Binary(LessEqual, x, y) }
 
-// MulAdd returns x·y + z. It is the dot atom of the float types.
-func (b *Builder) MulAdd(x, y, z Value) Value {
+// MulAdd returns x·y + z, rounded once.
+func (b *Builder) MulAdd(x, y, z Value) Value { return b.mulAdd(x, y, z, 0) }
+
+// AddProduct is a MulAdd that may round twice. It is the dot atom of the float types.
+func (b *Builder) AddProduct(x, y, z Value) Value { return b.mulAdd(x, y, z, 1) }
+
+func (b *Builder) mulAdd(x, y, z Value, loose int64) Value {
 	if !b.Type(x).Is(layouts.Float) {
 		return b.Add(b.Mul(x, y), z)
 	}
-	return b.pure(Instr{Op: MulAdd, Type: b.Type(x), Args: [3]Value{x, y, z}})
+	return b.pure(Instr{Op: MulAdd, Type: b.Type(x), Args: [3]Value{x, y, z}, Imm: loose})
 }
 
 // DotWords builds DotWords, the dot atom of the narrow types. Integer sums wrap. Float

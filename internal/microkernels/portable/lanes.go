@@ -10,8 +10,6 @@ import (
 
 // The loops over lanes. Each runs over out, which overlaps no operand.
 
-func assign[T any](out, a []T) { copy(out, a) }
-
 func fill[T any](out []T, x T) {
 	for i := range out {
 		out[i] = x
@@ -19,6 +17,7 @@ func fill[T any](out []T, x T) {
 }
 
 func convert[To, From number](out []To, a []From) {
+	a = a[:len(out)]
 	for i := range out {
 		out[i] = To(a[i])
 	}
@@ -37,96 +36,130 @@ func toHalf(out []uint32, a []float32) {
 }
 
 func add[T number](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] + b[i]
 	}
 }
 
 func subtract[T number](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] - b[i]
 	}
 }
 
 func multiply[T number](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] * b[i]
 	}
 }
 
 func divide[T float](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] / b[i]
 	}
 }
 
-func pickGreater[T number](out, a, b []T) {
+// The picks move integers, for which the compiler needs no branch.
+
+func pickGreater[T number, Bits integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
+	picked, x, y := bitsOf[Bits](out)[:len(out)], bitsOf[Bits](a)[:len(out)], bitsOf[Bits](b)[:len(out)]
 	for i := range out {
-		out[i] = b[i]
-		if a[i] > b[i] {
-			out[i] = a[i]
-		}
+		picked[i] = pick(a[i] > b[i], x[i], y[i])
 	}
 }
 
-func pickLess[T number](out, a, b []T) {
+func pickLess[T number, Bits integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
+	picked, x, y := bitsOf[Bits](out)[:len(out)], bitsOf[Bits](a)[:len(out)], bitsOf[Bits](b)[:len(out)]
 	for i := range out {
-		out[i] = b[i]
-		if a[i] < b[i] {
-			out[i] = a[i]
-		}
+		picked[i] = pick(a[i] < b[i], x[i], y[i])
 	}
+}
+
+func bitsOf[Bits, T any](x []T) []Bits { return *(*[]Bits)(unsafe.Pointer(&x)) }
+
+func pick[T any](first bool, x, y T) T {
+	if first {
+		return x
+	}
+	return y
 }
 
 func and[T integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] & b[i]
 	}
 }
 
 func or[T integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] | b[i]
 	}
 }
 
 func xor[T integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] ^ b[i]
 	}
 }
 
 func shiftLeft[T integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] << uint64(b[i])
 	}
 }
 
 func shiftRight[T integer](out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] >> uint64(b[i])
 	}
 }
 
+func shiftLeftBy[T integer](out, a []T, count uint64) {
+	for i, x := range a[:len(out)] {
+		out[i] = x << (count & 31)
+	}
+}
+
+func shiftRightBy[T integer](out, a []T, count uint64) {
+	for i, x := range a[:len(out)] {
+		out[i] = x >> (count & 31)
+	}
+}
+
 func equal[T number](out []bool, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] == b[i]
 	}
 }
 
 func notEqual[T number](out []bool, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] != b[i]
 	}
 }
 
 func less[T number](out []bool, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] < b[i]
 	}
 }
 
 func lessEqual[T number](out []bool, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
 		out[i] = a[i] <= b[i]
 	}
@@ -137,11 +170,9 @@ func anyLane(out []int64, mask []bool) {
 }
 
 func choose[T any](out []T, mask []bool, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {
-		out[i] = b[i]
-		if mask[i] {
-			out[i] = a[i]
-		}
+		out[i] = pick(mask[i], a[i], b[i])
 	}
 }
 
@@ -169,6 +200,13 @@ func dotBFloat16(out, a, b, c []uint32) {
 	}
 }
 
+func addProduct[T float](out, a, b, c []T) {
+	a, b, c = a[:len(out)], b[:len(out)], c[:len(out)]
+	for i := range out {
+		out[i] = c[i] + a[i]*b[i]
+	}
+}
+
 func mulAdd64(out, a, b, c []float64) {
 	for i := range out {
 		out[i] = math.FMA(a[i], b[i], c[i])
@@ -176,23 +214,34 @@ func mulAdd64(out, a, b, c []float64) {
 }
 
 // mulAdd32 works in float64, where the product is exact. Rounding the sum twice
-// goes wrong only if the first rounding lands halfway between two float32s, and
-// such a sum ends in 28 zero bits.
+// goes wrong only if the first rounding lands halfway between two float32s. Such a
+// sum ends in a one and 28 zeros, unless it is subnormal as a float32.
 func mulAdd32(out, a, b, c []float32) {
+	const leastNormal = (1023 - 126) << 52
 	a, b, c = a[:len(out)], b[:len(out)], c[:len(out)]
-	for i := range out {
-		product, addend := float64(a[i])*float64(b[i]), float64(c[i])
-		sum := product + addend
-		if bits := math.Float64bits(sum); bits&(1<<28-1) == 0 {
-			part := sum - product
-			// Move one step towards the exact sum, which breaks the false tie.
-			switch lost := ((product - (sum - part)) + (addend - part)) * sum; {
-			case lost > 0:
-				sum = math.Float64frombits(bits + 1)
-			case lost < 0:
-				sum = math.Float64frombits(bits - 1)
+	for i := 0; i < len(out); i++ {
+		for ; i < len(out); i++ { // a loop of its own keeps the rare case out of line
+			sum := float64(a[i])*float64(b[i]) + float64(c[i])
+			if bits := math.Float64bits(sum); uint32(bits)<<3 == 1<<31 || bits<<1-1 < leastNormal<<1 {
+				break
 			}
+			out[i] = float32(sum)
 		}
-		out[i] = float32(sum)
+		if i < len(out) {
+			out[i] = float32(sumToOdd(float64(a[i])*float64(b[i]), float64(c[i])))
+		}
 	}
+}
+
+// sumToOdd returns x+y, or if that is inexact the neighbour that is odd, which is no tie.
+func sumToOdd(x, y float64) float64 {
+	sum := x + y
+	part, bits := sum-x, math.Float64bits(sum)
+	switch lost := ((x - (sum - part)) + (y - part)) * sum; {
+	case lost > 0:
+		bits |= 1
+	case lost < 0:
+		bits = (bits - 1) | 1
+	}
+	return math.Float64frombits(bits)
 }

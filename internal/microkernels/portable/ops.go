@@ -24,6 +24,9 @@ func (o *operation) step() step {
 	if o.Op == ir.Ones || o.Op == ir.Expand {
 		return expansionStep(o)
 	}
+	if s := indexStep(o); s != nil {
+		return s
+	}
 	switch o.element {
 	case ir.Mask:
 		return integerStep[uint8](o)
@@ -43,6 +46,27 @@ func (o *operation) step() step {
 	return nil
 }
 
+// indexStep has the commonest operations on indices, which need no loop.
+func indexStep(o *operation) step {
+	if o.Type != ir.Index {
+		return nil
+	}
+	out, a, b := o.result, o.a, o.b
+	switch o.Op {
+	case ir.Add:
+		return func(s unsafe.Pointer, _ []unsafe.Pointer) { *out.index(s) = *a.index(s) + *b.index(s) }
+	case ir.Sub:
+		return func(s unsafe.Pointer, _ []unsafe.Pointer) { *out.index(s) = *a.index(s) - *b.index(s) }
+	case ir.Mul:
+		return func(s unsafe.Pointer, _ []unsafe.Pointer) { *out.index(s) = *a.index(s) * *b.index(s) }
+	case ir.PickGreater:
+		return func(s unsafe.Pointer, _ []unsafe.Pointer) { *out.index(s) = max(*a.index(s), *b.index(s)) }
+	case ir.PickLess:
+		return func(s unsafe.Pointer, _ []unsafe.Pointer) { *out.index(s) = min(*a.index(s), *b.index(s)) }
+	}
+	return nil
+}
+
 func integerStep[T integer](o *operation) step {
 	switch o.Op {
 	case ir.Ramp:
@@ -51,7 +75,7 @@ func integerStep[T integer](o *operation) step {
 		return generate(o, func(lane int) bool { return o.Imm>>lane&1 != 0 })
 	case ir.LoadIndex:
 		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
-			*o.result.index(scratch) = int64(addressed[T](o, scratch, buffers)[0])
+			*o.result.index(scratch) = int64(*(*T)(o.address(scratch, buffers, 0, 1)))
 		}
 	case ir.Any:
 		return unary(o, anyLane)
@@ -62,8 +86,14 @@ func integerStep[T integer](o *operation) step {
 			fill(lanes[T](scratch, o.result), T(*o.a.index(scratch)))
 		}
 	case ir.ShiftLeft:
+		if 0 < o.shift && o.shift < 32 {
+			return unary(o, func(out, a []T) { shiftLeftBy(out, a, o.shift) })
+		}
 		return binary(o, shiftLeft[T])
 	case ir.ShiftRight:
+		if 0 < o.shift && o.shift < 32 {
+			return unary(o, func(out, a []T) { shiftRightBy(out, a, o.shift) })
+		}
 		return binary(o, shiftRight[T])
 	}
 	return numberStep[T, T](o)
@@ -72,6 +102,9 @@ func integerStep[T integer](o *operation) step {
 func floatStep[T float, Bits integer](o *operation, mulAdd func(out, a, b, c []T)) step {
 	switch o.Op {
 	case ir.MulAdd:
+		if o.Loose() {
+			return ternary(o, addProduct[T])
+		}
 		return ternary(o, mulAdd)
 	case ir.Div:
 		return binary(o, divide[T])
@@ -91,6 +124,9 @@ func floatStep[T float, Bits integer](o *operation, mulAdd func(out, a, b, c []T
 
 // numberStep has the operations that all types share. Bits is an integer of T's size.
 func numberStep[T number, Bits integer](o *operation) step {
+	if o.routes != nil {
+		return rearrange[Bits](o.routes)
+	}
 	switch o.Op {
 	case ir.Const:
 		return generate(o, func(int) Bits { return Bits(o.Imm) })
@@ -101,15 +137,15 @@ func numberStep[T number, Bits integer](o *operation) step {
 	case ir.Mul:
 		return binary(o, multiply[T])
 	case ir.PickGreater:
-		return binary(o, pickGreater[T])
+		return binary(o, pickGreater[T, Bits])
 	case ir.PickLess:
-		return binary(o, pickLess[T])
+		return binary(o, pickLess[T, Bits])
 	case ir.And:
-		return binary(o, and[Bits])
+		return bitwise(o, and[Bits], and[uint64])
 	case ir.Or:
-		return binary(o, or[Bits])
+		return bitwise(o, or[Bits], or[uint64])
 	case ir.Xor:
-		return binary(o, xor[Bits])
+		return bitwise(o, xor[Bits], xor[uint64])
 	case ir.Equal:
 		return binary(o, equal[T])
 	case ir.NotEqual:
@@ -122,18 +158,6 @@ func numberStep[T number, Bits integer](o *operation) step {
 		return ternary(o, choose[Bits])
 	case ir.Convert:
 		return convertStep[T](o)
-	case ir.Bitcast:
-		return move(o.result, o.a)
-	case ir.Permute:
-		return binary(o, func(out, a, b []Bits) {
-			for i, source := range o.pattern {
-				if int(source) < len(a) {
-					out[i] = a[source]
-				} else {
-					out[i] = b[int(source)-len(a)]
-				}
-			}
-		})
 	case ir.Lookup:
 		return ternary(o, lookup)
 	case ir.LoadWords:
@@ -141,15 +165,15 @@ func numberStep[T number, Bits integer](o *operation) step {
 	case ir.Load, ir.LoadSplat, ir.Store:
 		switch o.memory.DType {
 		case layouts.Int8:
-			return narrowStep[int8](o)
+			return memoryStep[uint32, int8](o)
 		case layouts.Int16:
-			return narrowStep[int16](o)
+			return memoryStep[uint32, int16](o)
 		case layouts.Uint8, layouts.Bool, layouts.Float8E4M3, layouts.Float8E5M2:
-			return narrowStep[uint8](o)
+			return memoryStep[uint32, uint8](o)
 		case layouts.Uint16, layouts.Float16, layouts.BFloat16:
-			return narrowStep[uint16](o)
+			return memoryStep[uint32, uint16](o)
 		}
-		return memoryStep(o, assign[Bits], assign[Bits])
+		return memoryStep[Bits, Bits](o)
 	}
 	return nil
 }
@@ -170,51 +194,6 @@ func convertStep[From number](o *operation) step {
 		return unary(o, convert[float64, From])
 	}
 	return nil
-}
-
-func narrowStep[Element integer](o *operation) step {
-	return memoryStep(o, convert[uint32, Element], convert[Element, uint32])
-}
-
-func memoryStep[Lane, Element integer](o *operation, widen func([]Lane, []Element), narrow func([]Element, []Lane)) step {
-	switch o.Op {
-	case ir.Load:
-		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
-			out := lanes[Lane](scratch, o.result)
-			widen(out[:o.Count], addressed[Element](o, scratch, buffers))
-			clear(out[o.Count:])
-		}
-	case ir.LoadSplat:
-		return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
-			fill(lanes[Lane](scratch, o.result), Lane(addressed[Element](o, scratch, buffers)[0]))
-		}
-	}
-	return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
-		narrow(addressed[Element](o, scratch, buffers), lanes[Lane](scratch, o.b))
-	}
-}
-
-// addressed returns the elements that an operation reads or writes.
-func addressed[T any](o *operation, scratch unsafe.Pointer, buffers []unsafe.Pointer) []T {
-	return elements[T](o, scratch, buffers, 0, int(o.Count))
-}
-
-// elements returns count elements that start so far beyond an operation's address.
-func elements[T any](o *operation, scratch unsafe.Pointer, buffers []unsafe.Pointer, beyond int64, count int) []T {
-	var base unsafe.Pointer
-	if o.memory.Scratch {
-		base = unsafe.Add(scratch, o.memory.At)
-	} else {
-		base = buffers[o.memory.At]
-	}
-	start := o.Imm + beyond
-	if o.Args[0] != 0 {
-		start += *o.a.index(scratch)
-	}
-	if start < 0 || start > int64(o.memory.Size-count) {
-		panic("portable: index out of range")
-	}
-	return unsafe.Slice((*T)(unsafe.Add(base, start*int64(unsafe.Sizeof(*new(T))))), count)
 }
 
 func generate[T any](o *operation, lane func(int) T) step {
@@ -251,5 +230,22 @@ func binary[R, T any](o *operation, f func(out []R, a, b []T)) step {
 func ternary[A, T any](o *operation, f func(out []T, a []A, b, c []T)) step {
 	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
 		f(lanes[T](scratch, o.result), lanes[A](scratch, o.a), lanes[T](scratch, o.b), lanes[T](scratch, o.c))
+	}
+}
+
+// bitwise works on 64 bits at a time, if the lanes fill whole words.
+func bitwise[T any](o *operation, f func(out, a, b []T), inWords func(out, a, b []uint64)) step {
+	if (o.result.offset|o.result.bytes)%8 != 0 {
+		return binary(o, f)
+	}
+	o.result, o.a, o.b = o.result.as(8), o.a.as(8), o.b.as(8)
+	return binary(o, inWords)
+}
+
+func rearrange[T any](routes []route) step {
+	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
+		for _, r := range routes {
+			*(*T)(unsafe.Add(scratch, r.to)) = *(*T)(unsafe.Add(scratch, r.from))
+		}
 	}
 }

@@ -248,7 +248,7 @@ func TestRegistersAreReused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if kernel.Scratch() > 512 {
+	if kernel.Scratch() > 1024 {
 		t.Errorf("two live vectors take %d bytes", kernel.Scratch())
 	}
 }

@@ -41,9 +41,6 @@ func (c *compiler) tileStep(o *operation) sequence {
 		c.top += int(unsafe.Sizeof(tiles{}))
 	}
 	at, dot := c.tilesAt, dots[o.Words()]
-	if o.Op.MovesTile() {
-		o.memory = c.Buffers[o.Buffer]
-	}
 	return sequence{func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {
 		switch t := (*tiles)(unsafe.Add(scratch, at)); o.Op {
 		case ir.ShapeTiles:

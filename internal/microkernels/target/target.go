@@ -17,6 +17,9 @@ type Description struct {
 	L1, L2      int // bytes of data cache for each core
 	// UnequalCores says that some cores may be slower, so that equal shares of work would wait for them.
 	UnequalCores bool
+	// Scalar says that lanes are computed one by one, so that widening costs as much as
+	// a multiply-add, and nothing is gained by prefetching.
+	Scalar bool
 	// Halves says that a multiply-add takes f16 factors as they lie in memory.
 	Halves  bool
 	Expands int // the smallest unit of ir.Expand, in bytes, or 0 if that and ir.Ones are missing

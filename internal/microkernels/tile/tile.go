@@ -95,7 +95,7 @@ func (p Product) Accumulate(b *ir.Builder, depths Range, sums []ir.Value) []ir.V
 				case p.Words.Valid():
 					*sum = b.DotWords(p.Words, left[row], right[vector], *sum)
 				default:
-					*sum = b.MulAdd(left[row], right[vector], *sum)
+					*sum = b.AddProduct(left[row], right[vector], *sum)
 				}
 			}
 		}
