@@ -169,6 +169,7 @@ type Func struct {
 	Instrs   []Instr   // indexed by Value; those that no block reaches are dead
 	Uses     []int     // by Value: how many operands and yields it is
 	Patterns [][]uint8 // of the Permutes
+	Calls    []Call
 	Body     *Block
 }
 

@@ -24,7 +24,7 @@ func firstLanes(count int) laneSet { return 1<<count - 1 }
 
 // lanewise reports whether each lane of op's result comes from the same lane of its vectors.
 func lanewise(op ir.Op) bool {
-	return op >= ir.Add && op <= ir.ToHalf || op == ir.Splat || op == ir.LoadSplat
+	return op >= ir.Add && op <= ir.ToHalf || op == call || op == ir.Splat || op == ir.LoadSplat
 }
 
 // sources returns where each lane of a result comes from, or nil if the instruction is no fixed rearrangement.

@@ -18,6 +18,9 @@ type (
 
 // step returns the code of an operation, or nil if the IR does not define it.
 func (o *operation) step() step {
+	if o.Op == call {
+		return unary(o, functions[o.Imm])
+	}
 	if o.Op == ir.DotWords {
 		return ternary(o, dots[o.Words()])
 	}
@@ -215,18 +218,23 @@ func throughFloat64[T float](o *operation, f func(float64) float64) step {
 	})
 }
 
+// Makers of closures are kept out of line, as Go inlines nothing into the closures of a function that it has inlined.
+
+//go:noinline
 func unary[R, A any](o *operation, f func([]R, []A)) step {
 	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
 		f(lanes[R](scratch, o.result), lanes[A](scratch, o.a))
 	}
 }
 
+//go:noinline
 func binary[R, T any](o *operation, f func(out []R, a, b []T)) step {
 	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
 		f(lanes[R](scratch, o.result), lanes[T](scratch, o.a), lanes[T](scratch, o.b))
 	}
 }
 
+//go:noinline
 func ternary[A, T any](o *operation, f func(out []T, a []A, b, c []T)) step {
 	return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
 		f(lanes[T](scratch, o.result), lanes[A](scratch, o.a), lanes[T](scratch, o.b), lanes[T](scratch, o.c))

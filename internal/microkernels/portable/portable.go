@@ -14,7 +14,11 @@ import (
 )
 
 // Target runs any ir.Func, whatever its number of lanes.
-type Target struct{}
+type Target struct {
+	// OwnFunctions lets it compute a Func's Calls in its own, faster way. Without it,
+	// their results have the same bits as on any other target.
+	OwnFunctions bool
+}
 
 // Description asks for long vectors, which spread the cost of a dispatch.
 func (Target) Description() target.Description {
@@ -24,7 +28,10 @@ func (Target) Description() target.Description {
 }
 
 // Compile implements target.Target.
-func (Target) Compile(f *ir.Func) (target.Kernel, error) {
+func (t Target) Compile(f *ir.Func) (target.Kernel, error) {
+	if t.OwnFunctions {
+		f = withCalls(f)
+	}
 	c := &compiler{Func: f, needed: neededLanes(f), registers: make([]register, len(f.Instrs)), free: map[int][]int{}}
 	c.top = memory.Align(f.Scratch)
 	k := &kernel{constantsAt: c.top}
@@ -91,8 +98,10 @@ func (r register) index(scratch unsafe.Pointer) *int64 {
 	return (*int64)(unsafe.Add(scratch, r.offset))
 }
 
+const maxLanes = 64
+
 // vector has room for the bytes of any register. Slicing it takes fewer checks than unsafe.Slice does.
-type vector[T any] = [64 * 8]T
+type vector[T any] = [maxLanes * 8]T
 
 func lanes[T any](scratch unsafe.Pointer, r register) []T {
 	return (*vector[T])(unsafe.Add(scratch, r.offset))[:r.lanes:r.lanes]

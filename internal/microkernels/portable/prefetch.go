@@ -12,7 +12,7 @@ import (
 // wishes is the part of the scratch memory where they wait.
 type wishes struct {
 	count  int
-	places [16]struct{ buffer, offset int }
+	places [32]struct{ buffer, offset int }
 	read   byte // keeps the loads alive
 }
 
@@ -22,6 +22,7 @@ func fromData(f *ir.Func, v ir.Value, operations int) bool {
 	return in.Op == ir.LoadIndex || v != 0 && operations > 0 && (fromData(f, in.Args[0], operations-1) || fromData(f, in.Args[1], operations-1))
 }
 
+//go:noinline
 func (c *compiler) prefetch(o *operation) step {
 	at := c.wishesAt
 	return func(scratch unsafe.Pointer, buffers []unsafe.Pointer) {

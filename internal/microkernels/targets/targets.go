@@ -30,7 +30,7 @@ func newEntry(t target.Target, runs func() bool) entry {
 
 // builtin is in order from the slowest to the fastest.
 var builtin = func() []entry {
-	entries := []entry{{portable.Target{}, always}}
+	entries := []entry{{portable.Target{OwnFunctions: true}, always}}
 	for _, t := range x86.Targets {
 		entries = append(entries, newEntry(t, t.Runs))
 	}

@@ -22,7 +22,7 @@ func (f floats) saturation() float64 { return float64(f.fraction+5) * math.Ln2 }
 func Exp(b *ir.Builder, x ir.Value) ir.Value {
 	f := floatsLike(b, x)
 	limit := float64(2*f.bias) * math.Ln2
-	return f.exp(f.clamp(x, -limit, limit))
+	return b.Call(ir.Exp, x, f.exp(f.clamp(x, -limit, limit)))
 }
 
 // exp computes e^r · 2^n · 2^n. The two factors reach subnormals and infinity with
@@ -51,7 +51,7 @@ func Logistic(b *ir.Builder, x ir.Value) ir.Value {
 	r, power := f.reduce(f.clamp(x, -float64(f.bias+lift)*math.Ln2, f.saturation()), 1, lift)
 	power = f.Mul(power, f.number(spread))
 	slope := scaled(append([]float64{1}, f.coefficients(expm1Series)...), -spread*(1<<lift), -1)
-	return f.Div(power, f.MulAdd(f.polynomial(r, slope), r, f.Add(power, f.number(spread*(1<<lift)))))
+	return b.Call(ir.Logistic, x, f.Div(power, f.MulAdd(f.polynomial(r, slope), r, f.Add(power, f.number(spread*(1<<lift))))))
 }
 
 // Tanh returns the hyperbolic tangent of x.
@@ -70,7 +70,7 @@ func Tanh(b *ir.Builder, x ir.Value) ir.Value {
 	t := f.MulAdd(f.Mul(z, r), f.series(z, tanhSeries), r)
 	rest := f.Sub(f.number(1), t)
 	p := f.MulAdd(f.MulAdd(u, f.number(-0.5), f.number(0.5)), rest, t)
-	return f.Or(f.Div(p, f.MulAdd(u, rest, p)), f.signOf(x))
+	return b.Call(ir.Tanh, x, f.Or(f.Div(p, f.MulAdd(u, rest, p)), f.signOf(x)))
 }
 
 // Erf returns the error function of x.
