@@ -47,6 +47,7 @@ func (e edgePicker) compute(n *graph.Node) *graph.Node {
 	switch {
 	case m.Strides[0] == 0:
 		return graph.View(x, like.Shape.Dims, m)
+	case e.order == nil && x.Shape.Size() == edges && n.Shape.Size() > edges: // it is stored to be broadcast, and only once
 	case x != n && x.Shape.Rank() > 0 && x.Shape.Dims[0] == edges && m.Strides[0]*edges == x.Shape.Size() && reach < m.Strides[0] &&
 		(computed || x.Shape.Size() == edges):
 		return graph.View(e.pick(x), like.Shape.Dims, m)
