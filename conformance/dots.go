@@ -47,6 +47,7 @@ func (s *suite) dots() {
 		}
 		add(types, forms[i%len(forms)], ms[i%len(ms)], ns[i%len(ns)], ks[i%len(ks)])
 	}
+	add(f32, "tn", 1030, 20, 520) // a gradient of weights, whose left operand outgrows L2
 	for _, n := range upTo(70) {
 		add(f32, forms[n%2], 1, n, 37)
 	}

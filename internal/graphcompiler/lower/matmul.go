@@ -91,7 +91,12 @@ func (mm *matmul) accumulate(row, column ir.Value, rows, columns int, outer []ir
 	return tile.Product{
 		Rows: rows, Vectors: mm.vectors(columns), Unroll: mm.tiles[axis], Words: mm.loop.Dot.Words,
 		Left: func(r int, k ir.Value) ir.Value {
-			return mm.stepAt(mm.Plus(row, r), column, at(k), 1, mm.Lanes()).points()[0].value(mm.loop.Dot.Left)
+			p := mm.stepAt(mm.Plus(row, r), column, at(k), 1, mm.Lanes()).points()[0]
+			if r == 0 && mm.AheadLeft > 0 {
+				from, index := p.element(mm.loop.Dot.Left.From)
+				mm.Prefetch(from.buffer, mm.Plus(index, mm.AheadLeft))
+			}
+			return p.value(mm.loop.Dot.Left)
 		},
 		Right: func(v int, k ir.Value) ir.Value { return mm.right(column, columns, v, at(k)) },
 	}.Accumulate(mm.Builder, depths, sums)

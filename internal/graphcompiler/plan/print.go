@@ -62,6 +62,9 @@ func (t Tiles) String() string {
 	text := fmt.Sprintf("{Sizes:%v Lane:%d Strands:%d Ahead:%v Across:%d}", t.Sizes, t.Lane, t.Strands, t.Ahead, t.Across)
 	if m := t.Matmul; m.Block != nil {
 		text += fmt.Sprintf(" {Block:%v Depth:%d Repack:%v Panel:%d Period:%d Ahead:%d}", m.Block, m.Depth, m.Repack, m.Panel, m.Period, m.Ahead)
+		if m.AheadLeft > 0 {
+			text += fmt.Sprintf(" {AheadLeft:%d}", m.AheadLeft)
+		}
 		if m.TileStep > 0 {
 			text += fmt.Sprintf(" {TileStep:%d CopyLeft:%v}", m.TileStep, m.CopyLeft)
 		}

@@ -13,6 +13,7 @@ func (s scheduler) twins(loops []*plan.Loop) plan.Schedule {
 	chunkM, chunkN, columns := layouts.MaxElements, layouts.MaxElements, 1
 	for _, l := range loops {
 		p := s.product(l, layouts.MaxElements)
+		p.suitTurnedLeft()
 		p.chooseTasks()
 		products, chunkM, chunkN, columns = append(products, p), min(chunkM, p.chunkM), min(chunkN, p.chunkN), max(columns, p.columns)
 	}
