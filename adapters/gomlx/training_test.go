@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/dataset"
@@ -103,6 +105,42 @@ func TestBatchNormGradient(t *testing.T) {
 			return withGradient(func(x *node) *node { return norm.BatchNorm(scope, x, -1).Epsilon(1e-3).Done() })(x)
 		}, normal(6, 10))), want)
 	})
+}
+
+// The checkpoint has the optimiser's moments and the batch norm's averages. With dropout a resumed run differs, on the Go backend too.
+func TestTrainingResumesFromACheckpoint(t *testing.T) {
+	b, directory := newKiln(), t.TempDir()
+	forward := func(scope *model.Scope, x *node) *node {
+		return fnn.New(scope, x, 2).NumHiddenLayers(2, 24).Normalization(layers.NormalizationBatchNorm).Done()
+	}
+	steps := func(store *model.Store, count int) []*tensors.Tensor {
+		trainer := train.NewTrainer(b, store, forward, loss.SparseCategoricalCrossEntropyLogits, optimizer.Adam().Done(), nil, nil)
+		return must(train.NewLoop(trainer).RunSteps(quadrants(b).BatchSize(256, true).Infinite(true), count))[:1]
+	}
+	first, resumed := seededStore(), model.NewStore()
+	steps(first, 4)
+	if err := must(checkpoint.Build(first).Dir(directory).Done()).Save(); err != nil {
+		t.Fatal(err)
+	}
+	must(checkpoint.Build(resumed).Dir(directory).Done())
+	wantEqual(t, steps(resumed, 3)[0].Value(), steps(seededStore(), 7)[0].Value())
+}
+
+func TestMixedPrecisionLearns(t *testing.T) {
+	narrow := func(scope *model.Scope, x *node) *node {
+		for i, width := range []int{48, 48, 2} {
+			if i > 0 {
+				x = activation.Relu(x)
+			}
+			w := scope.In("layer%d", i).VariableWithShape("weights", shapes.Make(dtypes.Float32, x.Shape().Dim(1), width)).NodeValue(x)
+			x = graph.MatMul(graph.ConvertDType(x, dtypes.BFloat16), graph.ConvertDType(w, dtypes.BFloat16))
+		}
+		return graph.ConvertDType(x, dtypes.Float32)
+	}
+	_, metrics := fit(newKiln(), narrow, optimizer.Adam().LearningRate(0.01).Done(), 200)
+	if accuracy := tensors.ToScalar[float32](metrics[len(metrics)-1]); !(accuracy > 0.9) {
+		t.Errorf("the accuracy is %v", accuracy)
+	}
 }
 
 func TestCheckpointsAndConstantWeights(t *testing.T) {
