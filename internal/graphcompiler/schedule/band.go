@@ -33,8 +33,12 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 			}
 		}
 	}
+	points := bandPoints
+	if len(g.Loops) > 1 && 4*layouts.Product(outer)*rowPoints > s.L2*s.threads { // longer runs from memory outweigh L1
+		points *= 2
+	}
 	for a, extent := range slices.Backward(outer) {
-		for result.Chunks[a] < extent && layouts.Product(result.Chunks)*rowPoints*2 <= bandPoints {
+		for result.Chunks[a] < extent && layouts.Product(result.Chunks)*rowPoints*2 <= points {
 			result.Chunks[a] *= 2
 		}
 		for _, tiles := range result.Tiles {
@@ -69,7 +73,9 @@ func (s scheduler) tilesAlong(l *plan.Loop, lane int) plan.Tiles {
 			reductions++
 		}
 	}
-	t.Strands = s.strands(l)
+	if t.Strands = s.strands(l); t.Strands > 1 && l.Cost() <= s.Registers && lane >= l.Kept && l.Space[lane] >= 4*s.lanes {
+		t.Strands = s.Registers / 8 // a sum's chain is longer still
+	}
 	vectors := max(min(floorPow2(32/l.Cost()), 4), t.Strands)
 	switch {
 	case t.Across >= 0:
@@ -85,6 +91,9 @@ func (s scheduler) tilesAlong(l *plan.Loop, lane int) plan.Tiles {
 		s.spread(l, &t, vectors)
 	case reductions > 0:
 		budget := s.Registers / 2 / reductions
+		if l.Cost() <= 4 && l.Space[lane] >= 32*s.lanes { // loads are quicker than the chain through one sum
+			vectors *= 2
+		}
 		vectors = min(vectors, floorPow2(budget/s.jam(l, &t, budget)))
 	}
 	t.Sizes[t.Lane] = vectors * s.lanes
