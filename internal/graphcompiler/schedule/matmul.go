@@ -15,6 +15,8 @@ const (
 	sharedSteps = 1 << 13
 	// Rows that lie a multiple of aliasedBytes apart share a few sets of each cache.
 	aliasedBytes = 4096
+	// Weights of less than nearWeights times L2 stay in the next cache, from which the CPU's own prefetching keeps up.
+	nearWeights = 16
 )
 
 // product is a matrix product on its way to a schedule.
@@ -138,6 +140,7 @@ func (p *product) chooseBlock() {
 	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
 	matrices := layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, nAxis-1))
 	streamed := p.weights*matrices > p.L2*p.threads && (p.bytes > p.L1 || passes > 4 && p.bytes*matrices > p.L2*p.threads)
+	near := p.weights*matrices < nearWeights*p.L2 && passes <= 6 && !p.decodes
 	p.pack()
 	from := p.mainAccess()
 	inRows := p.Main != nil && from.Value.Packing == nil && from.Strides[nAxis] == 1 && p.loop.InnerDepth() == 1
@@ -160,26 +163,35 @@ func (p *product) chooseBlock() {
 	case from.Value.Packing != nil:
 		if passes == 1 {
 			depth = roundUp(p.k, unit)
-			if streamed && (p.m > 3 || p.decodes) { // too few loads fit the CPU's window to hide the latency
-				p.Ahead = 4096 / from.Value.DType.Size()
-			}
+		} else if near {
+			p.prefetches = false
 		} else if streamed && passes <= 4 { // L2 is busy enough with the next block
 			block = p.L1 * 2 / 3
 			depth = block / (p.columns * p.size)
+		}
+		switch { // too few loads fit the CPU's window to hide the latency
+		case !streamed || near:
+		case p.m > 3 && passes <= 2:
+			p.Ahead = 16384 / from.Value.DType.Size()
+		case p.decodes && passes == 1:
+			p.Ahead = 4096 / from.Value.DType.Size()
 		}
 	case from.Strides[nAxis] != 1:
 		p.Repack = true
 	case streamed && p.m <= 2 && !p.decodes && p.loop.InnerDepth() == 1: // long rows stream best, a few at a time
 		depth, unit, p.unroll = 8, 8, 8
 	case streamed && passes == 1:
-		depth, p.Ahead = p.VectorBytes, 512/from.Value.DType.Size()
+		depth, p.Ahead = 2*p.VectorBytes, 512/from.Value.DType.Size()
 	default:
 		stored, breakEven := from.Value.DType.Size(), 64 // passes
-		if from.Strides[kAxis]*stored%aliasedBytes == 0 {
+		aliased := from.Strides[kAxis]*stored%aliasedBytes == 0
+		if aliased {
 			breakEven = 4 * ceilDiv(p.Panel*p.size, memory.Alignment)
 		}
 		p.Repack = passes > breakEven && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
-		if streamed { // shallower blocks are wider, so memory delivers longer runs
+		if near && !aliased && !p.Repack {
+			p.prefetches = false
+		} else if streamed { // shallower blocks are wider, so memory delivers longer runs
 			depth = min(8*p.VectorBytes, 64*passes)
 		}
 	}
