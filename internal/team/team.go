@@ -54,7 +54,7 @@ type seat struct {
 
 	cycles int           // since the clock was read
 	due    time.Duration // when the seat's slice ends, or 0 if none has begun
-	_      [72]byte
+	_      [64]byte
 }
 
 // NewJob returns a job with up to so many seats.
@@ -103,8 +103,15 @@ func (j *Job) collect(offered int) {
 	for i := 1; i < offered; i++ {
 		s := &j.seats[i]
 		var since time.Duration
-		for spins := 1; !s.left.Load() && !s.withdraw(); spins++ {
-			if pause(); spins%spinsPerLook != 0 {
+		for spins := 0; !s.left.Load(); spins++ {
+			if spins%spinsPerLook != 0 {
+				pause()
+				continue
+			}
+			if s.worker.state.CompareAndSwap(s, idle) {
+				break
+			}
+			if spins == 0 {
 				continue
 			}
 			// To yield early would lose a whole turn to any busy goroutine, in every phase.
@@ -117,10 +124,6 @@ func (j *Job) collect(offered int) {
 		}
 		s.left.Store(false)
 	}
-}
-
-func (s *seat) withdraw() bool {
-	return s.worker.state.Load() == s && s.worker.state.CompareAndSwap(s, idle)
 }
 
 // run does units until none is left, or else, for a worker, until its slice ends.
