@@ -203,7 +203,7 @@ func (c *compiler) step(p *program, g *plan.Group, k *kernel) (step, error) {
 func (p *program) withKernel(s step, g *plan.Group, k *kernel) step {
 	p.scratch = max(p.scratch, memory.Align(k.Scratch()))
 	s.kernel, s.tasks, s.chain, s.cycles = k.Kernel, g.Tasks(), g.Chain(), g.Schedule.Cycles
-	s.uneven = g.Loops[0].Segments != nil
+	s.segments = segmentsOf(g, k.arguments)
 	return s
 }
 

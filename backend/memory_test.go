@@ -110,7 +110,7 @@ func TestAllThatADroppedModelHeldIsFreed(t *testing.T) {
 		keys := graph.MatMul(x, g.FrozenParameter("w", frozen.Shape()))
 		exe := must(backend.Compile(g, order.SortBy(keys, 1, order.Ascending, keys), backend.Options{Weights: weights}))
 		must(exe.Run(filled(1, 300, 512), frozen))
-		if u := backend.ReadUsage(); u.WeightBytes < 2*512*512 || u.CodeBytes == 0 || u.IdleBytes == 0 || u.CachedKernels == 0 {
+		if u := backend.ReadUsage(); u.WeightBytes < 2*512*512 || u.CodeBytes == 0 || u.IdleBytes+u.BufferBytes == 0 || u.CachedKernels == 0 {
 			t.Errorf("usage is only %v", u)
 		}
 		runtime.KeepAlive(exe)

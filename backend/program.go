@@ -47,13 +47,13 @@ type binding struct {
 // step is a kernel or a call, with its tasks, which are claimed in units.
 type step struct {
 	kernel        target.Kernel
-	first, end    int               // its part of the program's buffers
-	tasks, cycles int               // the cycles of one task
-	chain         int               // consecutive tasks that must run in order, if above 1
-	grain         int               // tasks in a unit
-	stretch       int               // tasks in one call of the kernel
-	firstUnit     int               // in its phase
-	uneven        bool              // the data may put all of the work in one task
+	first, end    int // its part of the program's buffers
+	tasks, cycles int // the cycles of one task
+	chain         int // consecutive tasks that must run in order, if above 1
+	grain         int // tasks in a unit
+	stretch       int // tasks in one call of the kernel
+	firstUnit     int // in its phase
+	segments      *segments
 	detached      target.Detachable // the kernel, if a task may be long
 }
 
@@ -62,6 +62,7 @@ type phase struct {
 	steps        []step
 	units, seats int
 	call         *call
+	segments     bool // some step has them
 	copies       bool // an input to an output, which may turn out to be the same memory
 }
 
@@ -85,8 +86,9 @@ func (p *program) add(ph phase, threads int) {
 		if s.grain = s.stretch; s.chain > 1 {
 			s.grain = max(s.stretch/s.chain, 1) * s.chain
 		}
-		if s.cycles > longCycles || s.uneven && s.tasks*s.cycles > longCycles {
+		if s.cycles > longCycles || s.segments != nil {
 			s.detached, _ = s.kernel.(target.Detachable)
+			ph.segments = ph.segments || s.segments != nil
 		}
 		ph.units += (s.tasks + s.grain - 1) / s.grain
 	}

@@ -24,6 +24,7 @@ type frame struct {
 
 	job         *team.Job
 	phase       *phase
+	hub         bool             // the phase has a long segment
 	addresses   []unsafe.Pointer // of the program's buffers
 	calls       map[*call]*activation
 	activations []*activation // the same, in order
@@ -108,6 +109,7 @@ func (f *frame) run(block []byte) error {
 				return err
 			}
 		case !ph.copies || f.addresses[first] != f.addresses[first+1]:
+			f.hub = ph.segments && f.hasHub(ph)
 			f.job.Run(ph.units, ph.seats)
 		}
 		if f.stopped() { // so some of the phase may have been left out
@@ -157,7 +159,7 @@ func (f *frame) Do(seat, unit int) (cycles int) {
 	}
 	buffers, scratch := f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch])
 	for ; first < end && !f.stopped(); first += s.stretch {
-		if s.detached != nil {
+		if s.detached != nil && (f.hub || s.cycles > longCycles) {
 			s.detached.RunDetached(buffers, scratch, first, min(first+s.stretch, end))
 		} else {
 			s.kernel.Run(buffers, scratch, first, min(first+s.stretch, end))

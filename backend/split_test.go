@@ -106,13 +106,31 @@ func TestNoLongCallHoldsUpTheCollector(t *testing.T) {
 		for _, ph := range sketched(t, build, 2).phases {
 			for _, s := range ph.steps {
 				longest := min(s.stretch, s.tasks) * s.cycles
-				if s.uneven {
+				if s.segments != nil {
 					longest = s.tasks * s.cycles
 				}
 				if longest > longCycles && s.detached == nil {
 					t.Errorf("%s has a call of %d cycles", name, longest)
 				}
 			}
+		}
+	}
+}
+
+func TestOnlyAHubDetachesSegments(t *testing.T) {
+	const vertices, edges = 1 << 17, 1 << 21
+	p := sketched(t, largeGraphs["segments"], 2)
+	offsets := make([]int32, vertices)
+	f := newFrame(p, 0, 0, nil)
+	f.inputs = [][]byte{nil, nil, layouts.Bytes(offsets)}
+	for _, hub := range []int{-1, 1, 77_777, vertices - 1} {
+		for i := 1; i < vertices; i++ {
+			if offsets[i] = offsets[i-1] + 8; i == hub {
+				offsets[i] += edges / 2
+			}
+		}
+		if got := f.hasHub(&p.phases[0]); got != (hub > 0) {
+			t.Errorf("with a hub at %d, hasHub is %v", hub, got)
 		}
 	}
 }

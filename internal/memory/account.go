@@ -70,12 +70,12 @@ func settle() {
 }
 
 // Held returns the bytes on the account for each use, and how many of the Buffers are idle.
-func Held() (bytes [uses]int, idleBytes int) {
+func Held() (bytes [uses]int, waiting int) {
 	idle.Lock()
 	defer idle.Unlock()
 	account.Lock()
 	defer account.Unlock()
-	return account.bytes, idle.bytes
+	return account.bytes, idleBytes()
 }
 
 func share() int {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"weak"
 )
 
 const (
@@ -28,13 +29,27 @@ type Block struct {
 
 var small [classes]sync.Pool
 
-// idle holds the large blocks that wait to be used again. A sync.Pool would have
+// shelf holds the large blocks that wait to be used again. A sync.Pool of them would have
 // no bound, and keep them for minutes in a process that has gone quiet.
+type shelf struct {
+	blocks [classes][]*Block // the latest is last
+	bytes  int
+}
+
 var idle struct {
 	sync.Mutex
-	blocks          [classes][]*Block // the latest is last
-	bytes, capacity int
-	sweeping        bool // a sweep is due
+	shelf    weak.Pointer[shelf]
+	anchor   sync.Pool // alone keeps the shelf alive, so that two collections with no use free it
+	capacity int
+	sweeping bool // a sweep is due
+}
+
+// idleBytes needs idle locked.
+func idleBytes() int {
+	if s := idle.shelf.Value(); s != nil {
+		return s.bytes
+	}
+	return 0
 }
 
 // Get returns a block of size bytes, whose contents are arbitrary.
@@ -79,13 +94,13 @@ func (c Cap) get(size int) (block *Block, zeros bool, err error) {
 func reuse(class int) *Block {
 	idle.Lock()
 	defer idle.Unlock()
-	blocks := idle.blocks[class]
-	last := len(blocks) - 1
-	if last < 0 {
+	s := idle.shelf.Value()
+	if s == nil || len(s.blocks[class]) == 0 {
 		return nil
 	}
-	b := blocks[last]
-	idle.blocks[class], idle.bytes = slices.Delete(blocks, last, last+1), idle.bytes-cap(b.Bytes)
+	last := len(s.blocks[class]) - 1
+	b := s.blocks[class][last]
+	s.blocks[class], s.bytes = slices.Delete(s.blocks[class], last, last+1), s.bytes-cap(b.Bytes)
 	return b
 }
 
@@ -105,10 +120,17 @@ func (b *Block) wait() bool {
 	if idle.capacity == 0 {
 		idle.capacity = Machine() / 4
 	}
-	if idle.bytes+cap(b.Bytes) > idle.capacity {
+	s := idle.shelf.Value()
+	if s == nil {
+		s = &shelf{}
+		idle.shelf = weak.Make(s)
+	}
+	idle.anchor.Get()
+	idle.anchor.Put(s)
+	if s.bytes+cap(b.Bytes) > idle.capacity {
 		return false
 	}
-	b.stale, idle.blocks[b.class], idle.bytes = false, append(idle.blocks[b.class], b), idle.bytes+cap(b.Bytes)
+	b.stale, s.blocks[b.class], s.bytes = false, append(s.blocks[b.class], b), s.bytes+cap(b.Bytes)
 	if !idle.sweeping {
 		idle.sweeping = true
 		time.AfterFunc(idleTime, sweep)
@@ -126,7 +148,7 @@ func (b *Block) giveUp() {
 func SetIdleCapacity(bytes int) {
 	idle.Lock()
 	idle.capacity = bytes
-	over := bytes > 0 && idle.bytes > bytes
+	over := bytes > 0 && idleBytes() > bytes
 	idle.Unlock()
 	if over {
 		dropIdle(true)
@@ -138,7 +160,7 @@ func sweep() {
 	dropIdle(false)
 	idle.Lock()
 	defer idle.Unlock()
-	if idle.sweeping = idle.bytes > 0; idle.sweeping {
+	if idle.sweeping = idleBytes() > 0; idle.sweeping {
 		time.AfterFunc(idleTime, sweep)
 	}
 }
@@ -147,11 +169,11 @@ func sweep() {
 func dropIdle(all bool) {
 	var dropped []*Block
 	idle.Lock()
-	for class, blocks := range idle.blocks[:] {
-		idle.blocks[class] = slices.DeleteFunc(blocks, func(b *Block) bool {
+	for s, class := idle.shelf.Value(), 0; s != nil && class < classes; class++ {
+		s.blocks[class] = slices.DeleteFunc(s.blocks[class], func(b *Block) bool {
 			drop := all || b.stale
 			if b.stale = true; drop {
-				dropped, idle.bytes = append(dropped, b), idle.bytes-cap(b.Bytes)
+				dropped, s.bytes = append(dropped, b), s.bytes-cap(b.Bytes)
 			}
 			return drop
 		})

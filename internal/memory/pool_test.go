@@ -2,11 +2,14 @@ package memory
 
 import (
 	"bytes"
+	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 )
 
 func TestALargeBlockIsGivenUpByTheSecondSweep(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	dropIdle(true)
 	before, _ := Held()
 	used, unused := get(Large), get(2*Large)
@@ -20,6 +23,15 @@ func TestALargeBlockIsGivenUpByTheSecondSweep(t *testing.T) {
 	}
 	if sweep(); idle.sweeping {
 		t.Error("a sweep is due with nothing to sweep")
+	}
+}
+
+func TestTwoCollectionsFreeIdleBlocks(t *testing.T) {
+	get(Large).Put()
+	runtime.GC()
+	runtime.GC()
+	if _, waiting := Held(); waiting != 0 {
+		t.Errorf("%d bytes are idle", waiting)
 	}
 }
 

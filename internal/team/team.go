@@ -23,7 +23,7 @@ const slice = 500 * time.Microsecond
 
 // stalled is a wait so long that another thread must have lost its core, or have a very long unit.
 // Spinning would then only keep it from the core.
-const stalled = 2 * time.Millisecond
+const stalled = 20 * time.Millisecond
 
 // spinsPerLook is how often a spin looks at the clock.
 const spinsPerLook = 1024
