@@ -37,7 +37,7 @@ func traverse(p graph.Function, d target.Description, folder Folder) (graph.Func
 		return p, nil
 	}
 	t := traverser{folder.Traversal(), d, folder}
-	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	return rebuild(p, func(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		switch {
 		case n.Kind == graph.KindWhile:
 			return t.followFrontier(n, args)
