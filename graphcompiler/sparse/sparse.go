@@ -1,6 +1,6 @@
 // Package sparse builds products of a sparse matrix and a dense one. The matrix's
 // parts are nodes, laid out as layouts.CSR or layouts.COO says. Constant indices
-// are checked once, as the graph is built, and others on each run.
+// are checked and sorted once, as the graph is built, and others on each run.
 //
 // As in package graph, nothing panics: a bad call returns a failed node, and a
 // run with a bad index returns an error.
@@ -36,21 +36,32 @@ func (m CSR) MatMul(x *graph.Node) *graph.Node {
 	if m.Offsets.Shape.Size()-1 != m.Rows {
 		return graph.Errorf("csr matmul", []*graph.Node{m.Offsets}, "%d rows take one more offset than that", m.Rows)
 	}
-	return graph.ReduceSegments(graph.OpAdd, terms(m.ColumnIndices, m.Values, x), m.checkedOffsets())
+	m.Offsets = m.checkedOffsets()
+	return m.product(x)
 }
 
-// MatMul returns m × x, where x's first axis has m's columns.
+func (m CSR) product(x *graph.Node) *graph.Node {
+	return graph.ReduceSegments(graph.OpAdd, terms(m.ColumnIndices, m.Values, x), m.Offsets)
+}
+
+// MatMul returns m × x, where x's first axis has m's columns. Each row is summed
+// in the order of its entries, unless the indices may change and x's rows have under 16 bytes.
 func (m COO) MatMul(x *graph.Node) *graph.Node {
+	const worthSorting = 16 // bytes for each entry to move
 	if bad := checkShapes("coo matmul", m.Rows, m.Columns, m.RowIndices, m.ColumnIndices, m.Values, x); bad != nil {
 		return bad
 	}
 	if !m.RowIndices.Shape.Equal(m.ColumnIndices.Shape) {
 		return graph.Errorf("coo matmul", []*graph.Node{m.RowIndices, m.ColumnIndices}, "each entry needs a row and a column")
 	}
+	slice := layouts.NewShape(x.Shape.DType, x.Shape.Dims[1:]...)
 	if m.RowIndices = m.checkedRows(); m.RowIndices.Err() != nil {
 		return m.RowIndices
 	}
-	dims := slices.Concat([]int{m.Rows}, x.Shape.Dims[1:])
+	if m.RowIndices.Kind == graph.KindConstant || slice.Bytes() >= worthSorting {
+		return m.compressed().product(x)
+	}
+	dims := slices.Concat([]int{m.Rows}, slice.Dims)
 	return graph.Scatter(graph.OpAdd, graph.Broadcast(graph.ScalarLike(x, 0), dims...), m.RowIndices, terms(m.ColumnIndices, m.Values, x), graph.Rows(dims...))
 }
 
