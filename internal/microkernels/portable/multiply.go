@@ -23,12 +23,7 @@ var multipliers = map[[2]layouts.DType]func(strips []*strip, scratch unsafe.Poin
 }
 
 func multiplyStrips[T float, Left, Right factor](strips []*strip, scratch unsafe.Pointer, buffers []unsafe.Pointer, depth int) {
-	// All sums take a block of depths in turn, while its factors stay in L1. With
-	// few rows, memory is the limit, and delivers best if it is read almost in order.
-	block := 64
-	if len(strips[0].sums) < 3 {
-		block = 8
-	}
+	const block = 64 // of depths, which all sums take in turn while its factors stay in L1
 	for k, n := 0, 0; k < depth; k += n {
 		n = max(min(block, depth-k)&^1, 1)
 		for _, s := range strips {
