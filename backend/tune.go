@@ -21,7 +21,7 @@ var timing sync.Mutex
 // tune searches for the schedules that are not given, and adds them to those and to the file.
 func (c *compiler) tune(p *plan.Plan, keys []string) error {
 	t, err := c.newTuner(p, keys)
-	if err != nil || len(t.Searches) == 0 || c.budget <= 0 {
+	if err != nil || len(t.Searches) == 0 {
 		return err
 	}
 	file, machine := c.options.Tune, c.options.Machine()
@@ -30,7 +30,7 @@ func (c *compiler) tune(p *plan.Plan, keys []string) error {
 	}
 	timing.Lock()
 	defer timing.Unlock()
-	start, budget := time.Now(), c.budget/time.Duration(1+bodies(p))
+	start, budget := time.Now(), max(c.budget, 0)/time.Duration(1+bodies(p))
 	slog.Info("kiln: tuning", "file", file, "groups", len(t.Searches), "budget", budget)
 	shown := start
 	t.Time, t.Progress = c.rehearse(p).compare, func() {
