@@ -115,7 +115,7 @@ func (p *product) waiting() int {
 // chooseTile gives three quarters of the registers to accumulators. The panel
 // does not depend on M, so that all batch sizes share their packed weights.
 func (p *product) chooseTile() {
-	const maxRows, maxVectors = 12, 8
+	const maxRows, maxVectors, ways = 12, 8, 8
 	accumulators := p.Registers * 3 / 4
 	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
 	p.Panel = panel * p.lanes
@@ -124,7 +124,12 @@ func (p *product) chooseTile() {
 			accumulators = spare
 		}
 	}
-	p.rows = evenly(p.m, min(accumulators/panel, maxRows), 1)
+	tallest := min(accumulators/panel, maxRows)
+	m, _, _ := p.loop.Axes()
+	if left := p.loop.Dot.Left.From; p.m > maxRows && left.Value != nil && left.Strides[m]*left.Value.DType.Size()%aliasedBytes == 0 {
+		tallest = min(tallest, ways) // the tile's rows all fall in one set of L1
+	}
+	p.rows = evenly(p.m, tallest, 1)
 	p.columns = p.Panel * floorPow2(min(accumulators/p.rows, maxVectors)/panel)
 	// Unrolling further gives the hardware prefetcher more loads than it can follow.
 	p.unroll = 64 / p.Registers
