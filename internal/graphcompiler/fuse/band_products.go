@@ -23,6 +23,9 @@ const (
 
 // productAxes is sharedAxes for loops with a product among them.
 func (f *fuser) productAxes(loops []*plan.Loop) []int {
+	if repeatsStep(loops) {
+		return nil
+	}
 	kept := loops[0].Space[:loops[0].Kept]
 	twins := !slices.ContainsFunc(loops, func(l *plan.Loop) bool { return l.Dot == nil || !slices.Equal(l.Space[:l.Kept], kept) })
 	if twins && keepToRows(loops, kept) {
@@ -38,6 +41,24 @@ func (f *fuser) productAxes(loops []*plan.Loop) []int {
 		}
 	}
 	return f.oneTask(loops)
+}
+
+// repeatsStep reports whether two products have the same recurring weights. With a group for
+// each step of an unrolled loop, all the steps share one kernel.
+func repeatsStep(loops []*plan.Loop) bool {
+	var seen []plan.Access
+	for _, l := range loops {
+		if l.Dot == nil || l.Dot.Round == 0 {
+			continue
+		}
+		if main, _ := l.Weights(); main != nil {
+			if slices.ContainsFunc(seen, func(a plan.Access) bool { return a.Value == main.From.Value && a.Offset == main.From.Offset }) {
+				return true
+			}
+			seen = append(seen, main.From)
+		}
+	}
+	return false
 }
 
 // oneTask returns no axes, rather than nil, for loops that skip along a few rows and share none.
