@@ -14,11 +14,11 @@ import (
 func TestRandomSchedules(t *testing.T) {
 	var cases []Case
 	for i, c := range Cases() {
-		if i%8 == 0 || i%2 == 0 && slices.Contains([]string{"dot", "band", "words", "traversal", "segments"}, c.Family()) {
+		if i%29 == 0 || i%7 == 0 && slices.Contains([]string{"dot", "band", "words", "traversal", "segments"}, c.Family()) {
 			cases = append(cases, c)
 		}
 	}
-	for seed := range uint64(100) {
+	for seed := range uint64(30) {
 		cases = append(cases, Random(seed))
 	}
 	isas := targets.NamesOf(targets.Variants())

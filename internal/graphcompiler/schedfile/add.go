@@ -14,8 +14,8 @@ import (
 // Add appends a machine's entries to a file, which it makes if need be, and keeps all that is there.
 // Writers take turns by a lock beside the file. Readers need none, as the file is replaced at once.
 func Add(path, machine string, entries []Entry) (err error) {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
+	if linked, err := filepath.EvalSymlinks(path); err == nil {
+		path = linked
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
