@@ -24,7 +24,7 @@ func (f faulty) Description() target.Description       { return f.description }
 func (faulty) Compile(*ir.Func) (target.Kernel, error) { panic("planted") }
 
 var faultyTargets = func() []faulty {
-	late := x86sim.AVX2.Description()
+	late := x86sim.AVX512.Description()
 	late.Name = "faulty-late"
 	all := []faulty{{target.Description{Name: "faulty-early"}}, {late}}
 	for _, t := range all {
@@ -34,8 +34,12 @@ var faultyTargets = func() []faulty {
 }()
 
 func TestAPanicInTheCompilerBecomesASmallReport(t *testing.T) {
+	f := family{"", 5, nextProduct}.grow(2000)
+	// The second faulty target differs from this one only by its name, and must not be given its kernels.
+	if _, err := backend.Compile(f.Graph, f.Outputs, backend.Options{ISA: x86sim.AVX512.Description().Name}); err != nil {
+		t.Fatal(err)
+	}
 	for _, target := range faultyTargets {
-		f := family{"", 5, nextProduct}.grow(2000)
 		_, err := backend.Compile(f.Graph, f.Outputs, backend.Options{ISA: target.description.Name})
 		if !errors.Is(err, backend.ErrInternal) || len(err.Error()) > 16<<10 {
 			t.Fatalf("%s gives %v", target.description.Name, err)
@@ -99,7 +103,8 @@ func TestNoOptionIsMissingFromACacheKey(t *testing.T) {
 		x := g.Parameter("x", layouts.NewShape(layouts.Float32, rows, size))
 		y := graph.Add(graph.MatMul(x, g.Constant(w.constant)), graph.MatMul(x, frozen))
 		y = graph.Add(graph.MatMul(y, graph.Transpose(g.Constant(w.constant), 1, 0)), graph.MatMul(y, graph.Transpose(frozen, 1, 0)))
-		e, err := backend.Compile(g, []*graph.Node{y}, options)
+		folded := graph.Reduce(graph.OpAdd, g.Constant(w.constant), 1)
+		e, err := backend.Compile(g, []*graph.Node{graph.Concat(0, y, graph.Reshape(folded, 1, size))}, options)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -59,13 +59,6 @@ func (s *suite) bands() {
 		}
 	}
 	s.add("band/attention/f64", []layouts.DType{layouts.Float64}, func(b *builder) { b.maskedAttention([5]int{1, 2, 70, 150, 8}, maskings[1].mask) })
-	s.add("band/bounds-in-an-epilogue", f32, func(b *builder) {
-		scores := b.input(whole(3), 2, 2, 3, 8).batchMatmul(b.input(whole(3), 2, 2, 8, 296))
-		end := b.inputOf(layouts.Int32, oneOf(1, 70, 296), 2, 1, 1, 1).broadcast(scores.dims()...)
-		masked := b.iotaOf(layouts.Int32, 3, scores.dims()...).less(end).pick(scores, scores.scalar(-inf))
-		bounded := value{graph.Within(graph.OpMax, masked.node, end.scalar(0).broadcast(scores.dims()...).node, end.node), masked.want}
-		b.output(bounded.sub(bounded.reduceKeep(graph.OpMax, 3)).reduce(graph.OpMax, 2))
-	})
 	for _, widths := range [][2]int{{40, 40}, {130, 130}, {70, 20}} {
 		s.add(path("band/twins", widths), dotTypes, func(b *builder) {
 			x := b.noise(101, 33)

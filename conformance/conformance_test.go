@@ -71,6 +71,21 @@ func TestRandomGraphs(t *testing.T) {
 	}
 }
 
+// Here the bounds lie in a product's epilogue, whose axes a band then cuts. Rounding leaves it too vague for a case.
+func TestMaskedAttentionOfOneNarrowQuery(t *testing.T) {
+	c := Case{Name: "narrow", DType: layouts.BFloat16, build: func(b *builder) {
+		scores := b.noise(2, 2, 1, 8).batchMatmul(b.noise(2, 2, 296, 8).transpose(0, 1, 3, 2)).times(0.125)
+		hidden := b.scalar(b.dtype, 63).less(b.iota(1, 1, 296))
+		for range 2 {
+			scores = hidden.pick(scores.scalar(lowest/8), scores)
+		}
+		b.output(scores.softmax(3).batchMatmul(b.noise(2, 2, 296, 8)))
+	}}
+	if err := errors.Join(c.Check(Quick, hostISAs...)...); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestEveryOpAndTypeHasACase(t *testing.T) {
 	covered, names := map[string]bool{}, map[string]bool{}
 	for _, c := range Cases() {

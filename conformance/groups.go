@@ -74,6 +74,13 @@ func (s *suite) groups() {
 			})
 		}
 	}
+	for _, rows := range []int{1, 9} {
+		s.add(path("words/groups/would-saturate", rows), f32, func(b *builder) {
+			x := b.inputOf(layouts.Int8, oneOf(-128), rows, 256).convert(layouts.Float32).mul(b.input(oneOf(1, 2), rows, 1))
+			codes := b.inputOf(layouts.Uint8, oneOf(255), 40, 128, 1).field(b.ramp(2, 4), 4).reshape(40, 256)
+			b.output(x.matmul(codes.convert(layouts.Float32).mul(b.blocks(40, 256, 1, 128)).t()))
+		})
+	}
 	s.add("words/groups/batch", f32, func(b *builder) {
 		b.output(b.input(whole(3), 3, 4, 64).batchMatmul(groupFormats[0].matrix(b, 3*20, 64).reshape(3, 20, 64).transpose(0, 2, 1)))
 	})
