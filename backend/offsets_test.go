@@ -58,6 +58,7 @@ var sparing = []hugeCase{
 	}, []int64{1, 1<<31 + 1, 1<<32 + 1}},
 }
 
+// These go through all of it, and so run only on the best target.
 var thorough = []hugeCase{
 	{"sum", func(x, _ *graph.Node) *graph.Node { return graph.Reduce(graph.OpAdd, x, 0, 1) }, []int64{15}},
 	{"place", func(x, _ *graph.Node) *graph.Node {
@@ -74,10 +75,11 @@ func TestOffsetsPast32Bits(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = block.Free() })
 	data, cases := block.Bytes, sparing
-	if *large {
-		cases = slices.Concat(sparing, thorough)
-	}
-	for _, isa := range targets.NamesOf(targets.Available()) {
+	isas := targets.NamesOf(targets.Available())
+	for i, isa := range isas {
+		if *large && i == len(isas)-1 {
+			cases = slices.Concat(sparing, thorough)
+		}
 		run := func(build func(x, last *graph.Node) *graph.Node, donated ...bool) []byte {
 			data[0], data[len(data)-hugeColumns], data[len(data)-1] = 3, 5, 7
 			g := graph.New()

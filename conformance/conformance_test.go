@@ -79,7 +79,7 @@ func TestMaskedAttentionOfOneNarrowQuery(t *testing.T) {
 		for range 2 {
 			scores = hidden.pick(scores.scalar(lowest/8), scores)
 		}
-		b.output(scores.softmax(3).batchMatmul(b.noise(2, 2, 296, 8)))
+		b.output(scores.softmax(3).mul(b.noise(2, 2, 1, 296)).batchMatmul(b.noise(2, 296, 2, 8).transpose(0, 2, 1, 3)))
 	}}
 	if err := errors.Join(c.Check(Quick, hostISAs...)...); err != nil {
 		t.Error(err)
