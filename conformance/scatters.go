@@ -11,6 +11,10 @@ func (b *builder) scattered(op graph.Op, index layouts.DType, dims []int, w grap
 }
 
 func (s *suite) scatters() {
+	s.add("scatter/edges-along-two-axes", f32, func(b *builder) {
+		updates := b.input(whole(9), 4).broadcast(16, 4).reshape(64)
+		b.output(b.input(whole(9), 4).scatter(graph.OpAdd, b.rowsOf(4, 64), updates, graph.Rows(4)))
+	})
 	for _, op := range append([]graph.Op{graph.OpCopy}, combiners...) {
 		s.add(path("scatter", op), typesFor(op), func(b *builder) {
 			b.output(b.scattered(op, layouts.Int32, []int{9, 37}, graph.Rows(9, 37), 20), b.scattered(op, layouts.Int64, []int{40}, graph.Rows(40), 70))

@@ -10,7 +10,7 @@ func Softmax(x *Tensor, axis int) *Tensor {
 
 // RMSNorm returns x ÷ √(mean(x²) + epsilon) along an axis.
 func RMSNorm(x *Tensor, axis int, epsilon float64) *Tensor {
-	return quotient(x, Apply("sqrt", Apply("add", mean(Apply("mul", x, x), axis), Scalar(x.Type, epsilon))))
+	return quotient(x, Apply("sqrt", Apply("add", mean(Apply("mul", x, x), axis), unrounded(x.Type, epsilon))))
 }
 
 // LayerNorm returns x with mean 0 and variance 1 along an axis.
@@ -39,8 +39,13 @@ func Attention(query, key, value *Tensor, scale float64, causal bool) *Tensor {
 // Scalar returns a tensor of rank 0.
 func Scalar(t Type, x float64) *Tensor { return &Tensor{Type: t, Elements: []Element{t.FromFloat(x)}} }
 
+// unrounded is a scalar of a layer's own, which keeps the precision that narrow types are computed in.
+func unrounded(t Type, x float64) *Tensor {
+	return &Tensor{Type: t, Elements: []Element{t.wide().FromFloat(x)}}
+}
+
 func mean(x *Tensor, axis int) *Tensor {
-	return quotient(ReduceKeep("add", x, axis), Scalar(x.Type, float64(x.Dims[axis])))
+	return quotient(ReduceKeep("add", x, axis), unrounded(x.Type, float64(x.Dims[axis])))
 }
 
 // quotient admits both x ÷ y and x × (1 ÷ y), as a layer's definition does not say which.

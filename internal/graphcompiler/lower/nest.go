@@ -41,7 +41,7 @@ func (n *nest) parallel(axis int) {
 		if axis == 0 && n.loop.Segments != nil {
 			part = n.segments()
 		}
-		if axis == n.loop.EdgeAxis() && n.tiles[axis] == 1 {
+		if axis == n.loop.EdgeAxis() && n.loop.EdgeByEdge(n.tiles) {
 			n.push(axis, part)
 			return
 		}

@@ -24,6 +24,16 @@ func (l *Loop) countsEdges(axis int) bool {
 	return l.Stores[0].Number.From.Strides[axis] != 0 && l.Space[axis] > 1
 }
 
+// EdgeByEdge reports whether a scatter's tiles of some sizes each hold only one edge.
+func (l *Loop) EdgeByEdge(sizes []int) bool {
+	for a, size := range sizes {
+		if size > 1 && l.countsEdges(a) {
+			return false
+		}
+	}
+	return true
+}
+
 // WindowsApart reports whether no two of a scatter's windows have an element in common.
 func (l *Loop) WindowsApart() bool {
 	type axis struct{ stride, extent int }
@@ -82,5 +92,5 @@ func (g *Group) ChainAxes() []int {
 
 // mayHaveOwners reports whether a group can be shared out by the windows' numbers.
 func (g *Group) mayHaveOwners() bool {
-	return g.Serial() && g.Loops[0].WindowsApart() && g.Schedule.Tiles[0].Sizes[g.Loops[0].EdgeAxis()] == 1
+	return g.Serial() && g.Loops[0].WindowsApart() && g.Loops[0].EdgeByEdge(g.Schedule.Tiles[0].Sizes)
 }

@@ -17,7 +17,7 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 	const leastShared, edgesInTask, missCycles, longRun = 1 << 15, 1 << 12, 3, 16 // cache lines
 	result, l := s.band(g), g.Loops[0]
 	t, edges, to := &result.Tiles[0], l.EdgeAxis(), l.Stores[0].To
-	if !l.WindowsApart() || t.Across >= 0 || t.Lane == edges && !l.Light() {
+	if !l.WindowsApart() || t.Across >= 0 || t.Lane < edges && !l.EdgeByEdge(t.Sizes) || t.Lane == edges && !l.Light() {
 		return result
 	}
 	line, lines := memory.Alignment/to.Value.DType.Size(), 1
