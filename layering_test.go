@@ -25,7 +25,7 @@ var (
 		compiler,
 		{"microkernels", "internal/microkernels", "internal/x86sim"},
 		{"layouts"},
-		{"internal/memory", "internal/guard", "internal/reference"},
+		{"internal/ints", "internal/memory", "internal/guard", "internal/reference"},
 	}
 
 	instructionSets = []string{"x86", "arm64", "isel", "portable", "jit", "regalloc", "targets"}

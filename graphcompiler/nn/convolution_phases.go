@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -21,7 +22,7 @@ type phase struct {
 // phases returns the phases along an axis, and how many outputs each has.
 func (s sliding) phases() (phases []phase, count int) {
 	gap := s.InputDilation
-	turns, tapStep := gap/gcd(gap, s.Stride), gap/gcd(gap, s.Dilation)
+	turns, tapStep := gap/ints.GCD(gap, s.Stride), gap/ints.GCD(gap, s.Dilation)
 	count = (s.count + turns - 1) / turns
 	for turn := range turns {
 		p, start := phase{tapStep: tapStep}, turn*s.Stride-s.Before
@@ -88,11 +89,4 @@ func (c Convolution) inPhases(x, kernel *graph.Node, windows []sliding, dims []i
 		return graph.Concat(2*c.Output[2+i]+1, parts...)
 	}
 	return graph.Slice(graph.Reshape(weave(kernel, nil), woven...), make([]int, len(dims)), dims, nil)
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

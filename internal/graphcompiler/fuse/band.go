@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -74,7 +75,7 @@ func commonAxes(loops []*plan.Loop, rows int) []int {
 func rowCounts(loops []*plan.Loop) []int {
 	most := 0
 	for _, l := range loops {
-		most = gcd(most, layouts.Product(l.Space[:l.Kept]))
+		most = ints.GCD(most, layouts.Product(l.Space[:l.Kept]))
 	}
 	counts := []int{most}
 	for _, l := range loops {
@@ -119,11 +120,4 @@ func keepToRows(loops []*plan.Loop, shared []int) bool {
 		}
 	}
 	return true
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

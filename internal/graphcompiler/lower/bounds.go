@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -27,9 +28,9 @@ func (k *kernel) findVisible() {
 	length, unit := 0, 1
 	for i, l := range k.group.Loops {
 		if skip := l.Skip; skip.Unit > 0 {
-			length, unit = l.Space[skip.Axis]*skip.Unit, lcm(unit, k.group.Schedule.Tiles[i].Sizes[skip.Axis]*skip.Unit)
+			length, unit = l.Space[skip.Axis]*skip.Unit, ints.LCM(unit, k.group.Schedule.Tiles[i].Sizes[skip.Axis]*skip.Unit)
 			if l.Dot != nil {
-				unit = lcm(unit, l.DepthUnit()*skip.Unit)
+				unit = ints.LCM(unit, l.DepthUnit()*skip.Unit)
 			}
 		}
 	}
@@ -70,12 +71,4 @@ func (k *kernel) widen(l *plan.Loop, b plan.Bound, at, ends []ir.Value) []ir.Val
 	}
 	part := k.part(l, axis)
 	return k.For(part.First, part.End, 1, ends, func(i ir.Value, ends []ir.Value) []ir.Value { return k.widen(l, b, append(at, i), ends) })
-}
-
-func lcm(a, b int) int {
-	multiple := a
-	for multiple%b != 0 {
-		multiple += a
-	}
-	return multiple
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -81,7 +82,7 @@ func (t *strip) prefetch(at []ir.Value, span func(plan.Stream) (first, end int))
 			from, index := p.element(s.Access)
 			first, end := span(s)
 			line := memory.Alignment / s.Value.DType.Size()
-			for i := ceilDiv(first, line) * line; i < end; i += line {
+			for i := ints.CeilDiv(first, line) * line; i < end; i += line {
 				t.Prefetch(from.buffer, t.Plus(index, i))
 			}
 		}

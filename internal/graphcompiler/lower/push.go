@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -183,7 +184,7 @@ func (n *nest) listOwned(axis int, part tile.Range, list ir.Buffer) ir.Value {
 // ones often lie together, and in runs, so that two owners seldom fetch the same cache lines.
 func (n *nest) owns(numbers ir.Value) ir.Value {
 	const runBytes, goldenRatio, hashBits = 2048, 0x9e3779b9, 16
-	to, share := n.loop.Stores[0].To, ceilDiv(1<<hashBits, n.group.Schedule.Owners)
+	to, share := n.loop.Stores[0].To, ints.CeilDiv(1<<hashBits, n.group.Schedule.Owners)
 	run := bits.Len(uint((runBytes - 1) / (max(to.Step, -to.Step, 1) * to.Value.DType.Size())))
 	hash := n.Mul(n.ShiftRight(numbers, n.Bits(ir.U32, uint64(run))), n.Bits(ir.U32, goldenRatio))
 	place := n.Sub(n.ShiftRight(hash, n.Bits(ir.U32, 32-hashBits)), n.Splat(ir.U32, n.Times(n.owner, share)))

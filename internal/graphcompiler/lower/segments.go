@@ -3,6 +3,7 @@ package lower
 import (
 	"math/bits"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -23,7 +24,7 @@ func (n *nest) segments() tile.Range {
 	if tasks == 1 {
 		return tile.Whole(n.Builder, count)
 	}
-	share := ceilDiv(count+n.loop.Space[n.loop.Kept]+1, tasks)
+	share := ints.CeilDiv(count+n.loop.Space[n.loop.Kept]+1, tasks)
 	task, _ := n.DivMod(n.chunk[0].First, n.group.Schedule.Chunks[0])
 	done := n.Times(task, share)
 	return tile.Range{First: n.segmentAfter(done), End: n.segmentAfter(n.Plus(done, share)), Extent: count}

@@ -3,6 +3,7 @@ package lower
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -67,7 +68,7 @@ func (mm *matmul) repack() {
 	default:
 		// With fewer rows at a time, the writes to different panels would fight for
 		// cache sets. With more the reads would, and a word is several rows.
-		mm.depths.Walk(mm.Builder, ceilDiv(mm.loop.DepthUnit(), mm.loop.Dot.Words.Depths()), func(first ir.Value, depths int) {
+		mm.depths.Walk(mm.Builder, ints.CeilDiv(mm.loop.DepthUnit(), mm.loop.Dot.Words.Depths()), func(first ir.Value, depths int) {
 			columns.Walk(mm.Builder, mm.Panel, func(panel ir.Value, width int) {
 				mm.copyDepths(mm.stepAt(mm.Int(0), panel, nil, 1, width), mm.k, tile.Range{First: first, End: mm.Plus(first, depths)}, -1, -1)
 			})
@@ -146,20 +147,18 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 		runs, length, apart = block.Columns, block.Rows, strides[mm.n]
 	}
 	line := memory.Alignment / mm.Main.From.Value.DType.Size()
-	lines := ceilDiv(length, line)
-	periods := mm.tilesAlong(mm.m) * mm.tilesAlong(mm.n) * ceilDiv(mm.Depth, mm.Period)
+	lines := ints.CeilDiv(length, line)
+	periods := mm.tilesAlong(mm.m) * mm.tilesAlong(mm.n) * ints.CeilDiv(mm.Depth, mm.Period)
 	// A segment is a part of one run, or several whole ones, so that there is a period for each.
-	tall := ceilDiv(runs, periods)
-	wide := ceilDiv(lines, max(periods/runs, 1))
+	tall := ints.CeilDiv(runs, periods)
+	wide := ints.CeilDiv(lines, max(periods/runs, 1))
 	return func(number, k ir.Value) {
 		period, _ := mm.DivMod(mm.Sub(k, mm.depths.First), mm.Period)
-		run, segment := mm.DivMod(mm.Affine(period, []ir.Value{number}, []int{ceilDiv(mm.Depth, mm.Period)}), ceilDiv(lines, wide))
-		run = mm.PickLess(run, mm.Int(ceilDiv(runs, tall)-1))
+		run, segment := mm.DivMod(mm.Affine(period, []ir.Value{number}, []int{ints.CeilDiv(mm.Depth, mm.Period)}), ints.CeilDiv(lines, wide))
+		run = mm.PickLess(run, mm.Int(ints.CeilDiv(runs, tall)-1))
 		index := mm.Affine(start, []ir.Value{run, segment}, []int{tall * apart, wide * line})
 		for i := range tall * wide {
 			mm.prefetch(buffer, mm.Plus(index, i/wide*apart+i%wide*line))
 		}
 	}
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -38,7 +39,7 @@ func affineOf(n *graph.Node, depth int) affine {
 		}
 		if run := runOf(by, depth); run >= min(minGroup, whole) {
 			a := affineOf(x, depth)
-			a.steps, a.run = append(a.steps, affineStep{source.Op, by}), gcd(a.run, run)
+			a.steps, a.run = append(a.steps, affineStep{source.Op, by}), ints.GCD(a.run, run)
 			return a
 		}
 	}
@@ -110,11 +111,4 @@ func perGroup(n *graph.Node, axis, group int) *graph.Node {
 		}
 	}
 	return view(n, dims, at)
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }

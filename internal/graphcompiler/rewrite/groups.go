@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
 )
@@ -116,7 +117,7 @@ func (g groups) ofFloats(x *graph.Node, w affine) *groupedProduct {
 
 // ofIntegers returns nil unless both operands have codes that a dot atom takes.
 func (g groups) ofIntegers(x, w affine, weights Leaf) *groupedProduct {
-	group, codes := groupIn(gcd(x.run, w.run)), rangeOf(w.codes)
+	group, codes := groupIn(ints.GCD(x.run, w.run)), rangeOf(w.codes)
 	if group == 0 || !rangeOf(x.codes).small() || !codes.within(rangeOfType(layouts.Int8)) && !codes.within(rangeOfType(layouts.Uint8)) {
 		return nil
 	}

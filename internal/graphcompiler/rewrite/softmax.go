@@ -76,7 +76,7 @@ func belowPeak(n *graph.Node) bool {
 	}
 	peak := perRow(n.Args[1])
 	if peak != nil && peak.Op == graph.OpSelect {
-		if c := peak.Args[0]; c.Op == graph.OpNotEqual && c.Args[0] == peak.Args[1] && isSplat(c.Args[1], math.Inf(-1)) {
+		if c := Unshaped(peak.Args[0]); c.Op == graph.OpNotEqual && Unshaped(c.Args[0]) == Unshaped(peak.Args[1]) && isSplat(c.Args[1], math.Inf(-1)) {
 			peak = Unshaped(peak.Args[1])
 		}
 	}

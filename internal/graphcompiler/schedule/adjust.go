@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
@@ -133,7 +134,7 @@ func (a *adjuster) nestTile(l *plan.Loop, t *plan.Tiles) {
 		least = a.lanes
 	}
 	a.choose("tile"+strconv.Itoa(t.Lane), &t.Sizes[t.Lane], powersOfTwo(least, min(room, longest)*a.lanes))
-	room /= ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), a.lanes)
+	room /= ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), a.lanes)
 	for axis, extent := range slices.Backward(l.Space) {
 		if axis == t.Lane || axis == t.Across || extent == 1 || !keepsOrder(l, axis) {
 			continue
@@ -165,7 +166,7 @@ func (a *adjuster) productTile(l *plan.Loop, t *plan.Tiles) {
 			t.Matmul.Panel = t.Sizes[n]
 		}
 	}
-	vectors := ceilDiv(min(t.Sizes[n], l.Space[n]), a.lanes)
+	vectors := ints.CeilDiv(min(t.Sizes[n], l.Space[n]), a.lanes)
 	a.choose("rows", &t.Sizes[m], upTo(min((a.Registers-forOperands)/vectors, l.Space[m], mostRows)))
 	if l.Dot.Groups == nil && k == len(l.Space)-1 {
 		a.choose("unroll", &t.Sizes[k], powersOfTwo(1, mostUnroll))
@@ -187,7 +188,7 @@ func (a *adjuster) chunks() {
 		step, panels := 1, false
 		for i, l := range a.Loops {
 			size := a.Schedule.Tiles[i].Sizes[axis]
-			step, panels = step*size/gcd(step, size), panels || l.Dot != nil && axis == l.Kept-1
+			step, panels = step*size/ints.GCD(step, size), panels || l.Dot != nil && axis == l.Kept-1
 		}
 		legal := steps(extent, step, "the tile")
 		if !panels && step > 1 {
@@ -222,7 +223,7 @@ func (a *adjuster) blocks(l *plan.Loop, t *plan.Tiles) {
 	if mm.Main != nil {
 		prefetches := l.InnerDepth() == 1 && a.toggle("prefetch", mm.Period > 0)
 		if mm.Period = 0; prefetches {
-			mm.Period = period(l, ceilDiv(mm.Block[m], t.Sizes[m]), t.Sizes[k])
+			mm.Period = period(l, ints.CeilDiv(mm.Block[m], t.Sizes[m]), t.Sizes[k])
 		}
 		line := memory.Alignment / mm.Main.From.Value.DType.Size()
 		if lines := mm.Ahead / line; a.choose("ahead", &lines, domain{most: farthest}) {

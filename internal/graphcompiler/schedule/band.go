@@ -6,6 +6,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
 )
@@ -135,7 +136,7 @@ func (s scheduler) spread(l *plan.Loop, t *plan.Tiles, vectors int) {
 		return
 	}
 	if t.Lane > 0 {
-		t.Sizes[t.Lane-1] = floorPow2(vectors / ceilDiv(l.Space[t.Lane], s.lanes))
+		t.Sizes[t.Lane-1] = floorPow2(vectors / ints.CeilDiv(l.Space[t.Lane], s.lanes))
 	}
 	for a := len(l.Space) - 1; a >= l.Kept && layouts.Product(l.Space[a:]) <= fewTaps; a-- {
 		t.Sizes[a] = l.Space[a]
@@ -196,7 +197,7 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 	if l.Scans() && lane >= l.Kept {
 		perVector += scanLanesCost
 	}
-	cost = float64(perVector*ceilDiv(l.Space[lane], s.lanes)) / float64(l.Space[lane])
+	cost = float64(perVector*ints.CeilDiv(l.Space[lane], s.lanes)) / float64(l.Space[lane])
 	if lane >= l.Kept {
 		cost += sumLanesCost / float64(layouts.Product(l.Space[l.Kept:]))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
@@ -61,8 +62,8 @@ func (d domain) fit(n int) int {
 // Alternatives returns a few other legal values, the likeliest first.
 func (c Choice) Alternatives() []int {
 	const few = 32
-	parts := ceilDiv(c.most, max(c.Value, 1))
-	wishes := []int{c.Value / 2, c.Value * 2, c.most, c.Value / 4, c.Value * 4, c.Value * 2 / 3, ceilDiv(c.most, parts+1), ceilDiv(c.most, max(parts-1, 1))}
+	parts := ints.CeilDiv(c.most, max(c.Value, 1))
+	wishes := []int{c.Value / 2, c.Value * 2, c.most, c.Value / 4, c.Value * 4, c.Value * 2 / 3, ints.CeilDiv(c.most, parts+1), ints.CeilDiv(c.most, max(parts-1, 1))}
 	if c.most <= few {
 		wishes = append(wishes, c.Value-1, c.Value+1)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -35,8 +36,8 @@ func (p *product) chooseColumns(packed bool) {
 	if p.loop.Dot.Words.Valid() || !packed || p.weights > 8*p.L2*p.threads {
 		widest = 4
 	}
-	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
-	vectors := max(panel, min(widest, floorPow2(p.spare()/p.m), floorPow2(ceilDiv(p.n, p.lanes))))
+	panel := min(p.Registers/8, ints.CeilDiv(p.n, p.lanes))
+	vectors := max(panel, min(widest, floorPow2(p.spare()/p.m), floorPow2(ints.CeilDiv(p.n, p.lanes))))
 	if !packed && p.m == 1 && p.loop.Dot.Words.Valid() { // fewer rows of the weights are then on their way at once
 		vectors = min(vectors, 2)
 		panel = vectors
@@ -72,7 +73,7 @@ func (p *product) chooseSteps(unrolled []int) {
 			sizes[a] = l.Space[a]
 			steps *= l.Space[a]
 		case a > g.Pace:
-			g.Pace, sizes[a] = a, gcd(l.Space[a], max(8/steps, 1))
+			g.Pace, sizes[a] = a, ints.GCD(l.Space[a], max(8/steps, 1))
 		}
 	}
 	p.depthTiles = sizes[l.Kept:]
@@ -92,7 +93,7 @@ func (p *product) prefetchRecords() {
 				s.Offset = length + min(latency/s.Value.DType.Size(), 4*length)
 				s.Early = length / 4
 			case stride > 0 && stride <= 2*r.count*periods:
-				s.Access, length = r.from, ceilDiv(stride*p.columns, periods)
+				s.Access, length = r.from, ints.CeilDiv(stride*p.columns, periods)
 				s.Offset += stride * p.columns
 				s.Early = length / 2
 			default:
@@ -103,7 +104,7 @@ func (p *product) prefetchRecords() {
 				s.Strides[a] = length * layouts.Product(l.Space[a+1:g.Period])
 			}
 			for a := g.Period; a <= g.Pace; a++ {
-				s.Strides[a] = ceilDiv(length-s.Early, layouts.Product(l.Space[g.Period:a+1]))
+				s.Strides[a] = ints.CeilDiv(length-s.Early, layouts.Product(l.Space[g.Period:a+1]))
 			}
 			if g.Pace < g.Period { // a period is one step
 				s.Early = length

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
@@ -67,7 +68,7 @@ func (p *product) finish() plan.Tiles {
 	l := p.loop
 	mAxis, nAxis, kAxis := l.Axes()
 	if p.prefetches {
-		p.Period = period(l, ceilDiv(p.chunkM, p.rows), p.unroll)
+		p.Period = period(l, ints.CeilDiv(p.chunkM, p.rows), p.unroll)
 	}
 	p.NextRows = p.shortRows()
 	ones := slices.Repeat([]int{1}, mAxis)
@@ -96,7 +97,7 @@ func period(l *plan.Loop, passes, unroll int) int {
 
 // cycles guesses at the time of one block.
 func (p *product) cycles() int {
-	vectors, decoding := ceilDiv(p.chunkN, p.lanes), len(p.loop.Dot.Right.All())/2
+	vectors, decoding := ints.CeilDiv(p.chunkN, p.lanes), len(p.loop.Dot.Right.All())/2
 	if p.loop.Dot.Groups != nil {
 		decoding = 1
 	}
@@ -117,7 +118,7 @@ func (p *product) waiting() int {
 func (p *product) chooseTile() {
 	const maxRows, maxVectors, ways = 12, 8, 8
 	accumulators := p.Registers * 3 / 4
-	panel := min(p.Registers/8, ceilDiv(p.n, p.lanes))
+	panel := min(p.Registers/8, ints.CeilDiv(p.n, p.lanes))
 	p.Panel = panel * p.lanes
 	if spare := p.Registers * 5 / 8; p.decodes { // decoding in registers takes some of its own
 		if p.Repack = p.m > min(spare/panel, maxRows); !p.Repack {
@@ -141,7 +142,7 @@ func (p *product) chooseTile() {
 // chooseBlock decides how the right operand is read, and in what blocks.
 func (p *product) chooseBlock() {
 	_, nAxis, kAxis := p.loop.Axes()
-	passes := ceilDiv(p.m, p.rows)
+	passes := ints.CeilDiv(p.m, p.rows)
 	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
 	matrices := layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, nAxis-1))
 	streamed := p.weights*matrices > p.L2*p.threads && (p.bytes > p.L1 || passes > 4 && p.bytes*matrices > p.L2*p.threads)
@@ -191,7 +192,7 @@ func (p *product) chooseBlock() {
 		stored, breakEven := from.Value.DType.Size(), 64 // passes
 		aliased := from.Strides[kAxis]*stored%aliasedBytes == 0
 		if aliased {
-			breakEven = 4 * ceilDiv(p.Panel*p.size, memory.Alignment)
+			breakEven = 4 * ints.CeilDiv(p.Panel*p.size, memory.Alignment)
 		}
 		p.Repack = passes > breakEven && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
 		if near && !aliased && !p.Repack {
@@ -218,9 +219,11 @@ func (p *product) mainAccess() plan.Access {
 // inBlocks reports whether the depth takes more than one block.
 func (p *product) inBlocks() bool { return p.Depth*p.loop.InnerDepth() < p.k }
 
-func (p *product) steps() int { return p.chunkM * ceilDiv(p.chunkN, p.lanes) * p.k }
+func (p *product) steps() int { return p.chunkM * ints.CeilDiv(p.chunkN, p.lanes) * p.k }
 
-func (p *product) tasks() int { return p.batch * ceilDiv(p.m, p.chunkM) * ceilDiv(p.n, p.chunkN) }
+func (p *product) tasks() int {
+	return p.batch * ints.CeilDiv(p.m, p.chunkM) * ints.CeilDiv(p.n, p.chunkN)
+}
 
 // chooseTasks cuts tasks until they are short, and share out evenly.
 func (p *product) chooseTasks() {
@@ -254,7 +257,7 @@ func halved(extent, chunk, tile, unit int) int {
 	if extent%chunk == 0 && chunk%(2*unit) == 0 && chunk >= 2*tile {
 		return chunk / 2
 	}
-	return evenly(extent, roundUp(ceilDiv(chunk, 2), tile), tile)
+	return evenly(extent, roundUp(ints.CeilDiv(chunk, 2), tile), tile)
 }
 
 func (p *product) unbalanced() bool {

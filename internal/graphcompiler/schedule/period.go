@@ -6,6 +6,7 @@ import (
 
 	"github.com/kiln/kiln/internal/graphcompiler/fields"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -55,7 +56,7 @@ func (p *product) alignment(axis int) int {
 			if q == nil {
 				return extent
 			}
-			steps = max(steps, q.each/gcd(q.each, t.From.Strides[axis]/r.apart))
+			steps = max(steps, q.each/ints.GCD(q.each, t.From.Strides[axis]/r.apart))
 		}
 	}
 	if extent%steps != 0 {

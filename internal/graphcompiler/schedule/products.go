@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -61,7 +62,7 @@ func (s scheduler) productBand(g *plan.Group) plan.Schedule {
 		p := s.product(l, rows)
 		p.fit(rows)
 		result.Tiles = append(result.Tiles, p.finish())
-		result.Cycles += int(share * float64(p.cycles()*p.batch*ceilDiv(l.Space[m], rows)*ceilDiv(p.n, p.chunkN)))
+		result.Cycles += int(share * float64(p.cycles()*p.batch*ints.CeilDiv(l.Space[m], rows)*ints.CeilDiv(p.n, p.chunkN)))
 	}
 	return result
 }
@@ -90,13 +91,13 @@ func (s scheduler) bandChunks(g *plan.Group) []int {
 	} else if s.UnequalCores && threads > 1 { // a fast core does about three bands to a slow one's one
 		threads *= 3
 	}
-	for parts := ceilDiv(extent, tallest); ; parts++ {
-		chunk := ceilDiv(extent, parts)
+	for parts := ints.CeilDiv(extent, tallest); ; parts++ {
+		chunk := ints.CeilDiv(extent, parts)
 		if extent%chunk != 0 {
 			chunk = min(roundUp(chunk, unit), extent)
 		}
-		tasks := rows / extent * ceilDiv(extent, chunk)
-		if chunks[last] = chunk; 16*(ceilDiv(tasks, threads)*threads*chunk-rows) <= rows || chunk <= unit || chunk <= fewest && tasks >= threads {
+		tasks := rows / extent * ints.CeilDiv(extent, chunk)
+		if chunks[last] = chunk; 16*(ints.CeilDiv(tasks, threads)*threads*chunk-rows) <= rows || chunk <= unit || chunk <= fewest && tasks >= threads {
 			return chunks
 		}
 	}

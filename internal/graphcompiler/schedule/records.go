@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -52,23 +53,16 @@ func (r *record) measure(space []int, period int) bool {
 	first, last, read := r.from.Offset, r.from.Offset, 0
 	for _, t := range r.reads {
 		least, greatest := layouts.Strided{Offset: t.From.Offset, Strides: t.From.Strides[period:]}.Span(space[period:])
-		first, last, r.apart = min(first, least), max(last, greatest), gcd(r.apart, t.From.Offset-r.from.Offset)
+		first, last, r.apart = min(first, least), max(last, greatest), ints.GCD(r.apart, t.From.Offset-r.from.Offset)
 		read += layouts.Product(t.From.Varying(space, period, len(space)))
 		for a := period; a < len(space); a++ {
-			r.apart = gcd(r.apart, t.From.Strides[a]*min(space[a]-1, 1))
+			r.apart = ints.GCD(r.apart, t.From.Strides[a]*min(space[a]-1, 1))
 		}
 	}
 	r.apart = max(r.apart, 1)
 	r.count = (last-first)/r.apart + 1
 	r.from.Strided = layouts.Strided{Offset: first, Strides: append(slices.Clone(r.from.Strides[:period]), make([]int, len(space)-period)...)}
 	return r.count <= 2*read && (r.from.Value.Packs() || r.apart == 1 && r.count*r.from.Value.DType.Size() >= 4)
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return max(a, -a)
 }
 
 // divide makes the record's parts. Elements that fill no word are left at the

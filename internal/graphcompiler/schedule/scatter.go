@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
@@ -25,18 +26,18 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 	threads := max(min((s.threads*points+scattered/2)/scattered, points/leastShared), 1)
 	if t.Sizes[edges] = 1; t.Lane > edges {
 		parts := max(min(threads, l.Space[t.Lane]/(longRun*line)), 1)
-		width := min(roundUp(ceilDiv(l.Space[t.Lane], parts), max(line, s.lanes)), bandPoints)
+		width := min(roundUp(ints.CeilDiv(l.Space[t.Lane], parts), max(line, s.lanes)), bandPoints)
 		result.Chunks[t.Lane] = min(width, l.Space[t.Lane])
 		if vectors := width / s.lanes; vectors <= 8 && l.Light() {
 			t.Sizes[t.Lane] = width
 		} else {
 			t.Sizes[t.Lane] = min(t.Sizes[t.Lane], s.lanes*(vectors&-vectors))
 		}
-		lines = ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), line)
+		lines = ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), line)
 	}
 	across := layouts.Product(result.Chunks) / result.Chunks[edges]
 	result.Chunks[edges] = min(floorPow2(min(edgesInTask, 64*bandPoints/across)), l.Space[edges])
-	result.Cycles = result.Chunks[edges] * ceilDiv(across, s.lanes) * (l.Cost()/2 + missCycles)
+	result.Cycles = result.Chunks[edges] * ints.CeilDiv(across, s.lanes) * (l.Cost()/2 + missCycles)
 
 	g.Schedule = result
 	result.Owners = max(min(threads/(g.Tasks()/g.Chain()), to.Windows), 1)

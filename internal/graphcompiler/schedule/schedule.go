@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
@@ -40,9 +41,7 @@ type scheduler struct {
 	weights int // bytes of right operands that are read before the group's own come round again
 }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
-
-func roundUp(a, b int) int { return ceilDiv(a, b) * b }
+func roundUp(a, b int) int { return ints.CeilDiv(a, b) * b }
 
 // floorPow2 returns the greatest power of two up to n, and at least 1.
 func floorPow2(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
@@ -50,6 +49,6 @@ func floorPow2(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 // evenly returns the size, a multiple of unit, that cuts extent into the fewest
 // parts no larger than limit, as alike as they can be.
 func evenly(extent, limit, unit int) int {
-	parts := ceilDiv(extent, max(limit/unit, 1)*unit)
-	return min(roundUp(ceilDiv(extent, parts), unit), extent)
+	parts := ints.CeilDiv(extent, max(limit/unit, 1)*unit)
+	return min(roundUp(ints.CeilDiv(extent, parts), unit), extent)
 }

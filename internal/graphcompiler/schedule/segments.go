@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
@@ -23,23 +24,23 @@ func (s scheduler) segments(l *plan.Loop) plan.Schedule {
 	chunks := slices.Repeat([]int{1}, l.Kept)
 	chunks[t.Lane] = min(l.Space[t.Lane], longestChunk)
 
-	edgeCycles := 3 + ceilDiv(chunks[t.Lane], s.lanes)*l.Cost()/2
+	edgeCycles := 3 + ints.CeilDiv(chunks[t.Lane], s.lanes)*l.Cost()/2
 	trust(l.Segments, l.Space[l.Kept])
 	for _, r := range l.Reads() {
 		if r.Kind == plan.Lookup {
 			trust(r.Args[0], r.From.Windows-1)
 		}
 		if size := r.DType.Size(); r.Kind == plan.Lookup && r.From.Value.Size*size > s.L2 && l.Space[t.Lane] > 1 {
-			t.Lead = max(linesInFlight/2/ceilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
+			t.Lead = max(linesInFlight/2/ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
 		}
 	}
 	cycles := (l.Space[l.Kept] + 2*l.Space[0]) * edgeCycles
-	tasks := ceilDiv(cycles, taskCycles)
+	tasks := ints.CeilDiv(cycles, taskCycles)
 	if layouts.Product(l.Space[1:l.Kept]) == chunks[t.Lane] && cycles > taskCycles/2 {
 		tasks = roundUp(tasks, s.threads)
 	}
-	chunks[0] = ceilDiv(l.Space[0], tasks)
-	return plan.Schedule{Chunks: chunks, Tiles: []plan.Tiles{t}, Cycles: cycles / ceilDiv(l.Space[0], chunks[0])}
+	chunks[0] = ints.CeilDiv(l.Space[0], tasks)
+	return plan.Schedule{Chunks: chunks, Tiles: []plan.Tiles{t}, Cycles: cycles / ints.CeilDiv(l.Space[0], chunks[0])}
 }
 
 // trust spares a read of indices its clamping, if they are constants from 0 to most.

@@ -6,6 +6,7 @@ package gemm
 import (
 	"math/bits"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -88,8 +89,8 @@ func newSchedule(spec Spec, d target.Description) *schedule {
 	s := &schedule{Spec: spec, lanes: d.Lanes(4), unroll: 64 / d.Registers}
 	s.chooseAtom(d)
 	flips := s.words.Left.Size() == 1 && s.words.Left != s.A
-	depths, vectors := s.words.Depths(), min(d.Registers/8, max(ceilDiv(s.N, s.lanes), 1))
-	s.depth = ceilDiv(s.K, depths)
+	depths, vectors := s.words.Depths(), min(d.Registers/8, max(ints.CeilDiv(s.N, s.lanes), 1))
+	s.depth = ints.CeilDiv(s.K, depths)
 	s.Packing = Packing{s.B, depths, s.K, flips, layouts.Panels{Rows: s.depth, Columns: s.N, Width: vectors * s.lanes}}
 	if flips {
 		s.Packing.Panels.Rows++
@@ -101,7 +102,7 @@ func newSchedule(spec Spec, d target.Description) *schedule {
 	if !s.inTiles {
 		const maxRows, maxVectors = 12, 8
 		accumulators := d.Registers * 3 / 4
-		s.rows = ceilDiv(max(s.M, 1), ceilDiv(max(s.M, 1), min(accumulators/vectors, maxRows)))
+		s.rows = ints.CeilDiv(max(s.M, 1), ints.CeilDiv(max(s.M, 1), min(accumulators/vectors, maxRows)))
 		s.columns <<= bits.Len(uint(min(accumulators/s.rows, maxVectors)/vectors)) - 1
 	}
 	return s
@@ -128,5 +129,3 @@ func (s *schedule) chooseAtom(d target.Description) {
 func (s *schedule) readsInPlace() bool {
 	return s.left == s.A && s.K%s.words.Depths() == 0 && s.LDA%s.words.Depths() == 0
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -39,7 +40,7 @@ func Compile(spec Spec, d target.Description, t target.Target) (k *Kernel, err e
 	s := newSchedule(spec, d)
 	panels := s.Packing.Panels
 	multiplier := func(copies bool) (*routine, error) {
-		return s.load(t, s.multiplier(copies), ceilDiv(s.M, s.rows), s.Batch*s.rows*(panels.Size()/s.lanes))
+		return s.load(t, s.multiplier(copies), ints.CeilDiv(s.M, s.rows), s.Batch*s.rows*(panels.Size()/s.lanes))
 	}
 	k = &Kernel{schedule: s, copying: sync.OnceValues(func() (*routine, error) { return multiplier(true) })}
 	if k.pack, err = s.load(t, s.packer(), panels.Count(), s.K*panels.Width); err != nil {

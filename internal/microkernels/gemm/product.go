@@ -3,6 +3,7 @@ package gemm
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/internal/microkernels/vmath"
@@ -87,7 +88,7 @@ func (p *product) copyStrip(term, row ir.Value, rows int) {
 				x = vmath.Cast(p.Builder, p.left, p.A, x)
 			}
 			stride := p.stripStride() * depths
-			p.Store(p.strips, p.Affine(0, []ir.Value{term, r, k}, []int{p.rows * stride, stride, 1}), x, ceilDiv(count, depths)*depths)
+			p.Store(p.strips, p.Affine(0, []ir.Value{term, r, k}, []int{p.rows * stride, stride, 1}), x, ints.CeilDiv(count, depths)*depths)
 		})
 	})
 }
@@ -104,7 +105,7 @@ func (p *product) factors(term, row, column ir.Value) (left, right tile.Matrix) 
 }
 
 func (p *product) tile(count, row, column ir.Value, rows, columns int) {
-	vectors := ceilDiv(columns, p.lanes)
+	vectors := ints.CeilDiv(columns, p.lanes)
 	if p.inTiles {
 		p.unit.Multiply(rows, vectors, p.spilled, p.Int(0), func(pass tile.Pass) {
 			p.Loop(p.Int(0), count, 1, func(term ir.Value) {
