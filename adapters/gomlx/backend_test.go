@@ -66,7 +66,7 @@ func second[T any](_ T, err error) error { return err }
 
 func TestOptions(t *testing.T) {
 	t.Setenv(compute.ConfigEnvVar, "kiln:threads=1,isa=portable")
-	wantEqual(t, must(compute.New()).Description(), "kiln (threads=1,isa=portable,fusion=on,frozen=off,weights=off,math=off,spill=auto)")
+	wantEqual(t, must(compute.New()).Description(), "kiln (threads=1,isa=portable,fusion=on,frozen=off,weights=off,math=off,winograd=on,spill=auto,edges=auto,frontier=auto)")
 	wantError(t, second(compute.NewWithConfig("kiln:thread=2")), `unknown option "thread"`, "threads=")
 	wantError(t, second(compute.NewWithConfig("kiln:isa=sse")), `"sse"`, "avx2")
 	t.Setenv(backend.OptionsVariable, "threads=0")

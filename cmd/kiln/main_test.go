@@ -13,7 +13,7 @@ func words(text string) string { return strings.Join(strings.Fields(text), " ") 
 
 func TestTheTableHasTheChosenCases(t *testing.T) {
 	var out strings.Builder
-	if err := run(strings.Fields("conformance -targets portable -quick -seed 5 -graphs 2 -run ^floor/|^random/6/"), &out); err != nil {
+	if err := run(strings.Fields("conformance -targets portable -quick -seed 5 -graphs 2 -run ^floor/|^random/.*/6/"), &out); err != nil {
 		t.Fatal(err)
 	}
 	for _, part := range []string{"bool i8 i16 i32 i64 u8 u16 u32 u64 f8e4m3 f8e5m2 f16 bf16 f32 f64 c64 c128 floor . . . . . . . . . + + + + + + . . random", "7 of 7 cases pass"} {

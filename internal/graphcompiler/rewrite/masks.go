@@ -52,8 +52,9 @@ func boundMasked(p graph.Function) (graph.Function, error) {
 		return p, nil
 	}
 	bounded, moved := map[*graph.Node]bool{}, map[*graph.Node]*graph.Node{}
+	turned := known.turned(p)
 	for _, n := range folded {
-		bounded[n] = used[known[n].masks[0]]
+		bounded[n] = used[known[n].masks[0]] && !turned[n]
 	}
 	p, err := rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		for i, arg := range n.Args {
@@ -69,6 +70,27 @@ func boundMasked(p graph.Function) (graph.Function, error) {
 		return graph.Function{}, err
 	}
 	return simplify(p)
+}
+
+// turned returns the nodes that go into a dot other than row by row, as in attention's
+// gradient, and those that come from them. They are needed whole.
+func (known masking) turned(p graph.Function) map[*graph.Node]bool {
+	turned := map[*graph.Node]bool{}
+	for _, n := range slices.Backward(p.Live()) {
+		for i, arg := range n.Args {
+			if n.Kind == graph.KindDot && (i > 0 || !known.has(arg)) {
+				turned[Source(arg)] = true
+			} else if n.Kind != graph.KindDot && turned[n] && known.has(n) {
+				turned[arg] = true
+			}
+		}
+	}
+	for _, n := range p.Live() {
+		if n.Kind != graph.KindDot && slices.ContainsFunc(n.Args, func(x *graph.Node) bool { return turned[x] && known.has(x) }) {
+			turned[n] = true
+		}
+	}
+	return turned
 }
 
 func (known masking) has(n *graph.Node) bool {

@@ -24,7 +24,7 @@ func search(t *testing.T, deadline time.Time, formula func(chunk, tile int) int)
 		Time: func(forms [2][]*plan.Group, _ int) (times [2][]time.Duration, _ error) {
 			for i, groups := range forms {
 				s := groups[0].Schedule
-				times[i] = []time.Duration{time.Duration(formula(s.Chunks[0], s.Tiles[0].Sizes[1]))}
+				times[i] = []time.Duration{time.Duration(formula(s.Chunks[0], s.Tiles[0].Sizes[1]) + (1-s.Tiles[0].Lane)<<20)} // vectors are best along the rows
 			}
 			return times, nil
 		}}
