@@ -2,6 +2,8 @@ package conformance_test
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kiln/kiln/conformance"
@@ -12,6 +14,8 @@ import (
 
 // The last three differ from the first only in dots of narrow types.
 var simulated = []target.Target{x86sim.AVX2, x86sim.AVX512BF16, x86sim.AVXVNNI, x86sim.AVX512, x86sim.AMX}
+
+var native = targets.NamesOf(targets.Variants())
 
 func init() {
 	for _, t := range simulated {
@@ -25,7 +29,7 @@ func TestSimulatedCases(t *testing.T) {
 	for seed := range uint64(graphs) {
 		cases = append(cases, conformance.Random(1<<32+seed))
 	}
-	for _, c := range cases {
+	for i, c := range cases {
 		if c.Cost() > maxCost {
 			continue
 		}
@@ -34,6 +38,12 @@ func TestSimulatedCases(t *testing.T) {
 			isas := targets.NamesOf(simulated)
 			if c.Family() != "words" {
 				isas = isas[:2]
+				if i%4 != 0 { // the CPU itself runs every case on the sets that it has
+					isas = slices.DeleteFunc(isas, func(isa string) bool { return slices.Contains(native, strings.TrimPrefix(isa, "sim-")) })
+				}
+			}
+			if len(isas) == 0 {
+				return
 			}
 			if err := errors.Join(c.Check(conformance.Single, isas...)...); err != nil {
 				t.Error(err)

@@ -164,7 +164,8 @@ func (d *quantizedDense) affine(x []*graph.Node) *graph.Node {
 		return quant.DotQuantized(codes, w, axis, bias)
 	}
 	dot := quant.Dot
-	if d.config.QuantizedMatmul {
+	const fewWeights = 4096 // for which rounding would cost accuracy and save no time
+	if d.config.QuantizedMatmul && input.Err() == nil && input.Shape.Dims[1]*d.info.OutputShape.Dim(-1) >= fewWeights {
 		dot = quant.DotRounded
 	}
 	y := dot(input, w, axis)

@@ -27,22 +27,28 @@ func (f *fuser) nestConcats(live []*graph.Node) {
 	}
 }
 
-// appendParts appends the members that write a concatenation, which lies in the whole from an element on.
-func (f *fuser) appendParts(parts []member, whole, n *graph.Node, at int) []member {
-	axis := n.Axes[0]
-	for _, part := range n.Args {
-		if part.Kind == graph.KindConcat && f.values[part.ID()] == nil {
-			parts = f.appendParts(parts, whole, part, at)
-		} else {
-			parts = append(parts, member{node: whole, into: f.values[whole.ID()], part: part, at: at})
+// partsOf returns the members that write a concatenation, in order. Those nested in it may be too deep for recursion.
+func (f *fuser) partsOf(whole *graph.Node) (parts []member) {
+	pending := []member{{part: whole}}
+	for len(pending) > 0 {
+		next := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		n, at := next.part, next.at
+		if n != whole && (n.Kind != graph.KindConcat || f.values[n.ID()] != nil) {
+			parts = append(parts, member{node: whole, into: f.values[whole.ID()], part: n, at: at})
+			continue
 		}
-		at += part.Shape.Dims[axis] * layouts.Product(whole.Shape.Dims[axis+1:])
+		for _, part := range n.Args {
+			pending = append(pending, member{part: part, at: at})
+			at += part.Shape.Dims[n.Axes[0]] * layouts.Product(whole.Shape.Dims[n.Axes[0]+1:])
+		}
+		slices.Reverse(pending[len(pending)-len(n.Args):])
 	}
 	return parts
 }
 
 func (f *fuser) placeConcat(n *graph.Node) {
-	v, parts := f.values[n.ID()], f.appendParts(nil, n, n, 0)
+	v, parts := f.values[n.ID()], f.partsOf(n)
 	// The largest part finds the group, and the others follow it.
 	slices.SortStableFunc(parts, func(a, b member) int { return b.part.Shape.Size() - a.part.Shape.Size() })
 	f.add(parts[0])
