@@ -119,6 +119,8 @@ func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
 		weights, _ := l.Weights()
 		if turnover <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
 			needed = fewRows / 2
+		} else if m == 0 && load.Weights > f.Cache { // every band would fetch them again
+			return false
 		} else if m == 0 { // the threads could have had a part of the weights each
 			needed *= 2
 		}

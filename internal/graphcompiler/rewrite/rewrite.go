@@ -57,11 +57,11 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 		{"masks", isExp, boundMasked},
 		{"compress", isDot, func(p graph.Function) (graph.Function, error) { return compress(p, folder) }},
 		{"margins", Overlaps, func(p graph.Function) (graph.Function, error) { return rebuild(p, padCodes) }},
-		{"scales", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, scaleAfterwards) }},
-		{"words", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
-		{"requantise", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, requantise) }},
+		{"scales", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, scaleAfterwards) }},
+		{"words", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
+		{"requantise", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, requantise) }},
 		{"widen", isNarrow, widen},
-		{"groups", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, groups{d}.rule) }},
+		{"groups", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, groups{d}.rule) }},
 		{"kernels", Overlaps, orderKernels},
 		{"fold", every, func(p graph.Function) (graph.Function, error) { return fold(p, folder) }},
 		{"turn", isDot, turnOnce},
@@ -88,6 +88,10 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 func every(*graph.Node) bool { return true }
 
 func isDot(n *graph.Node) bool { return n.Kind == graph.KindDot }
+
+func isSmallNumber(n *graph.Node) bool {
+	return n.Shape.DType.Is(layouts.Number) && n.Shape.DType.Size() < 4
+}
 
 // A rule returns what replaces n, given its operands in the new graph g, or nil to keep it.
 type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node
