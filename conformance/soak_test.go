@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"flag"
+	"math"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -16,6 +17,7 @@ var (
 	soakTime = flag.Duration("soak", 0, "how long TestSoak runs random graphs for")
 	soakSeed = flag.Uint64("soak-seed", 1<<40, "the seed of its first graph")
 	soakRun  = flag.String("soak-run", "", "a regexp that their names, such as random/layers/7/f32, must match")
+	soakCost = flag.Int("soak-cost", math.MaxInt, "the most operations on elements that a graph may take")
 )
 
 // TestSoak gives each graph to one target in turn: the host's, those with other caches, and simulated ones.
@@ -39,7 +41,11 @@ func TestSoak(t *testing.T) {
 		if !filter.MatchString(c.Name) {
 			continue
 		}
-		if budget, slow := budgets[isa]; slow && c.Cost() > budget {
+		cost := c.Cost()
+		if cost > *soakCost {
+			continue
+		}
+		if budget, slow := budgets[isa]; slow && cost > budget {
 			isa = isas[seed/4%uint64(len(isas)-len(budgets))]
 		}
 		threads := []int{1, 2, 1, 3, 1, 2, 1, 8, 2, 1, 48}[seed/128%11]
