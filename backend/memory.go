@@ -90,7 +90,7 @@ func (e *Executable) admit() error {
 func (p *program) tableBytes() int {
 	bytes := int(unsafe.Sizeof(*p)) + cap(p.buffers)*int(unsafe.Sizeof(binding{})) + cap(p.phases)*int(unsafe.Sizeof(phase{}))
 	for _, ph := range p.phases {
-		if bytes += cap(ph.steps) * int(unsafe.Sizeof(step{})); ph.call != nil {
+		if bytes += cap(ph.steps)*int(unsafe.Sizeof(step{})) + cap(ph.lots)*int(unsafe.Sizeof(lot{})); ph.call != nil {
 			for _, b := range ph.call.bodies {
 				bytes += b.tableBytes()
 			}

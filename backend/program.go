@@ -1,10 +1,14 @@
 package backend
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/target"
+	"github.com/kiln/kiln/internal/team"
 )
 
 const (
@@ -52,7 +56,6 @@ type step struct {
 	chain         int // consecutive tasks that must run in order, if above 1
 	grain         int // tasks in a unit
 	stretch       int // tasks in one call of the kernel
-	firstUnit     int // in its phase
 	segments      *segments
 	detached      target.Detachable // the kernel, if a task may be long
 }
@@ -60,10 +63,17 @@ type step struct {
 // phase is independent steps, or one that has to be alone.
 type phase struct {
 	steps        []step
+	lots         []lot // seat after seat
 	units, seats int
 	call         *call
 	segments     bool // some step has them
 	copies       bool // an input to an output, which may turn out to be the same memory
+}
+
+// A lot is the consecutive units of one step that a seat starts with.
+type lot struct {
+	*step
+	firstUnit, firstTask int
 }
 
 // add shares a phase's tasks among up to so many threads, and appends it.
@@ -82,7 +92,7 @@ func (p *program) add(ph phase, threads int) {
 	}
 	for i := range ph.steps {
 		s := &ph.steps[i]
-		s.stretch, s.firstUnit = max(unit/max(s.cycles, 1), 1), ph.units
+		s.stretch = max(unit/max(s.cycles, 1), 1)
 		if s.grain = s.stretch; s.chain > 1 {
 			s.grain = max(s.stretch/s.chain, 1) * s.chain
 		}
@@ -90,9 +100,30 @@ func (p *program) add(ph phase, threads int) {
 			s.detached, _ = s.kernel.(target.Detachable)
 			ph.segments = ph.segments || s.segments != nil
 		}
-		ph.units += (s.tasks + s.grain - 1) / s.grain
+		ph.units += s.units()
 	}
 	ph.seats = max(min(ph.seats, ph.units), 1)
+	ph.deal()
 	p.seats = max(p.seats, ph.seats)
 	p.phases = append(p.phases, ph)
+}
+
+func (s *step) units() int { return ints.CeilDiv(s.tasks, s.grain) }
+
+// deal gives each seat its part of every step, the longest units first. The seats then finish
+// together, and each meets the same rows or columns of a value in one phase as in the next.
+func (ph *phase) deal() {
+	slices.SortStableFunc(ph.steps, func(a, b step) int { return min(b.grain, b.tasks)*b.cycles - min(a.grain, a.tasks)*a.cycles })
+	given, next := make([]int, len(ph.steps)), 0
+	for seat := range ph.seats {
+		dealt := 0
+		for i := range ph.steps {
+			s := &ph.steps[i]
+			count := team.Portion(dealt+s.units(), ph.seats, seat) - team.Portion(dealt, ph.seats, seat)
+			if count > 0 {
+				ph.lots = append(ph.lots, lot{s, next, given[i] * s.grain})
+			}
+			given[i], next, dealt = given[i]+count, next+count, dealt+s.units()
+		}
+	}
 }

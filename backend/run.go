@@ -149,9 +149,9 @@ func (f *frame) letGo() {
 
 // Do runs one unit of the current phase.
 func (f *frame) Do(seat, unit int) (cycles int) {
-	steps := f.phase.steps
-	s := &steps[sort.Search(len(steps)-1, func(i int) bool { return steps[i+1].firstUnit > unit })]
-	first := (unit - s.firstUnit) * s.grain
+	lots := f.phase.lots
+	s := &lots[sort.Search(len(lots)-1, func(i int) bool { return lots[i+1].firstUnit > unit })]
+	first := s.firstTask + (unit-s.firstUnit)*s.grain
 	end := min(first+s.grain, s.tasks)
 	if cycles = (end - first) * s.cycles; s.kernel == nil {
 		f.runRoutine(first, end)

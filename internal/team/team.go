@@ -69,6 +69,9 @@ func NewJob(work Work, seats int) *Job {
 // Begin starts a new slice for the caller, so that a short series of runs never yields.
 func (j *Job) Begin() { j.seats[0].cycles, j.seats[0].due = 0, 0 }
 
+// Portion returns how many units a seat starts with: as many as it would get if they were dealt in turn.
+func Portion(units, width, seat int) int { return (units + width - 1 - seat) / width }
+
 // Run does units 0 to units-1 on up to width seats, and returns when all are done.
 func (j *Job) Run(units, width int) {
 	if width == 1 {
@@ -83,10 +86,10 @@ func (j *Job) Run(units, width int) {
 		Resize()
 	}
 	j.width = width
-	for i := range width {
-		s := &j.seats[i]
-		s.next.Store(int64(units * i / width))
-		s.end = int64(units * (i + 1) / width)
+	for i, end := 0, int64(0); i < width; i++ {
+		j.seats[i].next.Store(end)
+		end += int64(Portion(units, width, i))
+		j.seats[i].end = end
 	}
 	offered := 1
 	for i := 0; offered < width && i < int(crew.Load()); i++ {
