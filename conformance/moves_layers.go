@@ -220,7 +220,7 @@ func (g *grower) attention(x value) value {
 	}
 	batch, heads, features := choose(g, 1, 1, 2, 3), choose(g, 1, 1, 2, 4), choose(g, 1+g.IntN(20), 4, 8, 16)
 	keys := choose(g, 1+g.IntN(130), 128+g.IntN(200), 128+g.IntN(200), 128, 256, 768+g.IntN(70))
-	queries := max(min(choose(g, 1, 1+g.IntN(12), 1+g.IntN(keys), keys), 2*g.recipe.limit/(batch*heads*keys)), 1)
+	queries := max(min(choose(g, 1, 1+g.IntN(12), 1+g.IntN(keys), keys), keys, 2*g.recipe.limit/(batch*heads*keys)), 1)
 	operand := func(positions int) value {
 		dims := []int{batch, heads, positions, features}
 		switch g.IntN(6) {

@@ -46,6 +46,9 @@ func during(functions []func(), other func()) int64 {
 	return total.Load()
 }
 
+// spinners returns a function for each thread that only keeps it busy.
+func spinners() []func() { return slices.Repeat([]func(){func() {}}, runtime.GOMAXPROCS(0)) }
+
 // rate returns the calls a second that some goroutines make together.
 func rate(calls ...func()) float64 {
 	start := time.Now()
@@ -63,7 +66,7 @@ func throughput() {
 			}
 			one, many := rate(calls[0]), rate(calls...)
 			var crowded float64
-			during(slices.Repeat([]func(){func() {}}, 2*runtime.GOMAXPROCS(0)), func() { crowded = rate(calls[0]) })
+			during(slices.Repeat(spinners(), 2), func() { crowded = rate(calls[0]) })
 			fmt.Printf("%-26s %-8s %8.0f calls/s with 1 caller; %.2f times that with 64; %.2f times beside 2 busy goroutines a core\n",
 				spec, host.name, one, many/one, crowded/one)
 		}
@@ -72,21 +75,25 @@ func throughput() {
 
 // latency times a short call from when it falls due, while a long one has every thread.
 func latency() {
+	fmt.Printf("plain Go an empty call behind busy goroutines: %s\n", quantiles(delays(func() {}, spinners()...)))
 	for _, host := range hosts {
 		short, behind := newCall(host.engine, newJob(tiny, *options)), newCall(host.engine, newJob(long, *options))
-		var waits []time.Duration
-		during([]func(){behind}, func() {
-			for start := time.Now(); time.Since(start) < *length; {
-				due := time.Now().Add(time.Millisecond + rand.N(time.Millisecond))
-				time.Sleep(time.Until(due))
-				short()
-				waits = append(waits, time.Since(due))
-			}
-		})
-		start := time.Now()
+		waits, start := delays(short, behind), time.Now()
 		behind()
 		fmt.Printf("%-8s a short call behind one of %v: %s\n", host.name, time.Since(start).Round(time.Millisecond), quantiles(waits))
 	}
+}
+
+func delays(short func(), behind ...func()) (waits []time.Duration) {
+	during(behind, func() {
+		for start := time.Now(); time.Since(start) < *length; {
+			due := time.Now().Add(time.Millisecond + rand.N(time.Millisecond))
+			time.Sleep(time.Until(due))
+			short()
+			waits = append(waits, time.Since(due))
+		}
+	})
+	return waits
 }
 
 func quantiles(times []time.Duration) string {

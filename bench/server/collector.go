@@ -5,6 +5,7 @@ import (
 	"maps"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"slices"
 	"time"
 
@@ -49,6 +50,7 @@ var longTasks = map[string]func(g *graph.Graph) *graph.Node{
 
 // collector times how long it takes to stop the world, as a collection does twice, while graphs run.
 func collector() {
+	fmt.Printf("%-18s %s\n", "plain Go", quantiles(stops(spinners()...)))
 	for _, name := range slices.Sorted(maps.Keys(longTasks)) {
 		exe := must(compile(longTasks[name](graph.New())))
 		var inputs []*backend.Buffer
@@ -59,15 +61,27 @@ func collector() {
 		}
 		run := func() { must(exe.Run(inputs...))[0].Release() }
 		run()
-		var waits []time.Duration
-		during([]func(){run}, func() {
-			for start := time.Now(); time.Since(start) < *length; time.Sleep(time.Millisecond) {
-				before := time.Now()
-				runtime.ReadMemStats(new(runtime.MemStats))
-				waits = append(waits, time.Since(before))
-			}
-		})
-		fmt.Printf("%-18s %s\n", name, quantiles(waits))
+		fmt.Printf("%-18s %s\n", name, quantiles(stops(run)))
 		debug.FreeOSMemory()
 	}
+}
+
+// stops returns how long the runtime waits for all threads each time that it stops the world, rounded up to its buckets.
+func stops(functions ...func()) (waits []time.Duration) {
+	histogram := func() *metrics.Float64Histogram {
+		sample := []metrics.Sample{{Name: "/sched/pauses/stopping/other:seconds"}}
+		metrics.Read(sample)
+		return sample[0].Value.Float64Histogram()
+	}
+	before := histogram()
+	during(functions, func() {
+		for start := time.Now(); time.Since(start) < *length; time.Sleep(time.Millisecond) {
+			runtime.ReadMemStats(new(runtime.MemStats))
+		}
+	})
+	for i, count := range histogram().Counts {
+		wait := time.Duration(before.Buckets[i+1] * float64(time.Second))
+		waits = append(waits, slices.Repeat([]time.Duration{wait}, int(count-before.Counts[i]))...)
+	}
+	return waits
 }
