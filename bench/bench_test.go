@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/xml"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -8,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kiln/kiln/bench/internal/workload"
 	"github.com/kiln/kiln/internal/microkernels/limits"
 )
 
@@ -49,18 +53,49 @@ func TestRun(t *testing.T) {
 		`\| small \| tape \|`)
 }
 
+func took(microseconds time.Duration, wrong bool) *trial {
+	times := []time.Duration{microseconds * time.Microsecond}
+	t := &trial{calls: times, firsts: times, wrong: wrong}
+	if wrong {
+		t.failure = "wrong result"
+	}
+	return t
+}
+
+func TestDrawIsRanked(t *testing.T) {
+	chart := filepath.Join(t.TempDir(), "chart.svg")
+	s, err := parseArgs([]string{"-draw", "3", "-engines", "ours,torch,xla", "-chart", chart})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	r := startReport(&out, s, limits.Machine{Operations: 1e12, Bytes: 1e12})
+	for i, own := range []time.Duration{250, 1000, 400} {
+		p, err := workload.Parse(fmt.Sprint("mlp:f32:100,1000,100", i)) // 200 µs of arithmetic
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.add(p, map[*engine]outcome{drawn: {took(own, false)}, s.engines[1]: {took(900, false)}, s.engines[2]: {took(800, false)}})
+	}
+	if err := r.finish(); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, out.String(), `1001 .* 0\.80× .*\n.*1002 .* 2\.00× .*\n.*1000 .* 3\.20× `,
+		`ahead on 2 of 3 \(67%\), and its least ratio is 0\.80×`, `3 compute-bound draws reach 50%`)
+	var picture struct {
+		Texts []string `xml:"text"`
+	}
+	svg, err := os.ReadFile(chart)
+	if err := errors.Join(err, xml.Unmarshal(svg, &picture)); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, strings.Join(picture.Texts, " "), `1000 3\.20× \S+1002 2\.00× \S+1001 0\.80×$`)
+}
+
 func TestWrongResultsNeverCount(t *testing.T) {
 	s, err := parseArgs([]string{"-engines", "kiln,torch", "chain:f32:1,2", "chain:f32:1,3", "chain:f32:1,4"})
 	if err != nil {
 		t.Fatal(err)
-	}
-	took := func(microseconds time.Duration, wrong bool) *trial {
-		times := []time.Duration{microseconds * time.Microsecond}
-		t := &trial{calls: times, firsts: times, wrong: wrong}
-		if wrong {
-			t.failure = "wrong result"
-		}
-		return t
 	}
 	var out strings.Builder
 	r := startReport(&out, s, limits.Machine{Operations: 1e9, Bytes: 1e9})
@@ -86,6 +121,8 @@ func TestBadArguments(t *testing.T) {
 		"-cpuprofile x -engines kiln mlp":   "one Go engine and one workload",
 		"-cpuprofile x -engines onnx chain": "one Go engine and one workload",
 		"mlp -rounds 3":                     "flags come before",
+		"-draw 3 mlp":                       "no workloads",
+		"-draw 3 -engines peers":            "needs one of kiln's engines",
 		"gru":                               "unknown kind",
 	} {
 		if _, err := parseArgs(strings.Fields(args)); err == nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/kiln/kiln/bench/internal/workload"
 )
 
-// Each measurement has a process of its own, so that no engine's threads, caches
-// or garbage disturb another's. The child reads a folder that holds jobFile and a
-// file for each leaf, and adds replyFile to it. peers/main.py does the same.
+// No two engines share a process, so that none's threads, caches or garbage disturb
+// another's. The child reads a folder that holds jobFile and a file for each leaf, and
+// adds replyFile to it. peers/main.py does the same, for one folder after another.
 const (
 	childFlag = "-child"
 	jobFile   = "job.json"

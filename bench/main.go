@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -41,6 +42,8 @@ type settings struct {
 	torchCompile bool
 	details      bool
 	profile      string
+	chart        string
+	routes       map[*workload.Program][]string // in a draw, the variant of kiln that each program goes through
 }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
@@ -57,6 +60,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	defer os.RemoveAll(dir)
 	r := newRunner(ctx, s, dir)
+	defer r.stop()
 	machine, err := limits.Measure()
 	if err != nil {
 		return fmt.Errorf("measuring the machine: %w", err)
@@ -80,7 +84,10 @@ func parseArgs(args []string) (*settings, error) {
 			"The kinds and their sizes:\n%s\nThe engines:\n%s\nFlags:\n", workload.Usage(), engineUsage())
 		flags.PrintDefaults()
 	}
-	names := flags.String("engines", "all", "the engines to run, with commas between them")
+	names := flags.String("engines", "", "the engines to run, with commas between them (default all, or in a draw "+drawEngines+")")
+	draws := flags.Int("draw", 0, "run this many random workloads, each through one of kiln's engines, and rank them")
+	seed := flags.Uint64("seed", 1, "what a draw starts from")
+	flags.StringVar(&s.chart, "chart", "", "draw the ratios to the best peer in an SVG `file`")
 	options := flags.String("options", "", "kiln's options, such as isa=avx2,threads=1")
 	flags.DurationVar(&s.duration, "time", time.Second, "how long to time warm calls for")
 	flags.IntVar(&s.rounds, "rounds", 1, "run the engines in turn this many times, and take the median")
@@ -99,8 +106,20 @@ func parseArgs(args []string) (*settings, error) {
 	if s.programs, err = workload.Select(flags.Args()); err != nil {
 		return nil, err
 	}
-	if s.engines, err = selectEngines(*names); err != nil {
+	if *draws < 0 || *draws > 0 && flags.NArg() > 0 {
+		return nil, errors.New("-draw takes a positive count, and no workloads")
+	}
+	usual := "all"
+	if *draws > 0 {
+		usual = drawEngines
+	}
+	if s.engines, err = selectEngines(cmp.Or(*names, usual)); err != nil {
 		return nil, err
+	}
+	if *draws > 0 {
+		if err := s.draw(*draws, *seed); err != nil {
+			return nil, err
+		}
 	}
 	if s.options, err = backend.ParseOptions(*options); err != nil {
 		return nil, err

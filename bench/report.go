@@ -21,10 +21,11 @@ import (
 
 // row is one workload's results.
 type row struct {
-	spec     string
-	class    workload.Class
-	limit    time.Duration
-	outcomes map[*engine]outcome
+	spec       string
+	class      workload.Class
+	operations float64
+	limit      time.Duration
+	outcomes   map[*engine]outcome
 }
 
 // fastest returns the best time of any of the engines, or 0 if none has one.
@@ -122,6 +123,9 @@ func ratios(selected []*engine) (list []ratio) {
 // chooseColumns gives every engine's time, and more about the first engine.
 func (r *report) chooseColumns() {
 	add := func(title string, cell func(row) string) { r.columns = append(r.columns, column{title, cell}) }
+	if r.routes != nil {
+		add("drawn through", func(row row) string { return row.outcomes[drawn][0].variant })
+	}
 	for _, e := range r.engines {
 		add(e.name, func(row row) string { return r.timeCell(row.outcomes[e]) })
 	}
@@ -189,7 +193,7 @@ func (r *report) footnote(t *trial) string {
 func (r *report) add(p *workload.Program, outcomes map[*engine]outcome) {
 	cost := p.Cost()
 	limit := time.Duration(r.machine.Seconds(cost.Operations, cost.Traffic) * float64(time.Second))
-	added := row{p.Spec, cost.Class, max(limit, 1), outcomes}
+	added := row{p.Spec, cost.Class, cost.Operations, max(limit, 1), outcomes}
 	cells := []string{p.Spec}
 	for _, c := range r.columns {
 		cells = append(cells, c.cell(added))
@@ -209,11 +213,17 @@ func (r *report) finish() error {
 	if len(r.rows) > 1 && len(r.ratios) > 0 {
 		r.printMeans()
 	}
+	if r.routes != nil {
+		r.printRanking()
+	}
 	if r.details {
 		r.printDetails()
 	}
 	var versions []string
 	var err error
+	if r.chart != "" {
+		err = r.writeChart(r.chart)
+	}
 	r.eachTrial(func(_ row, e *engine, t *trial) {
 		if t.version != "" && !slices.Contains(versions, t.version) {
 			versions = append(versions, t.version)

@@ -26,11 +26,12 @@ type runner struct {
 	ctx      context.Context
 	dir      string
 	commands map[host][]string
-	absent   map[*engine]string // the reason
+	absent   map[*engine]string         // the reason
+	servers  map[string]*process.Server // of the Python variants
 }
 
 func newRunner(ctx context.Context, s *settings, dir string) *runner {
-	r := &runner{s, ctx, dir, map[host][]string{}, map[*engine]string{}}
+	r := &runner{s, ctx, dir, map[host][]string{}, map[*engine]string{}, map[string]*process.Server{}}
 	for _, e := range s.engines {
 		if r.commands[e.host] == nil {
 			var err error
@@ -107,11 +108,14 @@ func (r *runner) measure(p *workload.Program) (map[*engine]outcome, error) {
 	// Or else the runtime would do it in the background, while an engine is timed.
 	debug.FreeOSMemory()
 
-	attends := slices.ContainsFunc(p.Values, func(v *workload.Value) bool { return v.Op == workload.Attention })
 	outcomes := map[*engine]outcome{}
 	for _, e := range r.engines {
-		for _, variant := range e.variants {
-			if (variant != torchCompile || r.torchCompile) && (variant != onnxFlash || attends) {
+		variants := e.variants
+		if e == drawn {
+			variants = r.routes[p]
+		}
+		for _, variant := range variants {
+			if (variant != torchCompile || r.torchCompile) && (variant != onnxFlash || p.Has(workload.Attention)) {
 				outcomes[e] = append(outcomes[e], &trial{variant: variant})
 			}
 		}
@@ -133,13 +137,14 @@ func (r *runner) ask(e *engine, variant, dir string) (answer reply) {
 	if reason, ok := r.absent[e]; ok {
 		return reply{Error: reason, Absent: true}
 	}
-	line := slices.Concat(r.commands[e.host], []string{variant, dir})
-	if e.host != python {
-		line = append(line, r.profile)
-	}
 	path := filepath.Join(dir, replyFile)
 	defer os.Remove(path)
-	err := process.RunQuietly(exec.CommandContext(r.ctx, line[0], line[1:]...))
+	var err error
+	if e.host == python {
+		err = r.askPython(variant, dir)
+	} else {
+		err = process.RunQuietly(r.process(e.host, variant, dir, r.profile))
+	}
 	if err == nil {
 		err = readJSON(path, &answer)
 	}
@@ -150,6 +155,35 @@ func (r *runner) ask(e *engine, variant, dir string) (answer reply) {
 		r.absent[e] = answer.Error
 	}
 	return answer
+}
+
+func (r *runner) process(h host, args ...string) *exec.Cmd {
+	return exec.CommandContext(r.ctx, r.commands[h][0], slices.Concat(r.commands[h][1:], args)...)
+}
+
+// askPython keeps a variant's process for the next job, as it takes seconds to start.
+// Only a fresh one can tell its first call and its peak memory.
+func (r *runner) askPython(variant, dir string) (err error) {
+	server := r.servers[variant]
+	if delete(r.servers, variant); server == nil {
+		if server, err = process.Start(r.process(python, variant)); err != nil {
+			return err
+		}
+	}
+	if err := server.Ask(dir); err != nil {
+		return err
+	}
+	if r.servers[variant] = server; r.details {
+		r.stop()
+	}
+	return nil
+}
+
+func (r *runner) stop() {
+	for _, server := range r.servers {
+		server.Stop()
+	}
+	clear(r.servers)
 }
 
 func (t *trial) record(answer reply, p *workload.Program, reference []float64) {

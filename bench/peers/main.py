@@ -1,9 +1,11 @@
-"""Time one peer on one job, by the steps of package bench/internal/engines.
+"""Time one peer on one job after another, by the steps of package bench/internal/engines.
 
-Usage: main.py VARIANT FOLDER. bench/child.go describes the folder.
+Usage: main.py VARIANT. Each line of input names a folder, which bench/child.go describes.
+A line of output says that its job is done.
 """
 
 import base64
+import gc
 import importlib
 import importlib.metadata
 import json
@@ -96,5 +98,11 @@ def reply(variant: str, folder: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     # Unpinned, two of PyTorch's spinning threads can share a core, and a call takes a hundred times longer.
     os.environ.setdefault("OMP_PROC_BIND", "true")
-    job_folder = Path(sys.argv[2])
-    (job_folder / "reply.json").write_text(json.dumps(reply(sys.argv[1], job_folder)))
+    # Whatever a library prints goes to standard error.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        job_folder = Path(line.rstrip("\n"))
+        (job_folder / "reply.json").write_text(json.dumps(reply(sys.argv[1], job_folder)))
+        gc.collect()  # so that the job's threads are gone before another engine is timed
+        print(file=answers, flush=True)

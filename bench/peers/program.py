@@ -27,7 +27,9 @@ ARRAY_RULES: Rules = {
     "matmul": lambda v, x, y: x @ y,
     "reshape": lambda v, x: x.reshape(v.dims),
     "row_mean": lambda v, x: x.mean(-1, keepdims=True),
-    "column_sum": lambda v, x: x.sum(0),
+    "sum": lambda v, x: x.sum(v.axes[0]),
+    "arg_max": lambda v, x: x.argmax(-1),
+    "slice": lambda v, x: x[v.axes[0] : v.axes[0] + v.dims[0], v.axes[1] : v.axes[1] + v.dims[1]],
     "mean_pool": lambda v, x: x.mean((1, 2)),
     "mean_square": lambda v, x: (x * x).mean(),
 }

@@ -1,5 +1,6 @@
 """PyTorch, eager and compiled."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,8 +13,8 @@ from program import ARRAY_RULES, CORES, Call, Program, Rules, Value
 TYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "i32": torch.int32}
 TYPES |= {"f16": torch.float16, "i8": torch.int8, "u8": torch.uint8}
 
-# Entered once for the life of the process, so that no call pays for it.
-INFERENCE = torch.inference_mode()
+# Inference mode is entered once for a job, so that no call pays for it.
+MODES = contextlib.ExitStack()
 
 torch.set_num_threads(CORES)
 
@@ -48,6 +49,9 @@ RULES: Rules = {
     "sigmoid": lambda v, x: x.sigmoid(),
     "relu": lambda v, x: x.relu(),
     "relu_grad": lambda v, gradient, y: torch.ops.aten.threshold_backward(gradient, y, 0),
+    "positive": lambda v, x: x.relu().sign_(),
+    "pad": lambda v, x: functional.pad(x, (1, 1, 1, 1)),
+    "concat": lambda v, *parts: torch.cat(parts, 1),
     "gelu": lambda v, x: functional.gelu(x),
     "silu": lambda v, x: functional.silu(x),
     "softmax": lambda v, x: x.softmax(-1),
@@ -71,7 +75,7 @@ def tensor(program: Program, v: Value) -> Any:
         return x.long()
     if v.op == "input":
         return x
-    if x.dim() == 2:
+    if x.dim() == 2 and all(gather.args[0] != v.id for gather in program.leaves("gather")):
         return x.T.contiguous().T
     if x.dim() == 4:
         return x.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
@@ -104,9 +108,10 @@ def bind(program: Program, function: Callable[..., Any]) -> Call:
 
 def eager(program: Program) -> Call:
     """Run an operation at a time. Training uses autograd and the fused Adam."""
+    MODES.close()
     module = trace(program, {})
     if not program.updates:
-        INFERENCE.__enter__()
+        MODES.enter_context(torch.inference_mode())
         return bind(program, module.forward)
 
     adam = program.adam
@@ -130,7 +135,9 @@ def eager(program: Program) -> Call:
 
 def compiled(program: Program) -> Call:
     """Compile the whole program, a training step included, into one graph."""
+    MODES.close()
+    torch.compiler.reset()
     module = trace(program, program.updates)
     torch._inductor.config.freezing = not program.updates
-    INFERENCE.__enter__()
+    MODES.enter_context(torch.inference_mode())
     return bind(program, torch.compile(module.eval(), fullgraph=True, dynamic=False))

@@ -30,6 +30,11 @@ def max_pool(v: Value, x: Any) -> Any:
     return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, sizes, strides, margins)
 
 
+def gather(v: Value, rows: Any, ids: Any) -> Any:
+    """Pick rows, with no check of the ids."""
+    return jnp.asarray(rows).at[ids].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 # XLA does its own fusing, so the fused operations are left to their plain forms.
 RULES: Rules = {
     **ARRAY_RULES,
@@ -38,12 +43,15 @@ RULES: Rules = {
     "sigmoid": lambda v, x: jax.nn.sigmoid(x),
     "relu": lambda v, x: jax.nn.relu(x),
     "relu_grad": lambda v, gradient, y: jnp.where(y > 0, gradient, 0),
+    "positive": lambda v, x: (x > 0).astype(x.dtype),
+    "pad": lambda v, x: jnp.pad(x, 1),
+    "concat": lambda v, *parts: jnp.concatenate(parts, 1),
     "gelu": lambda v, x: jax.nn.gelu(x, approximate=False),
     "softmax": lambda v, x: jax.nn.softmax(x),
     "transpose": lambda v, x: x.transpose(v.axes),
     "conv": conv,
     "max_pool": max_pool,
-    "gather": lambda v, rows, ids: rows.at[ids].get(mode="promise_in_bounds", wrap_negative_indices=False),
+    "gather": gather,
     "scatter_sum": lambda v, rows, ids: jax.ops.segment_sum(rows, ids, v.dims[0], mode="promise_in_bounds"),
 }
 
@@ -73,6 +81,7 @@ def prepare(program: Program, frozen: dict[int, Any], held: dict[int, Any]) -> C
         output, *nexts = program.translate(RULES, frozen | inputs | held, program.results)
         return output, dict(zip(program.updates, nexts, strict=True))
 
+    jax.clear_caches()
     inputs = arrays(program, "input")
     jitted = jax.jit(function, donate_argnums=(1,) if program.updates else ())
 

@@ -95,7 +95,19 @@ func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.
 		workload.RowMean: func(v *workload.Value, args []node) node {
 			return graph.Reshape(nn.Mean(args[0], lastAxis(v)), v.Dims...)
 		},
-		workload.ColumnSum:  unary(func(x node) node { return graph.Reduce(graph.OpAdd, x, 0) }),
+		workload.Sum:    func(v *workload.Value, args []node) node { return graph.Reduce(graph.OpAdd, args[0], v.Axes...) },
+		workload.ArgMax: unary(func(x node) node { return nn.ArgMax(x, 1) }),
+		workload.Positive: unary(func(x node) node {
+			return graph.Convert(graph.Apply(graph.OpLess, graph.ScalarLike(x, 0), x), x.Shape.DType)
+		}),
+		workload.Slice: func(v *workload.Value, args []node) node {
+			return graph.Slice(args[0], v.Axes, []int{v.Axes[0] + v.Dims[0], v.Axes[1] + v.Dims[1]}, nil)
+		},
+		workload.Pad: unary(func(x node) node {
+			zero := graph.ScalarLike(x, 0)
+			return graph.Pad(graph.Pad(x, zero, 0, 1, 1), zero, 1, 1, 1)
+		}),
+		workload.Concat:     func(_ *workload.Value, args []node) node { return graph.Concat(1, args...) },
 		workload.MeanSquare: unary(func(x node) node { return nn.Mean(graph.Mul(x, x), firstAxes(x.Shape.Rank())...) }),
 		workload.Reshape:    func(v *workload.Value, args []node) node { return graph.Reshape(args[0], v.Dims...) },
 		workload.Transpose:  func(v *workload.Value, args []node) node { return graph.Transpose(args[0], v.Axes...) },

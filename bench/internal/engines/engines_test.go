@@ -29,6 +29,15 @@ var tiny = []string{
 	"conv:f32:2,4,3",
 	"mobile:f32:2,5,3,6",
 	"gnn:f32:20,90,3",
+	"kmeans:f32:50,3,4",
+	"distances:f32:3,5,4",
+	"nbody:f32:7",
+	"regression:f64:9,4,2",
+	"moe:f32:3,5,6,2",
+	"routed:f32:3,5,6,4",
+	"stencil:f32:4,19,2",
+	"tabular:f32:3,2,7,4,6",
+	"kan:f64:3,4,5,2",
 }
 
 // measure reports whether an engine gives the right result.
@@ -52,7 +61,8 @@ func TestEngines(t *testing.T) {
 	// For each workload that an engine cannot run, what its error must name.
 	type gaps map[string]string
 	inGorgonia := gaps{"mlp:bf16": "bf16", "gnn": "scatter_sum", "attn:f32": "transpose", "attn:int8": "quantise", "mlp:int8": "quantise",
-		"gated:w": "decompress", "gated:q": "decompress", "encoder": "gelu", "mobile": "depthwise"}
+		"gated:w": "decompress", "gated:q": "decompress", "encoder": "gelu", "mobile": "depthwise",
+		"kmeans": "scatter_sum", "nbody": "hape", "moe": "transpose", "routed": "gather", "stencil": "slice", "tabular": "concat", "kan": "slice"}
 	for name, c := range map[string]struct {
 		engine Engine
 		gaps   gaps

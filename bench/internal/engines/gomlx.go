@@ -1,6 +1,7 @@
 package engines
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/layers/activation"
 	"github.com/gomlx/gomlx/ml/layers/attention"
+	"github.com/gomlx/gomlx/ml/layers/kan"
 	"github.com/gomlx/gomlx/ml/model"
 	"github.com/gomlx/gomlx/ml/nn"
 	"github.com/gomlx/gomlx/ml/train/optimizer"
@@ -58,7 +60,7 @@ func gomlxSession(p *workload.Program, config string, weights Weights, rules wor
 			position[v.ID], inputs = len(inputs), append(inputs, must(tensors.FromRaw(backend, 0, gomlxShape(v), v.Data)))
 		case workload.Weight:
 			tensor := must(tensors.FromRaw(backend, 0, gomlxShape(v), v.Data))
-			variables[v.ID] = must(store.CreateVariable(fmt.Sprint("/weight", v.ID), tensor))
+			variables[v.ID] = must(store.CreateVariable(cmp.Or(v.Name, fmt.Sprint("/weight", v.ID)), tensor))
 		}
 	}
 	exec := model.MustNewExec(backend, store, func(scope *model.Scope, nodes []*graph.Node) *graph.Node {
@@ -67,6 +69,9 @@ func gomlxSession(p *workload.Program, config string, weights Weights, rules wor
 		rules[workload.Weight] = func(v *workload.Value, _ []*graph.Node) *graph.Node { return variables[v.ID].NodeValue(g) }
 		rules[workload.Scalar] = func(v *workload.Value, _ []*graph.Node) *graph.Node {
 			return graph.Scalar(g, gomlxTypes[v.Type], v.Number)
+		}
+		rules[workload.SplineLayer] = func(v *workload.Value, args []*graph.Node) *graph.Node {
+			return kan.New(scope.In("%s", v.Name), args[0], v.Dims[1]).Activation(activation.TypeSwish).Done()
 		}
 		output := must(workload.Translate(p, withGoMLXQuantised(p, rules), p.Output))[0]
 		if p.Trains() {
@@ -113,6 +118,8 @@ func gomlxRules() workload.Rules[*graph.Node] {
 		workload.Add:        broadcasting(graph.Add),
 		workload.Sub:        broadcasting(graph.Sub),
 		workload.Mul:        broadcasting(graph.Mul),
+		workload.Div:        broadcasting(graph.Div),
+		workload.Sqrt:       unary(graph.Sqrt),
 		workload.Tanh:       unary(graph.Tanh),
 		workload.Sigmoid:    unary(graph.Sigmoid),
 		workload.ReLU:       unary(activation.Relu),
@@ -139,6 +146,16 @@ func gomlxRules() workload.Rules[*graph.Node] {
 		workload.MaxPool: func(v *workload.Value, args []node) node {
 			return graph.MaxPool(args[0]).Window(v.Side).Strides(v.Stride).PaddingPerDim(margins(v)).Done()
 		},
+		workload.Sum:    func(v *workload.Value, args []node) node { return graph.ReduceSum(args[0], v.Axes...) },
+		workload.ArgMax: unary(func(x node) node { return graph.ArgMax(x, 1) }),
+		workload.Slice: func(v *workload.Value, args []node) node {
+			return graph.Slice(args[0], graph.AxisRange(v.Axes[0], v.Axes[0]+v.Dims[0]), graph.AxisRange(v.Axes[1], v.Axes[1]+v.Dims[1]))
+		},
+		workload.Pad: unary(func(x node) node {
+			rim := compute.PadAxis{Start: 1, End: 1}
+			return graph.Pad(x, graph.ScalarZero(x.Graph(), x.DType()), rim, rim)
+		}),
+		workload.Concat:   func(_ *workload.Value, args []node) node { return graph.Concatenate(args, 1) },
 		workload.MeanPool: unary(func(x node) node { return graph.ReduceMean(x, 1, 2) }),
 		workload.Gather:   binary(func(rows, ids node) node { return graph.Gather(rows, graph.ExpandAxes(ids, -1)) }),
 		workload.ScatterSum: func(v *workload.Value, args []node) node {

@@ -77,9 +77,15 @@ func (m *gorgoniaModel) session(run func() error) *Session {
 
 var gorgoniaTypes = map[workload.Type]tensor.Dtype{workload.F32: tensor.Float32, workload.F64: tensor.Float64}
 
+// InGorgonia reports whether Gorgonia can build a program.
+func InGorgonia(p *workload.Program) (can bool) {
+	defer func() { can = recover() == nil }()
+	return newGorgoniaModel(p) != nil
+}
+
 func newGorgoniaModel(p *workload.Program) *gorgoniaModel {
 	m := &gorgoniaModel{graph: gorgonia.NewGraph()}
-	hasImages := slices.ContainsFunc(p.Values, func(v *workload.Value) bool { return v.Op == workload.Conv })
+	hasImages := p.Has(workload.Conv)
 	m.output = must(workload.Translate(p, gorgoniaRules(func(v *workload.Value, _ []*gorgonia.Node) *gorgonia.Node {
 		return m.leaf(v, hasImages && len(v.Dims) == 4)
 	}), p.Output))[0]
@@ -179,11 +185,15 @@ func gorgoniaRules(leaf func(*workload.Value, []*gorgonia.Node) *gorgonia.Node) 
 		},
 		workload.Reshape: func(v *workload.Value, args []node) node { return must(gorgonia.Reshape(args[0], v.Dims)) },
 		workload.Transpose: func(v *workload.Value, args []node) node {
+			if len(v.Axes) == 2 {
+				return must(gorgonia.Transpose(args[0]))
+			}
 			if !slices.Equal(v.Axes, workload.ChannelsFirst) {
-				panic("the benchmark has no transpose for this engine, but from NHWC to NCHW")
+				panic("the benchmark has no transpose for this engine, but of a matrix or from NHWC to NCHW")
 			}
 			return args[0]
 		},
+		workload.Sum:        func(v *workload.Value, args []node) node { return must(gorgonia.Sum(args[0], v.Axes...)) },
 		workload.MeanSquare: unary(func(x node) node { return must(gorgonia.Mean(must(gorgonia.Square(x)))) }),
 		workload.MatMul:     binary(func(x, y node) node { return must(gorgonia.Mul(x, y)) }),
 	}

@@ -48,13 +48,13 @@ func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 	case v.Op == MeanSquare:
 		return p.scale(x, 2/float64(p.Values[x].Size()))
 	case v.Op == Add && len(dims) < len(v.Dims):
-		return p.shaped(ColumnSum, dims, dy)
+		return p.sum(dy, 0)
 	case v.Op == Add, v.Op == Sub && i == 0:
 		return dy
 	case v.Op == Sub: // of a number for each row
 		return p.scale(p.rowSum(dy), -1)
 	case v.Op == Mul && len(dims) < len(v.Dims):
-		return p.shaped(ColumnSum, dims, p.apply(Mul, dy, x))
+		return p.sum(p.apply(Mul, dy, x), 0)
 	case v.Op == Mul && p.width(dy) < p.width(x):
 		return p.apply(Mul, v.Args[1-i], dy)
 	case v.Op == Mul:
@@ -94,7 +94,7 @@ func (p *Program) operandGradient(v *Value, i int, y, dy ID) ID {
 	case v.Op == Conv && i == 1:
 		return slid(ConvFilterGrad, x, dy)
 	case v.Op == Conv:
-		return p.shaped(ColumnSum, dims, p.shaped(Reshape, []int{v.Size() / dims[0], dims[0]}, dy))
+		return p.sum(p.reshape(dy, v.Size()/dims[0], dims[0]), 0)
 	}
 	panic("the benchmark has no gradient of " + v.Op)
 }

@@ -43,6 +43,10 @@ func (p *Program) Cost() Cost {
 			if v.derive == nil {
 				c.Traffic += bytes(v)
 			}
+		case Gather: // of a few rows leaves the rest unread
+			c.Traffic -= max(bytes(p.Values[v.Args[0]])-bytes(v), 0)
+		case Sum, ArgMax:
+			c.Operations += float64(p.Values[v.Args[0]].Size())
 		case MatMul:
 			c.Operations += 2 * size * float64(p.width(v.Args[0]))
 		case Conv:
@@ -53,7 +57,7 @@ func (p *Program) Cost() Cost {
 			c.Operations += 2 * size * float64(p.Values[v.Args[1]].Size()/p.width(v.ID))
 		case ScatterSum:
 			c.Operations, irregular = c.Operations+float64(p.Values[v.Args[0]].Size()), true
-		case Scalar, Gather, Reshape, Transpose, Dequantise, Decompress:
+		case Scalar, Reshape, Transpose, Slice, Pad, Concat, Dequantise, Decompress:
 		default:
 			if v.Plain == nil {
 				c.Operations += size

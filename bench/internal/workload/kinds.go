@@ -22,6 +22,15 @@ var kinds = map[string]kind{
 	"resnet":      {"batch, side, layers", resnet},
 	"mobile":      {"batch, side, channels, expanded channels", mobile},
 	"gnn":         {"vertices, edges, features", gnn},
+	"kmeans":      {"points, features, centres", kmeans},
+	"distances":   {"rows, other rows, features", distances},
+	"nbody":       {"bodies", nbody},
+	"regression":  {"rows, features, steps", regression},
+	"moe":         {"tokens, hidden, intermediate, experts", moe},
+	"routed":      {"tokens, hidden, intermediate, experts", routed},
+	"stencil":     {"rows, columns, steps", stencil},
+	"tabular":     {"batch, fields, vocabulary, embedding, hidden", tabular},
+	"kan":         {"batch, width, width…", kan},
 }
 
 func mlp(p *Program, sizes []int) error {
@@ -91,8 +100,7 @@ func chain(p *Program, sizes []int) error {
 func gnn(p *Program, sizes []int) error {
 	vertices, edges, features := sizes[0], sizes[1], sizes[2]
 	x := p.input(vertices, features)
-	ends := Value{Op: Input, Type: I32, Dims: []int{edges}, fill: skewed(vertices)}
-	messages := p.apply(Mul, p.shaped(Gather, []int{edges, features}, x, p.add(ends)), p.input(edges, 1))
-	p.Output = p.shaped(ScatterSum, p.dims(x), messages, p.add(ends))
+	messages := p.apply(Mul, p.shaped(Gather, []int{edges, features}, x, p.ids(edges, vertices)), p.input(edges, 1))
+	p.Output = p.shaped(ScatterSum, p.dims(x), messages, p.ids(edges, vertices))
 	return nil
 }

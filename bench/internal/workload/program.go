@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kiln/kiln/layouts"
 )
@@ -29,12 +30,17 @@ const (
 	ReLU       Op = "relu"
 	ReLUGrad   Op = "relu_grad"   // the first operand where the second is positive, else 0
 	GELU       Op = "gelu"        // the exact one, with erf
+	Positive   Op = "positive"    // 1 where the operand is, else 0
+	ArgMax     Op = "arg_max"     // over the last axis; the first of equals
 	Softmax    Op = "softmax"     // over the last axis
 	RowMean    Op = "row_mean"    // over the last axis, which stays with size 1
-	ColumnSum  Op = "column_sum"  // over the first axis of a matrix
+	Sum        Op = "sum"         // over the one axis in Axes
 	MeanSquare Op = "mean_square" // over all axes
 	Reshape    Op = "reshape"
 	Transpose  Op = "transpose"   // by the permutation Axes
+	Slice      Op = "slice"       // of a matrix, from the position Axes on
+	Pad        Op = "pad"         // a matrix, with a zero on every side
+	Concat     Op = "concat"      // of the rows of matrices
 	MatMul     Op = "matmul"      // of the last two axes; the others are a batch
 	Conv       Op = "conv"        // NHWC images, HWIO filters, bias
 	MaxPool    Op = "max_pool"    // of NHWC images
@@ -69,6 +75,8 @@ const (
 	LayerNorm Op = "layer_norm" // x, and maybe scale and shift; Number is epsilon
 	Attention Op = "attention"  // queries, keys, values, each [batch,heads,sequence,size]
 
+	SplineLayer Op = "spline_layer" // x; GoMLX's KAN layer, which finds its weights under Name
+
 	IntegerDense     Op = "integer_dense"     // codes of x and of weights, their columns' scales, I32 bias; a result of U8 is quantised
 	IntegerAttention Op = "integer_attention" // codes of queries, keys and values
 	CompressedMatMul Op = "compressed_matmul" // x, and the operands of Decompress
@@ -87,7 +95,8 @@ type Value struct {
 	Args   []ID
 	Axes   []int
 	Number float64
-	Plain  *ID // the same value in simpler operations, if Op is fused
+	Name   string // in GoMLX's store, if a layer of its own is to find it
+	Plain  *ID    // the same value in simpler operations, if Op is fused
 
 	Side, Stride int // of a window that slides over images
 	Groups       int // of a convolution: 1, or its channels if it is depthwise
@@ -128,6 +137,11 @@ type Program struct {
 
 // Trains reports whether a call changes the weights.
 func (p *Program) Trains() bool { return len(p.Updates) > 0 }
+
+// Has reports whether any value has an operation.
+func (p *Program) Has(op Op) bool {
+	return slices.ContainsFunc(p.Values, func(v *Value) bool { return v.Op == op })
+}
 
 // Results returns the output, and then the next value of each update.
 func (p *Program) Results() []ID {

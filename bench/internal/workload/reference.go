@@ -82,11 +82,36 @@ func (p *Program) referenceRules(leaves map[ID][]float64) Rules[[]float64] {
 		Attention:        filling(p.attendInto),
 		IntegerAttention: filling(p.attendInto),
 		RowMean:          p.byRow(func(out, row []float64) { out[0] = floats.Sum(row) / float64(len(row)) }),
-		ColumnSum: filling(func(_ *Value, out []float64, args [][]float64) {
-			for row := range slices.Chunk(args[0], len(out)) {
-				floats.Add(out, row)
+		Positive:         unary(func(x float64) float64 { return max(math.Ceil(min(x, 1)), 0) }),
+		ArgMax: filling(func(v *Value, out []float64, args [][]float64) {
+			for i := range out {
+				out[i] = float64(floats.MaxIdx(part(args[0], i, p.width(v.Args[0]))))
 			}
 		}),
+		Sum: filling(func(v *Value, out []float64, args [][]float64) {
+			count, inner := p.dims(v.Args[0])[v.Axes[0]], layouts.Product(v.Dims[v.Axes[0]:])
+			for i := range len(args[0]) / inner {
+				floats.Add(part(out, i/count, inner), part(args[0], i, inner))
+			}
+		}),
+		Slice: filling(func(v *Value, out []float64, args [][]float64) {
+			for i := range v.Dims[0] {
+				copy(part(out, i, v.Dims[1]), part(args[0], v.Axes[0]+i, p.width(v.Args[0]))[v.Axes[1]:])
+			}
+		}),
+		Pad: filling(func(v *Value, out []float64, args [][]float64) {
+			for i := range v.Dims[0] - 2 {
+				copy(part(out, 1+i, v.Dims[1])[1:], part(args[0], i, v.Dims[1]-2))
+			}
+		}),
+		Concat: func(v *Value, args [][]float64) (out []float64) {
+			for i := range v.Dims[0] {
+				for _, x := range args {
+					out = append(out, part(x, i, len(x)/v.Dims[0])...)
+				}
+			}
+			return out
+		},
 		MeanSquare: func(_ *Value, args [][]float64) []float64 {
 			return []float64{floats.Dot(args[0], args[0]) / float64(len(args[0]))}
 		},
@@ -141,17 +166,31 @@ func unary(f func(float64) float64) referenceRule {
 	})
 }
 
-// binary repeats its second operand along the leading axes, or along the last.
 func (p *Program) binary(f func(x, y float64) float64) referenceRule {
 	return filling(func(v *Value, out []float64, args [][]float64) {
-		run := 1
-		if len(p.dims(v.Args[1])) > 0 && p.width(v.Args[1]) == 1 {
-			run = p.width(v.ID)
-		}
-		for i, x := range args[0] {
-			out[i] = f(x, args[1][i/run%len(args[1])])
+		x, y := p.broadcast(args[0], v.Args[0], v.Dims), p.broadcast(args[1], v.Args[1], v.Dims)
+		for i := range out {
+			out[i] = f(x[i], y[i])
 		}
 	})
+}
+
+// broadcast repeats the elements of a value to fill some dimensions.
+func (p *Program) broadcast(x []float64, id ID, dims []int) []float64 {
+	own, run := append(slices.Repeat([]int{1}, len(dims)-len(p.dims(id))), p.dims(id)...), 1
+	for axis, n := range slices.Backward(dims) {
+		if own[axis] != n {
+			repeated := make([]float64, 0, len(x)*n)
+			for chunk := range slices.Chunk(x, run) {
+				for range n {
+					repeated = append(repeated, chunk...)
+				}
+			}
+			x = repeated
+		}
+		run *= n
+	}
+	return x
 }
 
 func (p *Program) byRow(f func(out, row []float64)) referenceRule {

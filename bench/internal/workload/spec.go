@@ -79,10 +79,10 @@ func inPrecisions(precisions []string, formats ...string) (specs []string) {
 
 // expand returns the specs that a pattern names.
 func expand(pattern string) []string {
-	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "training": Training, "paper": Paper, "compressed": Compressed, "vision": Vision}[pattern]; ok {
+	if suite, ok := map[string][]string{"gorgonia": Gorgonia, "training": Training, "paper": Paper, "compressed": Compressed, "vision": Vision, "unlike": Unlike}[pattern]; ok {
 		return suite
 	}
-	for _, suite := range [][]string{Suite, Gorgonia, Training, Paper, Compressed, Vision} {
+	for _, suite := range [][]string{Suite, Gorgonia, Training, Paper, Compressed, Vision, Unlike} {
 		specs := slices.DeleteFunc(slices.Clone(suite), func(spec string) bool { return !strings.HasPrefix(spec, pattern+":") })
 		if len(specs) > 0 {
 			return specs

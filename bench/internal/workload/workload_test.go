@@ -3,6 +3,7 @@ package workload
 import (
 	"bytes"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -77,6 +78,24 @@ func TestCost(t *testing.T) {
 		if math.Abs(got.Operations-want.Operations) > want.Operations/100 ||
 			math.Abs(got.Traffic-want.Traffic) > want.Traffic/100 || got.Class != want.Class {
 			t.Errorf("%s costs %v, want %v to within 1%%", spec, got, want)
+		}
+	}
+}
+
+func TestDraw(t *testing.T) {
+	specs := func(seed uint64) (list []string) {
+		for _, p := range Draw(rand.New(rand.NewPCG(seed, 0)), 28) {
+			list = append(list, p.Spec)
+		}
+		return list
+	}
+	drawn := specs(1)
+	if len(drawn) != 28 || !slices.Equal(drawn, specs(1)) || slices.Equal(drawn, specs(2)) {
+		t.Errorf("the seed does not fix the draw %v", drawn)
+	}
+	for _, name := range strings.Split(names(kinds)+", "+names(schemes), ", ") {
+		if !strings.Contains(strings.Join(drawn, " "), name+":") {
+			t.Errorf("%v has no %s", drawn, name)
 		}
 	}
 }
