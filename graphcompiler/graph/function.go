@@ -50,7 +50,7 @@ func (f Function) Live() []*Node {
 	for _, n := range f.Outputs {
 		needed[n.id] = true
 	}
-	var live []*Node
+	live := make([]*Node, 0, len(f.Graph.nodes))
 	for _, n := range slices.Backward(f.Graph.nodes) {
 		if needed[n.id] {
 			live = append(live, n)

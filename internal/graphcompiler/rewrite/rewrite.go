@@ -34,7 +34,7 @@ type Folder interface {
 	Follow(*plan.Frontier) (graph.Routine, error)
 }
 
-// Run applies every pass, and verifies the graph after each. Constants are
+// Run applies every pass. Each node is checked as it is made, and again at the end. Constants are
 // folded, and weights compressed, if there is a folder.
 func Run(p graph.Function, d target.Description, folder Folder) (graph.Function, error) {
 	passes := []struct {
@@ -75,14 +75,11 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 			continue
 		}
 		var err error
-		if p, err = pass.run(p); err == nil {
-			err = p.Graph.Verify()
-		}
-		if err != nil {
+		if p, err = pass.run(p); err != nil {
 			return graph.Function{}, fmt.Errorf("%s: %w", pass.name, err)
 		}
 	}
-	return p, nil
+	return p, p.Graph.Verify()
 }
 
 func every(*graph.Node) bool { return true }

@@ -11,7 +11,7 @@ import (
 // simplify merges common subexpressions and chains of views, removes empty
 // work, and computes on operands before they are broadcast.
 func simplify(p graph.Function) (graph.Function, error) {
-	s := simplifier{}
+	s := make(simplifier, len(p.Graph.Nodes()))
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		return s.share(s.node(g, n, args))
 	})
@@ -31,7 +31,7 @@ func (s simplifier) share(n *graph.Node) *graph.Node {
 		return n
 	}
 	id := identity{literal: n.Literal, callee: n.Callee}
-	fields := n.AppendSignature(nil)
+	fields := n.AppendSignature(make([]byte, 0, 64))
 	for _, arg := range n.Args {
 		fields = binary.AppendVarint(fields, int64(arg.ID()))
 	}

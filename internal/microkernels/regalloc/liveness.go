@@ -1,6 +1,9 @@
 package regalloc
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // span is a range of positions, end excluded. Instruction i reads at 2i and
 // writes at 2i+1, so its result may take the register of an operand that dies.
@@ -81,9 +84,10 @@ func (a *allocator[I]) blocks() []*block {
 
 // flow finds the registers that are live into and out of each block.
 func (a *allocator[I]) flow(blocks []*block) {
-	count := len(a.regs.all)
+	words := len(a.regs.all)/64 + 1
+	sets := reuse(&a.sets, 3*words*len(blocks))
 	for _, b := range blocks {
-		b.in, b.out, b.def = newBitset(count), newBitset(count), newBitset(count)
+		b.in, b.out, b.def, sets = sets[:words], sets[words:2*words], sets[2*words:3*words], sets[3*words:]
 		a.backward(b,
 			func(v, _ int) { b.def.set(v); b.in.clear(v) },
 			func(v, _ int) { b.in.set(v) })
@@ -125,15 +129,16 @@ func (a *allocator[I]) backward(b *block, write, read func(v, position int)) {
 	}
 }
 
+// liveness returns the registers' lives, which hold until it is next called.
 func (a *allocator[I]) liveness() []life {
 	blocks := a.blocks()
 	a.flow(blocks)
-	lives := make([]life, len(a.regs.all))
-	firsts := make([]span, len(lives)) // most lives have no other
+	lives := reuse(&a.lives, len(a.regs.all))
+	firsts := reuse(&a.firsts, len(lives)) // most lives have no other
 	for v := range lives {
 		lives[v].spans = firsts[v : v : v+1]
 	}
-	until := make([]int, len(lives)) // where the current span ends, or 0 if the register is dead
+	until := reuse(&a.until, len(lives)) // where the current span ends, or 0 if the register is dead
 	begin := func(v, start int) {
 		l := &lives[v]
 		if last := len(l.spans) - 1; last >= 0 && l.spans[last].start == until[v] {
@@ -163,4 +168,20 @@ func (a *allocator[I]) liveness() []life {
 		slices.Reverse(l.spans)
 	}
 	return lives
+}
+
+// workspace is the memory that one round of liveness leaves to the next.
+type workspace struct {
+	sets   []uint64
+	lives  []life
+	firsts []span
+	until  []int
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// reuse returns so many zeros, in the memory that it returned before if they fit.
+func reuse[T any](memory *[]T, count int) []T {
+	*memory = append((*memory)[:0], make([]T, count)...)
+	return *memory
 }

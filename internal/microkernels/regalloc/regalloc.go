@@ -86,15 +86,17 @@ func (rs *Registers) add(class *Class, role role) Reg {
 
 type allocator[I any] struct {
 	Machine[I]
-	regs *Registers
-	code []I
-	end  int // of the spill slots
+	regs        *Registers
+	code, spare []I
+	end         int // of the spill slots
+	*workspace
 }
 
 // Allocate returns code with physical registers. Spill slots lie at offsets from
 // start up to end.
 func Allocate[I any](m Machine[I], regs *Registers, code []I, start int) (allocated []I, end int, err error) {
-	a := &allocator[I]{m, regs, code, start}
+	a := &allocator[I]{m, regs, code, nil, start, workspaces.Get().(*workspace)}
+	defer workspaces.Put(a.workspace)
 	a.coalesce()
 	for {
 		assigned, failed := a.assign(a.liveness())
@@ -188,28 +190,35 @@ func (a *allocator[I]) coalesce() {
 
 // assign gives each live register the first physical one that is free for it.
 func (a *allocator[I]) assign(lives []life) (assigned []Reg, failed []int) {
-	var order []int
-	urgency := make([]float64, len(lives))
+	type claim struct {
+		urgency float64
+		v       int
+	}
+	order := make([]claim, 0, len(lives))
 	for v, l := range lives {
 		if len(l.spans) == 0 {
 			continue
 		}
-		order = append(order, v)
-		density := float64(l.uses) / float64(l.uses+l.length())
+		urgency, density := math.Inf(1), float64(l.uses)/float64(l.uses+l.length())
 		switch a.regs.all[v].role {
 		case constant: // cheaper to spill, as it is never stored
-			urgency[v] = float64(l.depth) + density/2
+			urgency = float64(l.depth) + density/2
 		case variable:
-			urgency[v] = float64(l.depth) + density
-		case temporary:
-			urgency[v] = math.Inf(1)
+			urgency = float64(l.depth) + density
 		}
+		order = append(order, claim{urgency, v})
 	}
-	slices.SortFunc(order, func(x, y int) int { return cmp.Or(cmp.Compare(urgency[y], urgency[x]), x-y) })
+	slices.SortFunc(order, func(x, y claim) int {
+		if x.urgency == y.urgency {
+			return x.v - y.v
+		}
+		return cmp.Compare(y.urgency, x.urgency)
+	})
 
 	assigned = make([]Reg, len(lives))
 	busy := map[*Class][]bitset{}
-	for _, v := range order {
+	for _, c := range order {
+		v := c.v
 		class := a.regs.all[v].class
 		bank := cmp.Or(class.Within, class)
 		for len(busy[bank]) < len(bank.Registers) {

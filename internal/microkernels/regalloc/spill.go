@@ -37,7 +37,7 @@ func (a *allocator[I]) spill(failed []int) {
 		o := &operands[at]
 		*r, o.reads, o.writes = o.stand, o.reads || reads, o.writes || writes
 	}
-	code := make([]I, 0, len(a.code)*5/4+4*len(failed))
+	code := slices.Grow(a.spare[:0], len(a.code)*5/4+4*len(failed))
 	for i := range a.code {
 		in := &a.code[i]
 		operands = operands[:0]
@@ -62,5 +62,5 @@ func (a *allocator[I]) spill(failed []int) {
 			}
 		}
 	}
-	a.code = code
+	a.code, a.spare = code, a.code
 }

@@ -27,6 +27,9 @@ func newContext() *obj.Link {
 	return &obj.Link{Arch: &x86.Linkamd64, Headtype: objabi.Hlinux, IsAsm: true}
 }
 
+// spareProgs saves garbage, as the library's instructions are large.
+var spareProgs = sync.Pool{New: func() any { return new([]obj.Prog) }}
+
 // Assemble returns the machine code of a program, for AVX-512 or else for AVX2.
 func Assemble(code []Inst, avx512 bool) ([]byte, error) {
 	if len(code) == 0 {
@@ -35,7 +38,13 @@ func Assemble(code []Inst, avx512 bool) ([]byte, error) {
 	var failure error
 	context := newContext()
 	context.DiagFunc = func(format string, args ...any) { failure = fmt.Errorf("asm: "+format, args...) }
-	progs := make([]obj.Prog, len(code))
+	spare := spareProgs.Get().(*[]obj.Prog)
+	progs := slices.Grow(*spare, len(code))[:len(code)]
+	defer func() {
+		clear(progs)
+		*spare = progs[:0]
+		spareProgs.Put(spare)
+	}()
 	labels := map[int64]*obj.Prog{}
 	for i := range code {
 		if code[i].Op.Name == "label" {
