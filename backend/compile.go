@@ -1,9 +1,3 @@
-// Package backend compiles graphs and runs them, with no host framework:
-//
-//	g := graph.New()
-//	x := g.Parameter("x", layouts.NewShape(layouts.Float32, 2, 3))
-//	exe, err := backend.Compile(g, []*graph.Node{graph.Mul(x, x)}, backend.Options{})
-//	outputs, err := exe.Run(input)
 package backend
 
 import (

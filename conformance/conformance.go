@@ -1,6 +1,3 @@
-// Package conformance checks kiln from outside. Each case describes a
-// computation once, and gets both a graph and its value by plain reference
-// maths. Running it on an instruction set gives nil, or what went wrong.
 package conformance
 
 import (

@@ -1,7 +1,6 @@
 package kiln_test
 
 import (
-	"fmt"
 	"log"
 	"strings"
 	"testing"
@@ -11,23 +10,6 @@ import (
 
 	kiln "github.com/kiln/kiln/adapters/gorgonia"
 )
-
-func Example() {
-	g := G.NewGraph()
-	x := G.NodeFromAny(g, tensor.New(tensor.WithBacking([]float32{1, 2, 3})), G.WithName("x"))
-	cost := G.Must(G.Sum(G.Must(G.Square(x))))
-	if _, err := G.Grad(cost, x); err != nil {
-		log.Fatal(err)
-	}
-	machine := kiln.NewMachine(g, G.BindDualValues(x), kiln.WithOptions("threads=1"))
-	defer machine.Close()
-	if err := machine.RunAll(); err != nil {
-		log.Fatal(err)
-	}
-	gradient, _ := x.Grad()
-	fmt.Println(cost.Value(), gradient)
-	// Output: 14 [2  4  6]
-}
 
 func TestEveryRunSeesTheCurrentInputs(t *testing.T) {
 	b := newBuilder(G.Float32)

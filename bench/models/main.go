@@ -1,5 +1,21 @@
 // Command models times real models on kiln through GoMLX, beside ONNX Runtime and
-// llama.cpp, and measures what each lower precision costs. It prints tables in Markdown.
+// llama.cpp, and measures what each lower precision costs. It prints tables in Markdown,
+// in which a peer that is missing leaves its cells blank.
+//
+//	pip install -r bench/peers/requirements.txt    # compiles llama.cpp for this CPU
+//	go run ./bench/models serve embed generate quality
+//
+// The parts are:
+//
+//   - serve measures MiniLM's first answer, its peak memory, and the first call at each of 500
+//     lengths, with spill=on unless KILN_OPTIONS is set. ONNX Runtime's memory leaves out
+//     Python's own, and kiln's is the whole process.
+//   - embed times warm calls at each of -shapes, beside ONNX Runtime in f32, with the least
+//     cosine between the two. -onnx gives both another file.
+//   - generate times a prompt, and decoding from an empty cache, as llama-bench does. llama.cpp
+//     has random weights of the same shape and bits, and the better of flash attention and
+//     none. It rounds activations as the option "math" does.
+//   - quality makes the table in docs/precision.md.
 package main
 
 import (

@@ -1,5 +1,3 @@
-// Command hostsuites runs the tests of GoMLX, onnx-gomlx and Gorgonia on kiln, from the
-// module cache, and holds them to pinned counts. docs/host-suites.md gives the method.
 package main
 
 import (

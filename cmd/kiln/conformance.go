@@ -36,7 +36,7 @@ func parseCheck(args []string) (*check, error) {
 	flags.IntVar(&c.cost, "cost", 0, "leave out the cases that take more than `n` operations on elements")
 	names := flags.String("targets", strings.Join(available, ","), "a `list` of the targets to check")
 	part := flags.String("part", "1/1", "`i/n` runs only every nth of those cases, from the ith on")
-	emulated := flags.Bool("emulated", false, "leave room after each buffer, for an emulator that reads masked lanes")
+	emulated := flags.Bool("emulated", false, "leave room after each buffer, for an emulator that reads masked lanes, as QEMU 7 does")
 	quick := flags.Bool("quick", false, "compile two variants of each case, and not all of them")
 	if err := flags.Parse(args); err != nil {
 		return nil, err

@@ -1,7 +1,15 @@
-// Command embed searches a list of texts by meaning, with sentence embeddings
-// from all-MiniLM-L6-v2 or another BERT-like ONNX model.
+// Command embed searches a list of texts by meaning. It embeds each line of a file, and
+// prints those nearest to a query.
 //
-//	embed [-model name] [-texts file] [query...]
+//	embed [-model name] [-onnx file] [-texts file] [-backend kiln:weights=int8] [query...]
+//
+// The default model is Xenova/all-MiniLM-L6-v2 on the Hugging Face hub, and any BERT-like
+// ONNX model will do. A folder needs config.json, tokenizer.json, tokenizer_config.json,
+// and onnx/model.onnx or model.onnx. A missing model, a truncated file or an unsupported
+// architecture is an error that names it.
+//
+// An embedding is the mean of the tokens' states, scaled to length 1. A text is cut to the
+// model's positions, 512 for MiniLM.
 package main
 
 import (

@@ -1,6 +1,15 @@
 // Command generate streams text from a language model of Llama's architecture.
 //
-//	generate [-model name] [-backend kiln:weights=int8] [prompt...]
+//	generate [-model name] [-backend kiln:weights=int8] [-temperature t] [-raw] [prompt...]
+//
+// The default model is HuggingFaceTB/SmolLM2-135M-Instruct on the Hugging Face hub. Any
+// safetensors checkpoint whose model_type is llama loads, in one file or in shards, with
+// plain or llama3 RoPE. Only SmolLM2 and a small random model have been run. The prompt
+// becomes a user's turn if the model's chat template is ChatML or Llama 3's, unless -raw is given.
+//
+// By default weights keep their stored type, bf16 for SmolLM2, and arithmetic is in f32, as
+// is the cache of keys and values. Each call donates the cache, so kiln updates it in place,
+// and attention skips the places that are still empty. A prompt is read 256 tokens at a time.
 package main
 
 import (

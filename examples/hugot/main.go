@@ -1,4 +1,8 @@
 // Command hugot runs and times hugot's embedding and reranking pipelines on kiln.
+// If a cross-encoder has no ONNX file, export one:
+//
+//	python bench/peers/record.py export cross-encoder/ms-marco-MiniLM-L6-v2 /tmp/reranker
+//	go -C examples/hugot run . -reranker /tmp/reranker
 package main
 
 import (

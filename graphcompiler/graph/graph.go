@@ -1,10 +1,3 @@
-// Package graph is kiln's first representation: tensor programs with static
-// shapes, made of a few kinds of node. Build one from a Graph's parameters and
-// constants with this package's functions, and hand it to backend.Compile.
-//
-// No function here panics or returns an error. A bad call returns a node whose
-// Err says what was wrong, anything built on that node carries the same error,
-// and the rest of the graph stays usable.
 package graph
 
 import (

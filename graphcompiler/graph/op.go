@@ -6,7 +6,7 @@ import (
 	"github.com/kiln/kiln/layouts"
 )
 
-// Op is an elementwise operation. docs/numerics.md defines the edge cases.
+// Op is an elementwise operation. docs/precision.md defines the edge cases.
 type Op uint8
 
 // The elementwise operations.

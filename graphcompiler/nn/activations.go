@@ -1,9 +1,3 @@
-// Package nn builds composite operations, such as activations, norms and random
-// bits, from the primitives of package graph. Its functions take nodes and
-// return nodes, so the compiler fuses a composite as it would the same formula
-// written by hand.
-//
-// As in package graph, nothing panics: a bad call returns a failed node.
 package nn
 
 import (

@@ -1,8 +1,3 @@
-// Package order sorts tensors and finds their top elements. Like package nn, it
-// only adds nodes to a graph, and a bad call returns nodes that carry the error.
-//
-// The graph turns elements into integer keys, and a routine in Go orders each
-// line by them. Equal elements always keep their order.
 package order
 
 import (

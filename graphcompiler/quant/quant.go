@@ -1,7 +1,3 @@
-// Package quant builds operations on quantised matrices from the primitives of
-// package graph: dequantisation, row lookups, products and requantisation.
-//
-// As in package graph, nothing panics: a bad call returns a failed node.
 package quant
 
 import (

@@ -23,7 +23,9 @@ func Saturate(x *graph.Node, t layouts.DType) *graph.Node {
 // Beyond the type's range it goes on as graph.Convert does.
 //
 // state is that of nn.SplitMix64: a seed and a count, as two Uint64. next is the
-// state that gives fresh choices.
+// state that gives fresh choices. An element's choice depends only on the state and its
+// position, whatever the threads and the target, and the random bits are never stored.
+// From Float32, the chances are exact to 2⁻²⁴.
 func RoundStochastically(state, x *graph.Node, t layouts.DType) (rounded, next *graph.Node) {
 	if bad := checkRounding("stochastic rounding", x, t, layouts.Number); bad != nil {
 		return bad, bad

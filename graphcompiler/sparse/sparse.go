@@ -1,9 +1,3 @@
-// Package sparse builds products of a sparse matrix and a dense one. The matrix's
-// parts are nodes, laid out as layouts.CSR or layouts.COO says. Constant indices
-// are checked and sorted once, as the graph is built, and others on each run.
-//
-// As in package graph, nothing panics: a bad call returns a failed node, and a
-// run with a bad index returns an error.
 package sparse
 
 import (

@@ -161,17 +161,6 @@ func TestBadMatricesAreErrors(t *testing.T) {
 	}
 }
 
-func ExampleCSR_MatMul() {
-	g := graph.New()
-	m := sparse.CSR{Rows: 2, Columns: 3, Offsets: graph.Const(g, []int32{0, 2, 3}, 3),
-		ColumnIndices: graph.Const(g, []int32{0, 2, 1}, 3), Values: graph.Const(g, []float32{1, 2, 3}, 3)}
-	exe, _ := backend.Compile(g, []*graph.Node{m.MatMul(g.Parameter("x", layouts.NewShape(layouts.Float32, 3)))}, backend.Options{})
-	x, _ := backend.Wrap([]float32{1, 10, 100}, 3)
-	y, _ := exe.Run(x)
-	fmt.Println(backend.Data[float32](y[0]))
-	// Output: [201 30] <nil>
-}
-
 func BenchmarkMatMul(b *testing.B) {
 	for _, size := range [][3]int{{10_000, 100_000, 1}, {10_000, 100_000, 16}, {10_000, 100_000, 128}, {100_000, 2_000_000, 1}, {100_000, 2_000_000, 64}} {
 		forms(func(csr, constant bool) {

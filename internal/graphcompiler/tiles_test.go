@@ -38,7 +38,7 @@ func census(code []asm.Inst) map[string]int {
 	return counts
 }
 
-// docs/amx.md gives these counts.
+// docs/architecture.md gives these counts.
 func TestInstructionsOfATileStep(t *testing.T) {
 	for words, dot := range map[layouts.Words]string{
 		layouts.BFloat16Pairs: "tdpbf16ps", layouts.Float16Pairs: "tdpfp16ps", layouts.ByteQuads: "tdpbusd",

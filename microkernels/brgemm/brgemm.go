@@ -1,11 +1,3 @@
-// Package brgemm generates batch-reduce matrix products for plain Go slices:
-//
-//	C = epilogue(A₀×B₀ + A₁×B₁ + …)
-//
-// It is the building block of blocked matrix products, convolutions and attention,
-// for those who write the outer loops themselves. New generates machine code for
-// fixed sizes, with the register tiles that kiln's compiler uses. Pack puts each B
-// in the layout that the code reads, and Run multiplies on the calling goroutine.
 package brgemm
 
 import (
@@ -31,9 +23,9 @@ type Result interface{ Factor | int32 }
 
 // Config describes a product. Matrices are row-major.
 type Config struct {
-	// M, N and K are the sizes: each A is M×K, each B is K×N, and C is M×N.
+	// M, N and K are the sizes: each A is M×K, each B is K×N, and C is M×N. Any may be 0.
 	M, N, K int
-	// Batch is the most terms in one sum. The default is 1.
+	// Batch is the most terms in one sum. The default is 1. Batch × K may be up to 2²⁰.
 	Batch int
 	// LDA, LDB and LDC are the elements from one row to the next. The default is a row's length.
 	LDA, LDB, LDC int
@@ -44,7 +36,7 @@ type Config struct {
 	Accumulate bool
 	// Epilogue is applied to the sum in order, in float32.
 	Epilogue []Step
-	// ISA caps the instruction set, as the isa option of package backend does.
+	// ISA caps the instruction set, as the isa option of package backend does. KILN_OPTIONS is not read.
 	ISA string
 }
 

@@ -1,6 +1,6 @@
 // Package vmath writes elementary functions as loop IR, once for all types and
 // targets. Each function takes a builder and vectors, adds code, and
-// returns the result. docs/numerics.md has the edge cases and the measured errors.
+// returns the result. docs/precision.md has the edge cases and the measured errors.
 //
 // The code keeps to conversions that AVX2 has, and a function of a 32-bit type uses
 // only 32-bit lanes. Where a rare argument takes a branch, no lane's result depends

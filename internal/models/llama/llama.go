@@ -1,5 +1,6 @@
 // Package llama runs a language model of Llama's architecture from its safetensors
-// checkpoint, on any backend of GoMLX.
+// checkpoint, on any backend of GoMLX. It does not use go-huggingface's transformer,
+// which loads such a checkpoint as another architecture.
 package llama
 
 import (
