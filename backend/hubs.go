@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	segmented "github.com/kiln/kiln/internal/graphcompiler/segments"
 	"github.com/kiln/kiln/layouts"
 )
 
 // segments describes a step's offsets.
 type segments struct {
 	buffer  int // among the step's
-	wide    bool
+	dtype   layouts.DType
 	longest int // the most edges of a segment that is not long
 }
 
@@ -25,7 +26,11 @@ func segmentsOf(g *plan.Group, arguments []plan.Part) *segments {
 	}
 	buffer := slices.IndexFunc(arguments, func(p plan.Part) bool { return p.Value == l.Segments.From.Value })
 	const margin = 4 // as the cost model leaves out cache misses
-	return &segments{buffer, l.Segments.DType == layouts.Int64, l.Space[l.Kept] / (margin * cycles / longCycles)}
+	longest := l.Space[l.Kept] / (margin * cycles / longCycles)
+	if l.Longest > 0 && l.Longest <= longest {
+		return nil
+	}
+	return &segments{buffer, l.Segments.From.Value.DType, longest}
 }
 
 // hasHub reports whether a phase that is about to run has a long segment.
@@ -35,19 +40,9 @@ func (f *frame) hasHub(ph *phase) bool {
 		if s == nil {
 			continue
 		}
-		data := f.bytes(&f.buffers[ph.steps[i].first+s.buffer])
-		if s.wide && hasGap(layouts.Elements[int64](data), s.longest) || !s.wide && hasGap(layouts.Elements[int32](data), s.longest) {
+		if segmented.HasLong(f.bytes(&f.buffers[ph.steps[i].first+s.buffer]), s.dtype, s.longest) {
 			return true
 		}
 	}
 	return false
-}
-
-// hasGap reports whether two neighbours among rising offsets are more than so far apart. It bisects, so it reads few.
-func hasGap[I layouts.Index](offsets []I, distance int) bool {
-	last := len(offsets) - 1
-	if last < 1 || int64(offsets[last])-int64(offsets[0]) <= int64(distance) {
-		return false
-	}
-	return last == 1 || hasGap(offsets[:last/2+1], distance) || hasGap(offsets[last/2:], distance)
 }

@@ -34,6 +34,16 @@ func (s *suite) segments() {
 			})
 		}
 	}
+	for _, width := range []int{1, 3, 70} {
+		s.add(path("segments/epilogue", width), dotTypes, func(b *builder) {
+			sums := func() value {
+				return b.input(whole(3), 50, width).segments(graph.OpAdd, b.offsets(layouts.Int32, 24, 50))
+			}
+			kept, turned, summed := sums(), sums(), sums()
+			b.output(sums().add(b.input(whole(3), width)).mul(b.input(whole(3), 24, 1)).relu(), kept, kept.add(b.input(whole(3), 24, width)), kept.neg(),
+				turned.t().neg(), summed.sum(1), sums().reshape(2, 12, width).add(b.input(whole(3), 12, width)), concat(1, sums(), sums().neg()))
+		})
+	}
 	// The table is larger than a cache, and so is prefetched.
 	s.add("segments/large-table", f32, func(b *builder) {
 		b.output(b.iota(0, 1<<14, 40).neg().takeRows(b.rowsOf(1<<14, 300)).segments(graph.OpMin, b.offsets(layouts.Int32, 20, 300)))

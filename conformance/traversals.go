@@ -14,7 +14,7 @@ func (s *suite) traversals() {
 		vertices, edges, features int
 	}{
 		{"copies", 301, 9001, 1},
-		{"heavy-rows", 2, 13001, 3},
+		{"heavy-rows", 2, 70001, 3},
 		{"columns", 97, 4099, 37},
 		{"owners", 9001, 4201, 16},
 	} {

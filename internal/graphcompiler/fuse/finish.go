@@ -46,6 +46,9 @@ func (f *fuser) setLevels() {
 	}
 	for _, g := range f.groups {
 		for _, l := range g.Loops {
+			if l.Segments != nil { // the reduction stays, though only its epilogue may be stored
+				l.Stores[0].To.Value.Level = max(l.Stores[0].To.Value.Level, plan.Band)
+			}
 			l.Stores = slices.DeleteFunc(l.Stores, func(s plan.Store) bool { return s.To.Value.Level == 0 })
 		}
 	}

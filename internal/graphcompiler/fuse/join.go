@@ -117,7 +117,7 @@ func (f *fuser) accompany(g *group, m member, alone *plan.Loop) bool {
 	if alone.Dot != nil {
 		return last.Dot != nil && !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone) && f.because(asSibling, true)
 	}
-	return last.Dot == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1) && f.because(asSibling, true)
+	return last.Dot == nil && last.Segments == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1) && f.because(asSibling, true)
 }
 
 // merge adds a member to a group's last loop, if that then has at most so many reads.
@@ -125,14 +125,15 @@ func (f *fuser) merge(g *group, m member, reads int) bool {
 	last := len(g.Loops) - 1
 	members := append(slices.Clip(g.members[last]), m)
 	merged, _ := f.resolve(members)
-	if merged == nil || len(members) > maxTerms || len(merged.Terms()) > maxTerms || len(merged.Reads()) > reads {
+	if merged == nil || len(members) > maxTerms || len(merged.Terms()) > maxTerms || len(merged.Reads()) > reads ||
+		merged.Segments != nil && !suitsSegments(merged) {
 		return false
 	}
 	loops := append(slices.Clone(g.Loops[:last]), merged)
 	if last > 0 && f.sharedAxes(loops) == nil {
 		return false
 	}
-	if g.members[last], g.Loops = members, loops; merged.Dot != nil {
+	if g.members[last], g.Loops = members, loops; merged.Dot != nil || merged.Segments != nil {
 		return f.because(asEpilogue, true)
 	}
 	return f.because(inLoop, true)
@@ -141,6 +142,9 @@ func (f *fuser) merge(g *group, m member, reads int) bool {
 // addLoop gives a member a loop of its own. That goes before a last product which it does not
 // need, as the product may yet take an epilogue.
 func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
+	if g.Loops[0].Segments != nil {
+		return f.because(noEpilogue, false)
+	}
 	at := len(g.Loops)
 	if last := g.Loops[at-1]; at > 1 && last.Dot != nil && l.Dot == nil && !l.ReadsFrom(last) {
 		at--

@@ -34,7 +34,7 @@ func (r *resolver) mayCut(c layouts.Cut, n *graph.Node) bool {
 	switch {
 	case r.roles == nil || r.roles[c.Axis] == batchRole:
 		return true
-	case len(r.roles) >= maxProductAxes:
+	case len(r.roles) >= maxProductAxes || r.loop.Segments != nil:
 		return false
 	}
 	return r.operandGrows || r.roles[c.Axis] == rowRole && (c.Inner >= 2*tallBand || c.Inner >= 2*fewRows && (n.Shape.Dims[0] > 1 || r.current.sharesRows()))

@@ -11,7 +11,7 @@ import (
 type Listener func(n *graph.Node, g *plan.Group, reason string)
 
 const (
-	asEpilogue = "joins the dot's epilogue, and takes its results from the accumulators"
+	asEpilogue = "joins the epilogue of a dot or a segmented reduction, and takes its results from the accumulators"
 	inLoop     = "joins the loop before it, and takes its operands from registers"
 	inBand     = "follows in a loop of its own, and takes its operands from the task's band of rows"
 	asSibling  = "joins a group that reads the same operand, which is then read once"
@@ -21,7 +21,8 @@ const (
 	barred     = "starts a group, as nothing is fused across a barrier"
 	filling    = "starts a group, as this padding would spoil the bands of the rest"
 	noSource   = "starts a group, as no kernel writes its main operands, and none that reads them would gain by it"
-	closed     = "starts a group, as the one that it might join is a call, a scatter, a segmented reduction or a fill"
+	closed     = "starts a group, as the one that it might join is a call, a scatter or a fill"
+	noEpilogue = "starts a group, as a segmented reduction takes only an elementwise epilogue, and only a light one if its slices are narrow"
 	tooEarly   = "starts a group, as the one that it might join must run before another of its operands is ready"
 	otherLanes = "starts a group, as the one that it might join has elements of another width, and so another number of lanes"
 	ownBounds  = "starts a group, as the range that its mask leaves must be known before the kernel begins"
@@ -47,7 +48,7 @@ func (f *fuser) tell(m member, g *group, reason string) {
 // admits reports whether a group is open to a member at all.
 func (f *fuser) admits(g *group, m member, alone *plan.Loop, early bool) bool {
 	switch {
-	case g.beside != nil || len(g.Loops) == 0 || g.Loops[0].Scatters() || g.Loops[0].Segments != nil:
+	case g.beside != nil || len(g.Loops) == 0 || g.Loops[0].Scatters():
 		return f.because(closed, false)
 	case early && (g.pinned || m.copied):
 		return f.because(tooEarly, false)

@@ -22,7 +22,7 @@ func (m member) domain() *graph.Node {
 type resolver struct {
 	*fuser
 	loop    *plan.Loop
-	roles   []role // of the axes of a matrix product
+	roles   []role // of the axes of a matrix product or a segmented reduction
 	domain  layouts.Strided
 	current member
 	inLoop  map[*graph.Node]computed
@@ -114,7 +114,7 @@ func (r *resolver) member(m member) {
 		if !store.Running {
 			store.To.Strided = r.totals[len(r.totals)-1]
 		}
-		r.failed = r.failed || r.loop.Dot != nil || len(r.totals) > 1 && (store.Running || r.loop.Scans())
+		r.failed = r.failed || r.roles != nil || len(r.totals) > 1 && (store.Running || r.loop.Scans())
 		r.inLoop[n] = computed{}
 	case graph.KindSegments:
 		store = r.segments(n, m.into)

@@ -92,7 +92,7 @@ func readsFirst(g *plan.Group, input, v *plan.Value) bool {
 		if i := slices.IndexFunc(l.Stores, func(s plan.Store) bool { return s.To.Value == v }); i >= 0 {
 			store = &l.Stores[i]
 			space := l.Space
-			if l.Dot != nil {
+			if l.Dot != nil || l.Segments != nil {
 				space = space[:l.Kept]
 			}
 			if done || store.Combiner != 0 || layouts.Product(space) != v.Size || !store.To.InRows(l.Space, g.Outer) {

@@ -39,6 +39,8 @@ func (f *fuser) pickRoots(live []*graph.Node) {
 				if !slices.Contains(n.Args[:i], arg) {
 					reads[arg.ID()] += computed
 				}
+			case n.Kind == graph.KindSegments && n.Windows > 0: // one takes the short segments, and another the rest
+				reads[arg.ID()] += arg.Shape.Size() / 2
 			default:
 				reads[arg.ID()] += arg.Shape.Size()
 			}

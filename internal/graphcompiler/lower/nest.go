@@ -18,12 +18,15 @@ type nest struct {
 	strands    int
 	lead       int
 	reductions []plan.Store
+	epilogue   []plan.Store // of segments
 	ahead      []plan.Access
 	weaves     [][]plan.Store
 }
 
 func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
-	n := &nest{loop: l, tiles: t.Sizes, strands: t.Strands, lead: t.Lead, ahead: t.Ahead, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: countUses(l), lane: t.Lane, across: t.Across,
+	epilogue := l.Stores[len(l.Edges().Stores):]
+	uses, l := countUses(l), l.Edges()
+	n := &nest{loop: l, epilogue: epilogue, tiles: t.Sizes, strands: t.Strands, lead: t.Lead, ahead: t.Ahead, weaves: l.Weaves(t.Lane), step: step{kernel: k, uses: uses, lane: t.Lane, across: t.Across,
 		origin: make([]ir.Value, len(l.Space)), sizes: make([]int, len(l.Space))}}
 	for _, s := range l.Stores {
 		if s.Combiner != 0 && s.Number == nil {
@@ -57,6 +60,10 @@ func (n *nest) parallel(axis int) {
 	}
 	sums := n.sums()
 	if n.loop.Scans() {
+		return
+	}
+	if n.loop.Segments != nil {
+		n.finishSegment(sums)
 		return
 	}
 	for _, p := range n.results() {

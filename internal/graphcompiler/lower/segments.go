@@ -3,6 +3,7 @@ package lower
 import (
 	"math/bits"
 
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -43,10 +44,26 @@ func (n *nest) segmentAfter(work ir.Value) ir.Value {
 	})[0]
 }
 
+// finishSegment stores what is wanted of a tile's totals, and of their epilogue.
+func (n *nest) finishSegment(sums []ir.Value) {
+	for i, p := range n.results() {
+		if p.product = sums[i]; n.reductions[0].To.Value.Level != plan.Band {
+			n.finish(p, n.reductions[0], sums[i:])
+		}
+		for _, s := range n.epilogue {
+			p.store(s.To, p.stored(s.Term), p.count)
+		}
+	}
+}
+
 // segment adds the current segment's edges to sums.
 func (n *nest) segment(sums []ir.Value) []ir.Value {
 	axis := n.loop.Kept
-	return n.For(n.offset(n.origin[0]), n.offset(n.Plus(n.origin[0], 1)), 1, sums, func(edge ir.Value, sums []ir.Value) []ir.Value {
+	first, end := n.offset(n.origin[0]), n.offset(n.Plus(n.origin[0], 1))
+	if n.loop.Longest > 0 {
+		end = n.If(n.Plus(first, n.loop.Longest), end, func() []ir.Value { return []ir.Value{first} }, func() []ir.Value { return []ir.Value{end} })[0]
+	}
+	return n.For(first, end, 1, sums, func(edge ir.Value, sums []ir.Value) []ir.Value {
 		if n.sizes[axis] = 1; n.lead > 0 {
 			n.origin[axis] = n.PickLess(n.Plus(edge, n.lead), n.Int(n.loop.Space[axis]-1))
 			n.prefetchWindows()

@@ -90,8 +90,10 @@ type Loop struct {
 	Stores []Store
 	Dot    *Dot
 	// Segments, if it is set, reads offsets. Each point of the first axis reduces only
-	// the part of the last axis from its own offset up to the next.
+	// the part of the last axis from its own offset up to the next. The first store
+	// is that reduction, and any others are its epilogue.
 	Segments *Term
+	Longest  int // if set, a segment with more points than this counts as empty
 	Bounds   []Bound
 	Skip     Skip
 
@@ -109,6 +111,14 @@ type Store struct {
 
 // Scatters reports whether the loop writes to numbered windows. It then has no other store.
 func (l *Loop) Scatters() bool { return len(l.Stores) > 0 && l.Stores[0].Number != nil }
+
+// Edges returns a segmented reduction without its epilogue, and any other loop as it is.
+func (l *Loop) Edges() *Loop {
+	if l.Segments == nil {
+		return l
+	}
+	return &Loop{Space: l.Space, Kept: l.Kept, Stores: l.Stores[:1], Segments: l.Segments, Longest: l.Longest}
+}
 
 // Weaves returns each set of a few stores that take turns in memory along an
 // axis, as the parts of a concatenation of columns do, and are all of a value's.

@@ -113,7 +113,7 @@ func (l *Loop) print(text *strings.Builder) {
 		if s.Combiner != 0 {
 			combine = s.Combiner.String() + " of "
 		}
-		if l.Segments != nil {
+		if l.Segments != nil && s.Combiner != 0 {
 			combine += "the segments " + names[l.Segments] + " of "
 		}
 		if s.Running {

@@ -59,8 +59,8 @@ func (t traverser) frontierOperands(m *frontierMatch, args []*graph.Node) []*gra
 	sources, ends := graph.Reshape(outside[0], m.edges), graph.Reshape(outside[1], m.edges)
 	inside := clamped(ends, 0, m.vertices-1)
 	kept := graph.Apply(graph.OpEqual, ends, graph.Convert(inside, ends.Shape.DType))
-	index := t.indexEdges(graph.Select(kept, clamped(sources, 0, m.vertices-1), graph.ScalarLike(inside, -1)), m.vertices, false)
-	picker := edgesInOrder(index.sorted(), t.folder)
+	index := t.indexEdges(graph.Select(kept, clamped(sources, 0, m.vertices-1), graph.ScalarLike(inside, -1)), m.vertices)
+	picker := edgesInOrder(index.order, t.folder)
 	operands := []*graph.Node{t.once(index.offsets), picker.pick(inside)}
 	for i, n := range outside[2:] {
 		if slices.Contains(m.OnEdges, m.readOnly[2+i]) {

@@ -9,38 +9,25 @@ import (
 // operands say all that they do, as a derived value's recipe leaves routines out.
 const indexName = "index edges"
 
-// edgeIndex is edges sorted by a key, and otherwise in their own order. Each key has a segment, which is
-// empty if the key is heavy. The edges of heavy keys follow, cut into further segments, and
-// then in no segment those whose key is out of range.
+// edgeIndex is edges sorted by a key, and otherwise in their own order. Each key has a
+// segment, and the edges whose key is out of range follow the last.
 type edgeIndex struct {
-	order   *graph.Node // the edges' numbers, and a spare 0
+	order   *graph.Node // the edges' numbers
 	offsets *graph.Node // of the segments
-	heavy   *graph.Node // the key of each further segment, and -1 for those that are spare
 }
-
-// sorted returns the order without its spare.
-func (i edgeIndex) sorted() *graph.Node {
-	return graph.SliceAxis(i.order, 0, 0, i.order.Shape.Size()-1)
-}
-
-// longestSegment bounds the segments of an index that splits heavy keys.
-const longestSegment = 1 << 12
 
 // indexEdges sorts edges by a vector of keys that should lie below count. It is a
 // counting sort, whose threads each take a run of the edges.
-func (t traverser) indexEdges(keys *graph.Node, count int, split bool) edgeIndex {
+func (t traverser) indexEdges(keys *graph.Node, count int) edgeIndex {
 	const cyclesEach = 4
 	if bad := graph.Failed(keys); bad != nil {
-		return edgeIndex{bad, bad, bad}
+		return edgeIndex{bad, bad}
 	}
 	g, edges := keys.Graph(), keys.Shape.Size()
 	s := edgeSort{count: count, edges: edges, runs: max(min(edges/max(2*count, manyEdges), t.Threads), 1)}
-	if split && edges > longestSegment {
-		s.further = 2 * (edges / longestSegment)
-	}
 	vector := func(size int) layouts.Shape { return layouts.NewShape(layouts.Int32, size) }
 	step := func(run func(results, args [][]byte, task int) error, tasks int, results []layouts.Shape, args ...*graph.Node) []*graph.Node {
-		sizes := graph.Const(g, []int64{int64(count), int64(s.further), int64(s.runs)}, 3)
+		sizes := graph.Const(g, []int64{int64(count), int64(s.runs)}, 2)
 		return g.Invoke(graph.Routine{Name: indexName, Tasks: tasks, Cycles: cyclesEach * edges / tasks, Run: run, Results: results}, append(args, sizes)...)
 	}
 	tally, place, perKey := tallyKeys[int32], placeEdges[int32], vector(s.runs*(count+1))
@@ -51,8 +38,8 @@ func (t traverser) indexEdges(keys *graph.Node, count int, split bool) edgeIndex
 		return func(results, args [][]byte, task int) error { f(s, results, args, task); return nil }
 	}
 	tallies := step(bind(tally), s.runs, []layouts.Shape{perKey}, keys)[0]
-	layout := step(bind(edgeSort.layOut), 1, []layouts.Shape{perKey, vector(count + s.further + 1), vector(s.further)}, tallies)
-	return edgeIndex{step(bind(place), s.runs, []layouts.Shape{vector(edges + 1), perKey}, keys, layout[0])[0], layout[1], layout[2]}
+	layout := step(bind(edgeSort.layOut), 1, []layouts.Shape{perKey, vector(count + 1)}, tallies)
+	return edgeIndex{step(bind(place), s.runs, []layouts.Shape{vector(edges), perKey}, keys, layout[0])[0], layout[1]}
 }
 
 // clamped returns the nearest Int32 in a range to each index.
@@ -62,7 +49,7 @@ func clamped(indices *graph.Node, least, greatest int) *graph.Node {
 }
 
 // edgeSort has the sizes of a sort. Keys out of range count as one more key.
-type edgeSort struct{ count, edges, runs, further int }
+type edgeSort struct{ count, edges, runs int }
 
 // perKey returns a run's part of a table with a number for each key.
 func (s edgeSort) perKey(table []byte, run int) []int32 {
@@ -82,40 +69,19 @@ func tallyKeys[K layouts.Index](s edgeSort, results, args [][]byte, run int) {
 // layOut turns the tallies into where each run's edges of each key start, and into segments.
 func (s edgeSort) layOut(results, args [][]byte, _ int) {
 	ints := layouts.Elements[int32]
-	tallies, starts, offsets, heavy := ints(args[0]), ints(results[0]), ints(results[1]), ints(results[2])[:0]
-	lay := func(key int, at int32) int32 {
-		for i := key; i < len(tallies); i += s.count + 1 {
+	tallies, starts, offsets := ints(args[0]), ints(results[0]), ints(results[1])
+	var at int32
+	for key := range offsets {
+		offsets[key] = at
+		for i := key; i < len(tallies); i += len(offsets) {
 			starts[i], at = at, at+tallies[i]
 		}
-		return at
 	}
-	var at int32
-	var later []int
-	for key := range s.count {
-		offsets[key] = at
-		if end := lay(key, at); s.further == 0 || end-at <= longestSegment {
-			at = end
-		} else {
-			later = append(later, key)
-		}
-	}
-	for _, key := range later {
-		for end := lay(key, at); at < end; at = min(at+longestSegment, end) {
-			offsets[s.count+len(heavy)], heavy = at, append(heavy, int32(key))
-		}
-	}
-	for len(heavy) < s.further {
-		offsets[s.count+len(heavy)], heavy = at, append(heavy, -1)
-	}
-	offsets[s.count+s.further] = at
-	lay(s.count, at)
 }
 
 func placeEdges[K layouts.Index](s edgeSort, results, args [][]byte, run int) {
 	order, next, first := layouts.Elements[int32](results[0]), s.perKey(results[1], run), s.start(run)
-	if copy(next, s.perKey(args[1], run)); run == 0 {
-		order[s.edges] = 0
-	}
+	copy(next, s.perKey(args[1], run))
 	for i, key := range layouts.Elements[K](args[0])[first:s.start(run+1)] {
 		at := &next[min(uint64(key), uint64(len(next)-1))]
 		order[*at] = int32(first + i)

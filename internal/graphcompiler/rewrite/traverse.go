@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/segments"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
 )
@@ -97,16 +98,16 @@ func (t traverser) once(n *graph.Node) *graph.Node {
 	return t.folder.Derive(n.Graph(), n)[0]
 }
 
-// pull has each row fold its own edges. Those of a heavy row are folded in pieces.
+// pull has each row fold its own edges.
 func (t traverser) pull(s scatter) *graph.Node {
-	edges, vertices := s.ends.Shape.Size(), s.dims[0]
-	index := t.indexEdges(s.ends, vertices, true)
+	vertices := s.dims[0]
+	index := t.indexEdges(s.ends, vertices)
 	updates := edgesInOrder(index.order, t.folder).pick(s.updates)
 	if updates.Err() != nil {
 		return updates
 	}
-	offsets := t.once(graph.SliceAxis(index.offsets, 0, 0, vertices+1))
-	rows := graph.ReduceSegments(s.op, updates, offsets)
+	offsets := t.once(index.offsets)
+	rows := segments.Reduce(s.op, updates, offsets)
 	if !isNeutral(s.op, s.x) {
 		x := graph.Reshape(s.x, s.dims...)
 		rows = graph.Apply(s.op, x, rows)
@@ -114,11 +115,6 @@ func (t traverser) pull(s scatter) *graph.Node {
 			reached := graph.Apply(graph.OpLess, graph.SliceAxis(offsets, 0, 0, vertices), graph.SliceAxis(offsets, 0, 1, vertices+1))
 			rows = graph.Select(graph.BroadcastInDim(reached, s.dims, 0), rows, x)
 		}
-	}
-	if index.heavy.Shape.Size() > 0 {
-		// Without the spare edge these updates are not the ones above, which two readers would have stored.
-		pieces := graph.ReduceSegments(s.op, edgesBetween(0, edges).pick(updates), t.once(graph.SliceAxis(index.offsets, 0, vertices, index.offsets.Shape.Size())))
-		rows = graph.Scatter(s.op, rows, t.once(index.heavy), pieces, graph.Rows(s.dims...))
 	}
 	return graph.Reshape(rows, s.x.Shape.Dims...)
 }
@@ -179,11 +175,11 @@ func (t traverser) blocked(s scatter) scatter {
 	edges, block := s.ends.Shape.Size(), max(t.L1/s.rowBytes(), 1)
 	order := s.x.Graph().Iota(layouts.NewShape(layouts.Int32, edges), 0)
 	if gather := largestGather(s.updates); gather != nil && settled(gather.Args[1]) {
-		order = t.indexEdges(gather.Args[1], gather.Windows, false).sorted()
+		order = t.indexEdges(gather.Args[1], gather.Windows).order
 	}
 	blocks := graph.TakeRows(clamped(s.ends, 0, s.dims[0]-1), order)
 	blocks = graph.Div(blocks, graph.ScalarLike(blocks, float64(block)))
-	picker := edgesInOrder(graph.TakeRows(order, t.indexEdges(blocks, s.dims[0]/block+1, false).sorted()), t.folder)
+	picker := edgesInOrder(graph.TakeRows(order, t.indexEdges(blocks, s.dims[0]/block+1).order), t.folder)
 	s.ends, s.updates = picker.pick(s.ends), picker.pick(s.updates)
 	return s
 }

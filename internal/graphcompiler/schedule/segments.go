@@ -12,8 +12,9 @@ import (
 
 // segments schedules a segmented reduction. Vectors lie along a slice, and the
 // chunk of segments only sets the number of tasks, which then take equal work.
-func (s scheduler) segments(l *plan.Loop) plan.Schedule {
+func (s scheduler) segments(whole *plan.Loop) plan.Schedule {
 	const taskCycles, longestChunk = 1 << 15, 1 << 10
+	l := whole.Edges()
 	t, best := plan.Tiles{Sizes: slices.Repeat([]int{1}, len(l.Space)), Across: -1, Strands: s.strands(l)}, math.Inf(1)
 	for lane := 1; lane < l.Kept; lane++ {
 		if _, cost := s.laneCost(l, lane); cost <= best {
@@ -34,7 +35,7 @@ func (s scheduler) segments(l *plan.Loop) plan.Schedule {
 			t.Lead = max(linesInFlight/2/ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
 		}
 	}
-	cycles := (l.Space[l.Kept] + 2*l.Space[0]) * edgeCycles
+	cycles := (l.Space[l.Kept]+2*l.Space[0])*edgeCycles + l.Space[0]*ints.CeilDiv(chunks[t.Lane], s.lanes)*(whole.Cost()-l.Cost())/2
 	tasks := ints.CeilDiv(cycles, taskCycles)
 	if layouts.Product(l.Space[1:l.Kept]) == chunks[t.Lane] && cycles > taskCycles/2 {
 		tasks = roundUp(tasks, s.threads)
