@@ -1,6 +1,7 @@
 package backend_test
 
 import (
+	"bytes"
 	"math"
 	"testing"
 
@@ -68,4 +69,25 @@ func TestASumOfScattersSharesOneTensor(t *testing.T) {
 		t.Errorf("the arena takes %d bytes, for a result of %d", arena, whole)
 	}
 	wantAll(t, must(exe.Run(counter(0), filled(3, 2, width)))[0], 12)
+}
+
+func TestASmallScatterWidensOnlyWhatItReaches(t *testing.T) {
+	const rows, width, updates = 4000, 64, 300
+	for _, dtype := range []layouts.DType{layouts.Uint8, layouts.Int16, layouts.BFloat16} {
+		for _, w := range []graph.Windows{graph.Rows(rows, width), {Dims: []int{rows, 2}, Map: layouts.Strided{Strides: []int{1, 1}}}} {
+			g := graph.New()
+			x, ends := g.Parameter("x", layouts.NewShape(dtype, rows, width)), g.Parameter("ends", layouts.NewShape(layouts.Int32, updates))
+			exe := compile(graph.Scatter(graph.OpAdd, x, ends, graph.Broadcast(graph.ScalarLike(x, 1), updates, w.Dims[1]), w))
+			if arena := exe.Stats().ArenaBytes; arena > 8*updates*width {
+				t.Errorf("%v in windows of %v takes %d bytes", dtype, w.Dims, arena)
+			}
+			// All updates meet in one window. A sum in bf16 would stop at 256, and one in u8 wraps.
+			got := must(exe.Run(must(backend.NewBuffer(x.Shape)), must(backend.NewBuffer(ends.Shape))))[0].Bytes()
+			want := make([]byte, len(got))
+			copy(want, bytes.Repeat(layouts.Bytes([]uint64{map[layouts.DType]uint64{layouts.Uint8: 44, layouts.Int16: 300, layouts.BFloat16: 0x4396}[dtype]})[:dtype.Size()], w.Dims[1]))
+			if !bytes.Equal(got, want) {
+				t.Errorf("%v in windows of %v starts with % x", dtype, w.Dims, got[:8])
+			}
+		}
+	}
 }

@@ -27,6 +27,13 @@ func (s *suite) scatters() {
 			})
 		}
 	}
+	for _, op := range combiners {
+		s.add(path("scatter/sliver", op), filter([]layouts.DType{layouts.Bool, layouts.Uint8, layouts.Int16, layouts.BFloat16}, op.Accepts), func(b *builder) {
+			patches := graph.Windows{Dims: []int{7, 2, 3}, Map: layouts.Strided{Offset: 90, Strides: []int{-2, 40, 1}}}
+			b.output(b.scattered(op, layouts.Int32, []int{2500}, graph.Rows(5, 3), 40), b.scattered(op, layouts.Int64, []int{2500}, patches, 9),
+				b.scattered(op, layouts.Int64, []int{9, 20}, graph.Rows(9, 20), 1))
+		})
+	}
 	s.add("scatter/no-windows", f32, func(b *builder) { b.output(b.scattered(graph.OpAdd, layouts.Int32, []int{0, 3}, graph.Rows(0, 3), 5)) })
 	for _, op := range numericCombiners {
 		s.add(path("scatter/special", op), floats, func(b *builder) {

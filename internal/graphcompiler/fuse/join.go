@@ -133,8 +133,11 @@ func (f *fuser) merge(g *group, m member, reads int) bool {
 	if last > 0 && f.sharedAxes(loops) == nil {
 		return false
 	}
-	if g.members[last], g.Loops = members, loops; merged.Dot != nil || merged.Segments != nil {
+	if g.members[last], g.Loops = members, loops; merged.Dot != nil {
 		return f.because(asEpilogue, true)
+	}
+	if merged.Segments != nil {
+		return f.because(onTotals, true)
 	}
 	return f.because(inLoop, true)
 }

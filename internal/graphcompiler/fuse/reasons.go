@@ -11,7 +11,8 @@ import (
 type Listener func(n *graph.Node, g *plan.Group, reason string)
 
 const (
-	asEpilogue = "joins the epilogue of a dot or a segmented reduction, and takes its results from the accumulators"
+	asEpilogue = "joins the dot's epilogue, and takes its results from the accumulators"
+	onTotals   = "joins the segmented reduction's epilogue, and takes its totals from the accumulators"
 	inLoop     = "joins the loop before it, and takes its operands from registers"
 	inBand     = "follows in a loop of its own, and takes its operands from the task's band of rows"
 	asSibling  = "joins a group that reads the same operand, which is then read once"

@@ -48,6 +48,7 @@ func (u unrounded) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *grap
 	if wide == t {
 		return nil
 	}
+	operand := args[0]
 	for i, arg := range args {
 		switch {
 		case n.Words.Valid():
@@ -55,6 +56,11 @@ func (u unrounded) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *grap
 			args[i] = u[arg]
 		case arg.Shape.DType == t:
 			args[i] = graph.Convert(arg, wide)
+		}
+	}
+	if n.Kind == graph.KindScatter {
+		if updated := widenReached(n, operand, args[1], args[2]); updated != nil {
+			return updated
 		}
 	}
 	widened := *n
