@@ -27,6 +27,13 @@ var maskings = []struct {
 	{"padded-first", func(b *builder, s, q, k value) value { // the first queries see nothing
 		return q.less(k).pick(s.scalar(lowest), k.less(b.lengths(s)).pick(s.scalar(lowest), s)).softmax(3)
 	}},
+	{"switched-off", func(b *builder, s, q, k value) value { // by one bool, so that no query sees anything
+		off := b.input(oneOf(1), 1, 1, 1, 1).convert(layouts.Bool)
+		return q.less(k).pick(s.scalar(lowest), off.pick(s.scalar(lowest), s)).softmax(3)
+	}},
+	{"below-threshold", func(_ *builder, s, q, k value) value {
+		return s.less(s.scalar(1e6)).pick(s.scalar(lowest), q.less(k).pick(s.scalar(lowest), s)).softmax(3)
+	}},
 	{"zeroed", func(b *builder, s, _, k value) value {
 		visible, zero := k.less(b.lengths(s).plus(1)), s.scalar(0)
 		weights := visible.pick(visible.pick(s.sub(visible.pick(s, s.scalar(-inf)).reduceKeep(graph.OpMax, 3)), zero).exp(), zero)

@@ -38,7 +38,9 @@ func boundMasked(p graph.Function) (graph.Function, error) {
 	known, used := masking{}, map[mask]bool{}
 	var folded []*graph.Node
 	for _, n := range p.Live() {
-		known.learn(n)
+		if known.learn(n); len(n.Args) == 0 || !known.bounds(known[n.Args[0]].masks) {
+			continue
+		}
 		if n.Kind == graph.KindDot && lastDim(n.Args[0]) >= minMasked && lastDim(n.Args[0]) < math.MaxInt32 && known[n.Args[0]].op == graph.OpAdd {
 			folded = append(folded, sameRows(n.Args[0]))
 			for _, m := range known[n.Args[0]].masks {
@@ -136,7 +138,9 @@ func (known masking) and(x *graph.Node, op graph.Op, m mask) masked {
 	if known[x].op == op {
 		masks = known[x].masks
 	}
-	if !known.has(m.node) && Source(m.node).Shape.Size() > 1 && !speckled(m.node) && !slices.Contains(masks, m) {
+	// Any mask on scores may be the one that leaves a row nothing to see.
+	hides := op == graph.OpMax && (m.node.Shape.DType == layouts.Bool || !known.has(m.node))
+	if (hides || !known.has(m.node) && m.hasRuns()) && !slices.Contains(masks, m) {
 		masks = append(slices.Clip(masks), m)
 	}
 	if len(masks) == 0 || len(masks) > maxMasks {
@@ -144,6 +148,13 @@ func (known masking) and(x *graph.Node, op graph.Op, m mask) masked {
 	}
 	return masked{op, masks}
 }
+
+// bounds reports whether masks are worth a range, which has to be known before the dot.
+func (known masking) bounds(masks []mask) bool {
+	return slices.ContainsFunc(masks, mask.hasRuns) && !slices.ContainsFunc(masks, func(m mask) bool { return known.has(m.node) })
+}
+
+func (m mask) hasRuns() bool { return Source(m.node).Shape.Size() > 1 && !speckled(m.node) }
 
 // speckled reports whether a mask compares a float of its own at each element, as dropout's does. It hides no long runs.
 func speckled(mask *graph.Node) bool {
