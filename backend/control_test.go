@@ -93,6 +93,24 @@ func TestDonatedInputsAreUpdatedInPlace(t *testing.T) {
 	}
 }
 
+// The weights are large enough for the update to be prefetched.
+func TestAnOptimiserKeepsEachOfItsArraysInPlace(t *testing.T) {
+	const batch, rows, columns = 37, 301, 517
+	g := graph.New()
+	w, m := g.Parameter("w", f32(rows, columns)), g.Parameter("m", f32(rows, columns))
+	gradient := graph.Dot(g.Parameter("x", f32(batch, rows)), []int{0}, nil, g.Parameter("dy", f32(batch, columns)), []int{0}, nil)
+	momentum := graph.Add(m, gradient)
+	exe := compile(graph.Add(graph.Apply(graph.OpSqrt, momentum), w), momentum)
+	inputs := []*backend.Buffer{filled(1, rows, columns), filled(7, rows, columns), filled(2, batch, rows), filled(1, batch, columns)}
+	memory := []*byte{&inputs[0].Bytes()[0], &inputs[1].Bytes()[0]}
+	outputs := must(exe.RunDonating(inputs, []bool{true, true, false, false}))
+	for i, want := range []float32{10, 81} {
+		if wantAll(t, outputs[i], want); &outputs[i].Bytes()[0] != memory[i] {
+			t.Errorf("output %d is not in its input's place", i)
+		}
+	}
+}
+
 func TestADonatedInputThatSharesMemoryIsLeftAlone(t *testing.T) {
 	g := graph.New()
 	x, y := g.Parameter("x", f32(1000)), g.Parameter("y", f32(1000))

@@ -53,7 +53,7 @@ func decodeScalar(in asm.Inst, labels map[int64]int) step {
 	name, to, x, y := in.Op.Name, in.Args[0], in.Args[1], in.Args[2]
 	destination := labels[to.Value]
 	switch name {
-	case "label", "prefetcht0", "prefetcht1", "prefetcht2", "prefetchnta":
+	case "label", "prefetcht0", "prefetcht1", "prefetcht2", "prefetchnta", "prefetchw":
 		return func(*machine) {}
 	case "ret":
 		return func(m *machine) { m.next = returned }

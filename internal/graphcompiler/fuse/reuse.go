@@ -30,6 +30,7 @@ func (f *fuser) reuse(outputs []*plan.Value) [][]int {
 		}
 		donors[i] = f.donors(v, changed)
 	}
+	leastWantedFirst(donors)
 	for _, v := range slices.Backward(inherited) {
 		if last := heir[heir[v]]; last != nil {
 			heir[v] = last
@@ -39,6 +40,18 @@ func (f *fuser) reuse(outputs []*plan.Value) [][]int {
 		g.Replace(heir)
 	}
 	return donors
+}
+
+// leastWantedFirst orders each output's donors so that it leaves to the others what they need:
+// new weights could go over their moments, but the new moments could go nowhere else.
+func leastWantedFirst(donors [][]int) {
+	wanted := map[int]int{}
+	for _, input := range slices.Concat(donors...) {
+		wanted[input]++
+	}
+	for _, inputs := range donors {
+		slices.SortStableFunc(inputs, func(a, b int) int { return wanted[a] - wanted[b] })
+	}
 }
 
 // overwrite makes a writer wait for all who read v, apart from one group, if

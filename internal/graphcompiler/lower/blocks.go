@@ -1,6 +1,10 @@
 package lower
 
 import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -75,6 +79,48 @@ func (mm *matmul) prefetchRows(first ir.Value, rows int) {
 	for row := range rows {
 		for k := 0; k < mm.loop.Space[mm.k]; k += memory.Alignment / left.Value.DType.Size() {
 			mm.Prefetch(from.buffer, mm.Plus(index, row*left.Strides[mm.m]+k))
+		}
+	}
+}
+
+// period returns the depths from one round of prefetches to the next, or 0 if there are none.
+func (mm *matmul) period() int {
+	if mm.Period > 0 || len(mm.streams) == 0 {
+		return mm.Period
+	}
+	period := mm.loop.DepthUnit()
+	for period > mm.tiles[mm.k] && period*mm.tiles[mm.m] > mm.Depth || mm.Depth < mm.loop.Space[mm.k] && mm.Depth%period != 0 {
+		period /= 2
+	}
+	return period
+}
+
+// prefetchStreams asks for a few rows of what a tile's epilogue reaches, at each of the last block's first periods.
+func (mm *matmul) prefetchStreams(row, column ir.Value, rows, columns int, k ir.Value) {
+	if len(mm.streams) == 0 {
+		return
+	}
+	each := ints.CeilDiv(rows, ints.CeilDiv(mm.Depth, mm.period()))
+	period, _ := mm.DivMod(mm.Sub(k, mm.depths.First), mm.period())
+	mm.Branch(mm.depths.End, mm.deep.End, func() {}, func() {
+		mm.Branch(period, mm.Int(ints.CeilDiv(rows, each)), func() {
+			for _, p := range mm.stepAt(mm.Add(row, mm.Times(period, each)), column, nil, each, columns).points() {
+				p.prefetch(mm.streams)
+			}
+		}, func() {})
+	})
+}
+
+// prefetch asks for the point's elements of some accesses, once for each cache line.
+func (p *point) prefetch(accesses []plan.Access) {
+	for _, a := range accesses {
+		if p.offsets[p.lane]*a.Value.DType.Size()%memory.Alignment != 0 {
+			continue
+		}
+		if from, index := p.element(a); slices.Contains(p.group.Writes(), a.Value) {
+			p.PrefetchToWrite(from.buffer, index)
+		} else {
+			p.Prefetch(from.buffer, index)
 		}
 	}
 }

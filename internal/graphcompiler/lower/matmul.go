@@ -15,7 +15,7 @@ import (
 //		copy the right operand's block into panels, if the schedule says so
 //		for each tile of rows and columns
 //			start from zero, or from the sums so far
-//			accumulate, and meanwhile prefetch the next block
+//			accumulate, and meanwhile prefetch the next block and what the epilogue reaches
 //			keep the sums, or after the last block run the epilogue
 type matmul struct {
 	*kernel
@@ -27,6 +27,7 @@ type matmul struct {
 	m, n, k int // axes
 	tiles   []int
 	strands int
+	streams []plan.Access // of the epilogue, which each tile prefetches
 
 	chunk   []tile.Range // the current block of results, which may be a part of the kernel's chunk
 	deep    tile.Range   // all the depths that count
@@ -39,7 +40,7 @@ type matmul struct {
 
 func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
 	mm := &matmul{kernel: k, Matmul: t.Matmul, loop: l, uses: countUses(l), task: task,
-		dtype: l.Dot.Sum(), tiles: t.Sizes, strands: t.Strands, chunk: make([]tile.Range, l.Kept)}
+		dtype: l.Dot.Sum(), tiles: t.Sizes, strands: t.Strands, streams: t.Ahead, chunk: make([]tile.Range, l.Kept)}
 	mm.m, mm.n, mm.k = l.Axes()
 	if l.Dot.Groups != nil {
 		mm.dtype = layouts.Float32
@@ -146,11 +147,14 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		},
 		func() []ir.Value { return slices.Repeat([]ir.Value{mm.Number(ir.Type(mm.dtype), 0)}, rows*vectors) })
 
-	if mm.Period == 0 {
+	if period := mm.period(); period == 0 {
 		sums = mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
 	} else {
-		sums = mm.depths.Carry(mm.Builder, mm.Period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
-			ahead(number, k)
+		sums = mm.depths.Carry(mm.Builder, period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
+			if ahead != nil {
+				ahead(number, k)
+			}
+			mm.prefetchStreams(row, column, rows, columns, k)
 			return mm.accumulate(row, column, rows, columns, nil, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
 		})
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -122,12 +121,7 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 				p.store(s.To, p.stored(s.Term), p.count)
 			}
 		}
-		for _, a := range n.ahead {
-			if p.offsets[n.lane]*a.Value.DType.Size()%memory.Alignment == 0 {
-				from, index := p.element(a)
-				n.Prefetch(from.buffer, index)
-			}
-		}
+		p.prefetch(n.ahead)
 		for _, stores := range n.weaves {
 			p.weave(stores)
 		}

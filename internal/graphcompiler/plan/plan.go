@@ -158,7 +158,7 @@ type Tiles struct {
 	Sizes   []int    // along each axis; each divides its axis's chunk, unless that divides the axis
 	Lane    int      // the axis that vectors lie along
 	Strands int      // how many vectors' instructions are interleaved
-	Ahead   []Access // over the loop's space: what it prefetches, for later loops or tasks
+	Ahead   []Access // over the loop's space: what it prefetches, for later loops or tasks, or for its epilogue
 	Lead    int      // how many edges ahead its gathers and its scatter are prefetched
 	Across  int      // an axis along which operands are loaded and then transposed, or -1
 	Matmul  Matmul

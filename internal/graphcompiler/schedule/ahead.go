@@ -40,3 +40,21 @@ func heavyBefore(g *plan.Group, tiles []plan.Tiles, i int) int {
 	}
 	return -1
 }
+
+// streams returns what a product's epilogue reads and writes beyond the cache. A tile asks for its
+// part while it makes its sums, as the hardware does not see such short runs coming.
+func (p *product) streams() (streams []plan.Access) {
+	l := p.loop
+	m, n, k := l.Axes()
+	bytes := 0
+	for _, a := range l.Accesses() {
+		if a.Value.Level != plan.Band && a.Windows == 0 && a.Strides[n] == 1 && a.Strides[m] != 0 && a.Varying(l.Space, k, len(l.Space)) == nil {
+			streams, bytes = append(streams, a), bytes+layouts.Product(l.Space[:k])*a.Value.DType.Size()
+		}
+	}
+	if p.Scalar || l.Dot.Groups != nil || p.TileStep > 0 || bytes+p.weights <= p.L2*p.threads {
+		return nil
+	}
+	slices.Reverse(streams) // stores first: an update in place then fetches each line once, ready to be written
+	return streams
+}

@@ -75,7 +75,7 @@ func (p *product) finish() plan.Tiles {
 	p.Block = slices.Concat(ones, []int{p.chunkM, p.chunkN})
 	tile := slices.Concat(ones, []int{p.rows, p.columns}, slices.Repeat([]int{1}, len(l.Space)-kAxis-1), []int{p.unroll})
 	copy(tile[kAxis:], p.depthTiles)
-	return plan.Tiles{Sizes: tile, Lane: nAxis, Across: -1, Strands: p.strands(l), Matmul: p.Matmul}
+	return plan.Tiles{Sizes: tile, Lane: nAxis, Across: -1, Strands: p.strands(l), Ahead: p.streams(), Matmul: p.Matmul}
 }
 
 // shortRows reports whether the left operand comes from beyond the cache, in rows too short for the CPU to see them coming.
@@ -204,6 +204,10 @@ func (p *product) chooseBlock() {
 	inner := p.loop.InnerDepth()
 	p.Depth = evenly(p.k/inner, (depth+inner-1)/inner, unit)
 	p.chunkM, p.chunkN = p.m, evenly(p.n, block/p.size/(p.Depth*inner), p.columns)
+	if passes > 8 && p.k*p.columns*p.size <= p.L1*2/3 && p.m*p.k*p.size <= 2*p.L2 && p.streams() != nil {
+		// The block stays in L1, which leaves L2 to the epilogue's streams.
+		p.chunkN, p.prefetches = min(roundUp(4*memory.Alignment/p.size, p.columns), p.n), false
+	}
 	if p.inBlocks() { // the sums so far share L2 with the block
 		p.chunkM = evenly(p.m, p.L2/4/p.size/p.chunkN, p.rows)
 	}

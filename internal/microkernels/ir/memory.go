@@ -42,6 +42,11 @@ func (b *Builder) Store(buffer Buffer, index, x Value, count int) {
 // Prefetch asks for the cache line that holds an element.
 func (b *Builder) Prefetch(buffer Buffer, index Value) { b.access(Instr{Op: Prefetch}, buffer, index) }
 
+// PrefetchToWrite is Prefetch that also takes the line from other cores, where the target can.
+func (b *Builder) PrefetchToWrite(buffer Buffer, index Value) {
+	b.access(Instr{Op: Prefetch, Count: 1}, buffer, index)
+}
+
 func (b *Builder) access(in Instr, buffer Buffer, index Value) Value {
 	variable, constant := b.terms(index)
 	if constant > MaxDisplacement || constant < -MaxDisplacement {

@@ -74,6 +74,9 @@ func Assemble(code []Inst, avx512 bool) ([]byte, error) {
 			symbol.P[int(progs[i].Pc)+patch.at] ^= patch.flip
 		} else if tile := code[i].Op.tile; tile != nil {
 			tile.patch(symbol.P[progs[i].Pc:])
+		} else if code[i].Op.Name == "prefetchw" { // 0F 0D /1, where its stand-in is 0F 18 /1
+			bytes := symbol.P[progs[i].Pc:]
+			bytes[slices.Index(bytes, 0x0f)+1] = 0x0d
 		}
 	}
 	return symbol.P, nil

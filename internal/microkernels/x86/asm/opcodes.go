@@ -49,7 +49,7 @@ var table = []struct {
 	{"popcnt=POPCNTQ", "rr-", Writes},
 	{"sar=SARQ", "rb-", Updates},
 	{"cmp=CMPQ", "rr- ri-", Reads},
-	{"prefetcht1", "m-", Reads},
+	{"prefetcht1 prefetchw=PREFETCHT0", "m-", Reads},
 
 	{"vmovaps", "vv", Writes},
 	{"vmovups", "vm mv", Writes},
