@@ -82,6 +82,7 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	if c.mayBeSparse {
 		e.pruning = newPruning(f, e.derivers, opts, schedules)
 	}
+	e.survey = c.newSurvey(f, schedules)
 	c.stats.ArenaBytes = e.program.arena
 	c.stats.CompileTime = time.Since(start) - c.stats.ConstantTime - c.stats.TuneTime
 	e.stats, e.schedules = c.stats, c.scheduling.used

@@ -22,6 +22,7 @@ type Executable struct {
 	derived         []*graph.Literal // those of the derived values that come from constants
 	derivers        []*deriver
 	pruning         *pruning // set if frozen weights with many zeros would run faster
+	survey          *survey  // set if the first run is to tune traversals
 	runs            sync.Pool
 }
 
@@ -67,7 +68,10 @@ func (e *Executable) RunDonatingContext(ctx context.Context, inputs []*Buffer, d
 		return nil, err
 	}
 	defer unpin(inputs)
-	e = e.suited(inputs)
+	e, err := e.suited(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
 	r, err := e.start(inputs)
 	if err != nil {
 		return nil, err
@@ -121,7 +125,10 @@ func (e *Executable) RunIntoContext(ctx context.Context, outputs, inputs []*Buff
 		return err
 	}
 	defer unpin(inputs)
-	e = e.suited(inputs)
+	e, err := e.suited(ctx, inputs)
+	if err != nil {
+		return err
+	}
 	r, err := e.start(inputs)
 	if err != nil {
 		return err
@@ -156,6 +163,16 @@ func (e *Executable) pin(ctx context.Context, inputs []*Buffer) error {
 		return fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
 	}
 	return nil
+}
+
+// suited returns the executable that is to run with some pinned inputs.
+func (e *Executable) suited(ctx context.Context, inputs []*Buffer) (_ *Executable, err error) {
+	if e.survey != nil {
+		if e, err = e.survey.settle(ctx, inputs); err != nil {
+			return nil, err
+		}
+	}
+	return e.pruned(inputs), nil
 }
 
 // start returns a run that has some pinned inputs.

@@ -72,6 +72,9 @@ func (c *compiler) log() {
 		passed = append(passed, v.Name+": "+v.Why)
 	}
 	slog.Info("kiln: target", "isa", c.options.ISA, "cpu", targets.CPU(), "passed_over", strings.Join(passed, "; "), "options", c.options.String())
+	for _, s := range c.scheduling.ofTraversals() {
+		slog.Info("kiln: traversal", "schedule", s.String())
+	}
 	for i, a := range c.accounts {
 		for _, g := range a.Plan.Groups() {
 			k, fusion := a.Kernels[g], ""
@@ -98,6 +101,9 @@ func (c *compiler) explain() error {
 		return err
 	}
 	page.Operations, page.Bytes = roof.Operations, roof.Bytes
+	for _, s := range c.scheduling.ofTraversals() {
+		page.Traversals = append(page.Traversals, s.String())
+	}
 	for _, a := range c.accounts {
 		if err := c.inspect(a); err != nil {
 			return err

@@ -44,7 +44,7 @@ func TestCallersFindPrunedWeightsTogether(t *testing.T) {
 		twins[i], _ = prunedProduct(t, x, w, layouts.Float32, "frozen", Options{ISA: on.Description().Name})
 	}
 	together(t, func(caller int) *Executable { return twins[caller%2] }, x, w)
-	if twins[0].suited([]*Buffer{x, w}).stats.Sparse == 0 {
+	if twins[0].pruned([]*Buffer{x, w}).stats.Sparse == 0 {
 		t.Error("the weights have stayed dense")
 	}
 }

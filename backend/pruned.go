@@ -69,8 +69,8 @@ func withConstants(f graph.Function, literals map[int]*graph.Literal) graph.Func
 	return graph.Function{Graph: g, Outputs: g.Call(f, args...)}
 }
 
-// suited returns the executable that is to run with some pinned inputs.
-func (e *Executable) suited(inputs []*Buffer) *Executable {
+// pruned returns the executable that suits the weights among some pinned inputs.
+func (e *Executable) pruned(inputs []*Buffer) *Executable {
 	p := e.pruning
 	if p == nil {
 		return e
@@ -116,7 +116,7 @@ func (p *pruning) add(owner *variants, inputs []*Buffer) *variant {
 	if len(literals) > 0 { // on an error, the dense form runs, and reports it if it shares the cause
 		f := withConstants(p.function, literals)
 		if e, err := CompileWith(f.Graph, f.Outputs, p.options, p.schedules); err == nil && e.stats.Sparse > 0 {
-			v.executable, e.pruning = e, nil
+			v.executable, e.pruning, e.survey = e, nil, nil
 		}
 	}
 	var all []variant

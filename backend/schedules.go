@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +17,8 @@ import (
 	"github.com/kiln/kiln/internal/microkernels/targets"
 )
 
-// Schedule says how the work of a fusion group is cut up. It changes results only by the order of sums.
+// Schedule says how the work of a fusion group is cut up, or how a traversal walks its edges.
+// It changes results only by the order of sums.
 type Schedule struct {
 	// Group names the work. All groups that do the same share the name, in any graph.
 	Group string
@@ -54,8 +56,14 @@ func (all Schedules) clone() Schedules {
 	return all
 }
 
-// Schedules returns the schedule of each kind of group, with every choice. They may be changed, and given to CompileWith.
-func (e *Executable) Schedules() Schedules { return e.schedules.clone() }
+// Schedules returns the schedule of each kind of traversal and group, with every choice. They may be changed,
+// and given to CompileWith. Under the option "tune", the first run may change them.
+func (e *Executable) Schedules() Schedules {
+	if e.survey != nil {
+		e = cmp.Or(e.survey.result.Load(), e)
+	}
+	return e.schedules.clone()
+}
 
 // Machine names the section of a file of schedules that applies here. The options must be resolved.
 func (o Options) Machine() string {
@@ -69,6 +77,8 @@ type scheduling struct {
 	seed   uint64
 	used   Schedules
 	places map[string]int // in used
+
+	traversals []plan.Traversal // each kind once
 }
 
 // randomSeed reads "random" or "random:7".
@@ -107,12 +117,10 @@ func (c *compiler) adjust(p *plan.Plan) error {
 	keys := make([]string, len(groups))
 	for i, g := range groups {
 		keys[i] = g.Key()
-		if _, given := s.given[keys[i]]; s.random && !given {
-			seed, _ := strconv.ParseUint(keys[i], 16, 64)
-			if _, choices, err := schedule.Adjust(g, c.target.Description(), schedule.Random(rand.New(rand.NewPCG(s.seed, seed)))); err == nil {
-				s.given[keys[i]] = schedfile.Entry{Choices: schedule.Values(choices), Origin: "schedules=random"}
-			}
-		}
+		s.draw(keys[i], func(choose schedule.Chooser) ([]schedule.Choice, error) {
+			_, choices, err := schedule.Adjust(g, c.target.Description(), choose)
+			return choices, err
+		})
 	}
 	if isOn(c.options.Tune) {
 		if err := c.tune(p, keys); err != nil {
@@ -130,10 +138,46 @@ func (c *compiler) adjust(p *plan.Plan) error {
 			return err
 		}
 		if !noted {
-			s.places[keys[i]], s.used = len(s.used), append(s.used, Schedule{keys[i], g.Work(), schedule.Values(choices)})
+			s.note(keys[i], g.Work(), choices)
 		}
 	}
 	return nil
+}
+
+// draw gives random choices to work that has none, if the options ask for that.
+func (s *scheduling) draw(key string, offer schedule.Offer) {
+	if _, given := s.given[key]; s.random && !given {
+		seed, _ := strconv.ParseUint(key, 16, 64)
+		if choices, err := offer(schedule.Random(rand.New(rand.NewPCG(s.seed, seed)))); err == nil {
+			s.given[key] = schedfile.Entry{Choices: schedule.Values(choices), Origin: "schedules=random"}
+		}
+	}
+}
+
+func (s *scheduling) note(key, work string, choices []schedule.Choice) {
+	s.places[key], s.used = len(s.used), append(s.used, Schedule{key, work, schedule.Values(choices)})
+}
+
+func (s *scheduling) ofTraversals() (all Schedules) {
+	for _, t := range s.traversals {
+		all = append(all, s.used[s.places[t.Key()]])
+	}
+	return all
+}
+
+// Choose is adjust for a traversal.
+func (s *scope) Choose(t plan.Traversal) (plan.Traversal, error) {
+	all, key, offer := s.scheduling, t.Key(), schedule.OfTraversal(&t)
+	all.draw(key, offer)
+	choices, err := offer.Set(all.given[key].Choices)
+	if err != nil {
+		return t, fmt.Errorf("%s: the schedule of traversal %s (%s): %w", all.given[key].Origin, key, t.Work, err)
+	}
+	if _, noted := all.places[key]; !noted {
+		all.note(key, t.Work, choices)
+		all.traversals = append(all.traversals, t)
+	}
+	return t, nil
 }
 
 // apply gives a group the schedule that is given for it, if any, and returns its choices.

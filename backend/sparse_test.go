@@ -97,7 +97,7 @@ func TestSparseWeightsGiveTheDenseResults(t *testing.T) {
 					if err != nil {
 						t.Fatal(err)
 					}
-					if results[j] = outputs[0]; e.suited(inputs).stats.Sparse > 0 {
+					if results[j] = outputs[0]; e.pruned(inputs).stats.Sparse > 0 {
 						used[fmt.Sprint(on.Description().Name, types.w, form)] = true
 					}
 				}
@@ -177,8 +177,8 @@ func TestOnlyPrunedWeightsAreSparse(t *testing.T) {
 		t.Error("weights are sparse for too few zeros, or for many rows")
 	}
 	e, _ := prunedProduct(t, x, pruned, layouts.Float32, "frozen", opts)
-	first := e.suited([]*Buffer{x, pruned})
-	if first == e || e.suited([]*Buffer{x, dense}) != e || e.suited([]*Buffer{x, pruned}) != first {
+	first := e.pruned([]*Buffer{x, pruned})
+	if first == e || e.pruned([]*Buffer{x, dense}) != e || e.pruned([]*Buffer{x, pruned}) != first {
 		t.Error("each frozen buffer should keep the executable that suits it")
 	}
 }

@@ -166,3 +166,27 @@ func TestTheCopiesOfAScatterRunSideBySide(t *testing.T) {
 		t.Errorf("the kernels are\n%s", &log)
 	}
 }
+
+func TestAPullTakesItsEpilogue(t *testing.T) {
+	const vertices, edges = 1000, 30000
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, width := range []int{1, 64} {
+		inputs := []*backend.Buffer{filled(1, vertices, width), filled(-20, width), randomBuffer(func() int32 { return r.Int32N(vertices) * r.Int32N(2) * r.Int32N(2) }, edges)}
+		exe := compileOver("frozen,edges=pull", inputs, func(p []*graph.Node) []*graph.Node {
+			sums := graph.Scatter(graph.OpAdd, graph.Broadcast(graph.ScalarLike(p[0], 0), vertices, width), p[2], graph.TakeRows(p[0], p[2]), graph.Rows(vertices, width))
+			return []*graph.Node{graph.Apply(graph.OpMax, graph.Add(sums, p[1]), graph.ScalarLike(sums, -15))}
+		})
+		if arena := exe.Stats().ArenaBytes; arena >= 4*vertices*(1+width) { // a vertex has one number, for the slot of its pieces
+			t.Errorf("width %d takes %d bytes", width, arena)
+		}
+		degrees := make([]float32, vertices)
+		for _, end := range must(backend.Data[int32](inputs[2])) {
+			degrees[end]++
+		}
+		for i, got := range must(backend.Data[float32](must(exe.Run(inputs...))[0])) {
+			if want := max(degrees[i/width]-20, -15); got != want {
+				t.Fatalf("at width %d element %d is %v, and should be %v", width, i, got, want)
+			}
+		}
+	}
+}

@@ -54,7 +54,7 @@ type Node struct {
 	Op      Op
 	Axes    []int
 	View    layouts.Strided
-	Windows int           // how many View leads to, along its first axis
+	Windows int           // how many View leads to, along its first axis; or if set, the most slices of a segment that is not taken as empty
 	Words   layouts.Words // the operands' types, if a dot is a DotWords
 	Callee  *Callee
 	Literal *Literal

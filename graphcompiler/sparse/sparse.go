@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/segments"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -35,11 +36,11 @@ func (m CSR) MatMul(x *graph.Node) *graph.Node {
 }
 
 func (m CSR) product(x *graph.Node) *graph.Node {
-	return graph.ReduceSegments(graph.OpAdd, terms(m.ColumnIndices, m.Values, x), m.Offsets)
+	return segments.Reduce(graph.OpAdd, terms(m.ColumnIndices, m.Values, x), m.Offsets)
 }
 
 // MatMul returns m × x, where x's first axis has m's columns. Each row is summed
-// in the order of its entries, unless the indices may change and x's rows have under 16 bytes.
+// in an order that does not depend on the threads, unless the indices may change and x's rows have under 16 bytes.
 func (m COO) MatMul(x *graph.Node) *graph.Node {
 	const worthSorting = 16 // bytes for each entry to move
 	if bad := checkShapes("coo matmul", m.Rows, m.Columns, m.RowIndices, m.ColumnIndices, m.Values, x); bad != nil {

@@ -113,13 +113,24 @@ func TestProducts(t *testing.T) {
 
 func TestSumsDoNotDependOnThreads(t *testing.T) {
 	forms(func(csr, constant bool) {
-		p, _ := random[int32](csr, 700, 300, 50_000, 19)
+		p, _ := random[int32](csr, 12, 300, 90_000, 19)
 		for i := range p.values {
 			p.values[i] /= float32(i%97 + 1)
 		}
 		one, _, err := p.run(constant, backend.Options{Threads: 1})
 		if many, _, _ := p.run(constant, backend.Options{Threads: 5}); err != nil || !slices.Equal(one, many) {
 			t.Errorf("csr %v, constant %v: the results differ, or %v", csr, constant, err)
+		}
+	})
+}
+
+func TestHeavyRowsAreSummedInPieces(t *testing.T) {
+	forms(func(csr, constant bool) {
+		for _, width := range []int{1, 19} {
+			p, want := random[int64](csr, 9, 300, 150_000, width) // some rows are heavy, and some not
+			if got, arena, err := p.run(constant, backend.Options{}); err != nil || !slices.Equal(got, want) || csr && arena > 10_000 {
+				t.Errorf("csr %v, constant %v, width %d: wrong result, %d bytes of working memory, or %v", csr, constant, width, arena, err)
+			}
 		}
 	})
 }

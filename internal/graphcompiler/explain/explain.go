@@ -24,6 +24,7 @@ import (
 // Page is all that is known of an executable.
 type Page struct {
 	Machine, Options  string
+	Traversals        []string // their schedules
 	CompileTime       time.Duration
 	Arena             int
 	Operations, Bytes float64    // the most that the machine does in a second

@@ -58,6 +58,10 @@ func (g *Group) Key() string {
 			access(s.To)
 		}
 	}
+	return keyOf(text)
+}
+
+func keyOf(text []byte) string {
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:6])
 }
@@ -105,8 +109,12 @@ func (l *Loop) work() string {
 	if len(ops) > mostOps {
 		ops = append(ops[:mostOps], "…")
 	}
-	space := strings.ReplaceAll(strings.Trim(fmt.Sprint(l.Space), "[]"), " ", "×")
-	return strings.Join(append([]string{kind, space, dtype.String()}, ops...), " ")
+	return strings.Join(append([]string{kind, Extents(l.Space), dtype.String()}, ops...), " ")
+}
+
+// Extents writes dimensions as in "64×256".
+func Extents(dims []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(dims), "[]"), " ", "×")
 }
 
 // Operations counts a group's arithmetic. A multiply-add is two, and a function such as exp is the instructions that it takes.

@@ -12,7 +12,7 @@ import (
 
 // edgePicker picks the same edges of any number of values.
 type edgePicker struct {
-	folder     Folder
+	folder     Folder      // nil if the picker only finds out whether it would fail
 	order      *graph.Node // the edges' numbers, or nil for those from first to end
 	first, end int
 	picked     map[*graph.Node]*graph.Node
@@ -52,6 +52,9 @@ func (e edgePicker) compute(n *graph.Node) *graph.Node {
 		(computed || x.Shape.Size() == edges):
 		return graph.View(e.pick(x), like.Shape.Dims, m)
 	case e.order != nil && n.Shape.Size() == edges && settled(e.order, n):
+		if e.folder == nil {
+			return n
+		}
 		return e.folder.Derive(n.Graph(), graph.TakeRows(n, e.order))[0]
 	case n.Kind == graph.KindElementwise:
 		return n.Graph().Clone(&like, mapNodes(n.Args, e.pick)...)

@@ -1,10 +1,11 @@
 package rewrite
 
 import (
-	"math"
+	"fmt"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -15,7 +16,7 @@ import (
 // followFrontier returns a While that does what n does, or nil.
 func (t traverser) followFrontier(n *graph.Node, args []*graph.Node) *graph.Node {
 	step, state := n.Callee.Bodies[0], len(n.Callee.Results)
-	if t.Frontier == "bitmap" || !slices.Equal(mapDTypes(args), mapDTypes(step.Graph.Parameters())) {
+	if !slices.Equal(mapDTypes(args), mapDTypes(step.Graph.Parameters())) {
 		return nil
 	}
 	simple, err := simplify(step)
@@ -23,13 +24,18 @@ func (t traverser) followFrontier(n *graph.Node, args []*graph.Node) *graph.Node
 		return nil
 	}
 	m := matchFrontier(simple)
-	if m == nil || t.Frontier == "auto" && m.edges < manyEdges {
+	if m == nil || t.Frontier != "list" && m.edges < manyEdges {
 		return nil
 	}
-	if m.Limit = (m.edges + m.vertices) / (4 * t.Threads); t.Frontier == "list" {
-		m.Limit = math.MaxInt32
+	outside := args[0].Graph().Call(graph.Function{Graph: m.step.Graph, Outputs: append([]*graph.Node{m.sources, m.ends}, m.operands...)}, args...)
+	way, err := t.choose(t.proposeList(m, describeEdges(m.edges, outside[:2]...)))
+	if err != nil {
+		return graph.Errorf("while", nil, "%w", err)
 	}
-	operands := t.frontierOperands(m, args)
+	if m.Limit = way.List; m.Limit == 0 {
+		return nil
+	}
+	operands := t.frontierOperands(m, outside)
 	routine, err := t.folder.Follow(&m.Frontier)
 	if err != nil {
 		return graph.Errorf("while", nil, "%w", err)
@@ -46,6 +52,21 @@ func (t traverser) followFrontier(n *graph.Node, args []*graph.Node) *graph.Node
 	return args[0].Graph().Clone(&loop, slices.Concat(args, operands)...)
 }
 
+// proposeList returns the work up to which the options ask for a list, or else the cost model does.
+func (t traverser) proposeList(m *frontierMatch, edges string) plan.Traversal {
+	way := plan.Traversal{Loop: true, Vertices: m.vertices, Edges: m.edges, Work: fmt.Sprint("frontier of ", m.vertices, " with ", edges)}
+	for _, s := range m.Messages {
+		way.Work += fmt.Sprint(" ", s.To.Value.DType, " ", s.Combiner)
+	}
+	switch t.Frontier {
+	case "auto":
+		way.List = (m.edges + m.vertices) / (4 * t.Threads)
+	case "list":
+		way.List = m.edges + m.vertices
+	}
+	return way
+}
+
 func mapDTypes(nodes []*graph.Node) (types []layouts.DType) {
 	for _, n := range nodes {
 		types = append(types, n.Shape.DType)
@@ -54,8 +75,8 @@ func mapDTypes(nodes []*graph.Node) (types []layouts.DType) {
 }
 
 // frontierOperands returns the values that a Frontier only reads, with its edges sorted by source.
-func (t traverser) frontierOperands(m *frontierMatch, args []*graph.Node) []*graph.Node {
-	outside := args[0].Graph().Call(graph.Function{Graph: m.step.Graph, Outputs: append([]*graph.Node{m.sources, m.ends}, m.operands...)}, args...)
+// outside has the sources, the ends and the other operands.
+func (t traverser) frontierOperands(m *frontierMatch, outside []*graph.Node) []*graph.Node {
 	sources, ends := graph.Reshape(outside[0], m.edges), graph.Reshape(outside[1], m.edges)
 	inside := clamped(ends, 0, m.vertices-1)
 	kept := graph.Apply(graph.OpEqual, ends, graph.Convert(inside, ends.Shape.DType))

@@ -30,6 +30,8 @@ type Folder interface {
 	Defer(graph.Function) graph.Routine
 
 	Traversal() Traversal
+	// Choose returns a traversal with the choices that are given for it in the place of those proposed.
+	Choose(plan.Traversal) (plan.Traversal, error)
 	// Follow returns a routine that runs a loop for as long as its frontier is small.
 	Follow(*plan.Frontier) (graph.Routine, error)
 }

@@ -1,10 +1,13 @@
 package rewrite
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/schedule"
 	"github.com/kiln/kiln/internal/graphcompiler/segments"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
@@ -12,7 +15,7 @@ import (
 
 // This file chooses how a scatter of many rows meets its edges.
 
-// Traversal holds the choices of how graphs are walked. Each may be "auto".
+// Traversal holds the options for how graphs are walked. Each may be "auto".
 type Traversal struct {
 	Edges    string // "push", "pull" or "blocked"
 	Frontier string // "list" or "bitmap"
@@ -21,9 +24,6 @@ type Traversal struct {
 
 // manyEdges is the number from which an index pays, and from which a thread does.
 const manyEdges = 1 << 12
-
-// mostCopies bounds the results that a scatter is summed from.
-const mostCopies = 16
 
 type traverser struct {
 	Traversal
@@ -65,18 +65,18 @@ type scatter struct {
 
 // scatter returns a faster form, or nil.
 func (t traverser) scatter(s scatter) (result *graph.Node) {
-	edges, vertices := s.ends.Shape.Size(), s.dims[0]
-	indexed := t.Edges == "auto" && edges >= max(manyEdges, vertices) && settled(s.ends)
-	switch {
-	case constant(s.x, s.ends, s.updates):
+	if constant(s.x, s.ends, s.updates) || s.ends.Shape.Size() < manyEdges && (t.Edges == "auto" || t.Edges == "push") {
 		return nil
-	case t.Edges == "blocked" || indexed && t.suitsBlocks(s):
-		result = t.push(t.blocked(s))
-	case t.Edges == "pull" || indexed || t.Edges == "auto" && s.paysForSorting():
-		result = t.pull(s)
 	}
-	if result.Err() != nil {
-		result = t.push(s)
+	switch way, err := t.choose(t.propose(s)); {
+	case err != nil:
+		return graph.Errorf("scatter", []*graph.Node{s.x, s.ends, s.updates}, "%w", err)
+	case way.Pull == 1:
+		result = t.pull(s)
+	case way.Block > 0:
+		result = t.blocked(s, way.Block).push(way.Copies)
+	default:
+		result = s.push(way.Copies)
 	}
 	if result.Err() != nil {
 		return nil
@@ -84,10 +84,51 @@ func (t traverser) scatter(s scatter) (result *graph.Node) {
 	return result
 }
 
+// choose gives a schedule to a traversal that has many edges.
+func (t traverser) choose(way plan.Traversal) (plan.Traversal, error) {
+	if way.Edges < manyEdges {
+		return way, nil
+	}
+	return t.folder.Choose(way)
+}
+
+// propose returns the way that the options ask for, or else the cost model's.
+func (t traverser) propose(s scatter) plan.Traversal {
+	edges, vertices := s.ends.Shape.Size(), s.dims[0]
+	way := plan.Traversal{Vertices: vertices, Edges: edges,
+		Work:      fmt.Sprintf("%s into %s %v %v", describeEdges(edges, s.ends), plan.Extents(s.dims), s.x.Shape.DType, s.op),
+		Sortable:  edgesInOrder(s.ends, nil).pick(s.updates).Err() == nil,
+		Divisible: edgesBetween(0, edges).pick(s.updates).Err() == nil && edgesBetween(0, edges).pick(s.ends).Err() == nil}
+	if gather := largestGather(s.updates); gather != nil {
+		way.Work += fmt.Sprint(" from ", gather.Windows)
+	}
+	if !way.Sortable {
+		way.Work += ", in order"
+	}
+	if way.Copies = t.copies(s); !way.Divisible {
+		way.Work, way.Copies = way.Work+", in one run", 1
+	}
+	switch indexed := t.Edges == "auto" && edges >= vertices && settled(s.ends); {
+	case !way.Sortable:
+	case t.Edges == "blocked" || indexed && t.suitsBlocks(s):
+		way.Block = min(max(t.L1/s.rowBytes(), 1), vertices)
+	case t.Edges == "pull" || indexed || t.Edges == "auto" && s.paysForSorting():
+		way.Pull = 1
+	}
+	return way
+}
+
+func describeEdges(count int, ends ...*graph.Node) string {
+	if settled(ends...) {
+		return fmt.Sprint(count, " settled edges")
+	}
+	return fmt.Sprint(count, " edges")
+}
+
 // paysForSorting reports whether updating rows in memory takes longer than a sort on each run.
 func (s scatter) paysForSorting() bool {
 	const wideRow, edgesForRow = 512, 4
-	return s.rowBytes() >= wideRow && s.ends.Shape.Size() >= max(edgesForRow*s.dims[0], manyEdges)
+	return s.rowBytes() >= wideRow && s.ends.Shape.Size() >= edgesForRow*s.dims[0]
 }
 
 // once derives a node if it may.
@@ -134,16 +175,16 @@ func (s scatter) rowBytes() int {
 func (t traverser) copies(s scatter) int {
 	const wide, bytesForEdge = 1024, 8
 	edges := s.ends.Shape.Size()
-	wanted := min(t.Threads/max(s.rowBytes()/wide, 1), mostCopies, edges/manyEdges)
+	wanted := min(t.Threads/max(s.rowBytes()/wide, 1), schedule.MostCopies, edges/manyEdges)
 	return max(min(wanted, edges*bytesForEdge/(s.dims[0]*s.rowBytes())), 1)
 }
 
 // push cuts the edges into runs that are scattered side by side, and combines the results in order.
-func (t traverser) push(s scatter) *graph.Node {
+func (s scatter) push(copies int) *graph.Node {
 	if bad := graph.Failed(s.ends, s.updates); bad != nil {
 		return bad
 	}
-	g, edges, copies := s.x.Graph(), s.ends.Shape.Size(), t.copies(s)
+	g, edges := s.x.Graph(), s.ends.Shape.Size()
 	if copies == 1 {
 		return graph.Scatter(s.op, s.x, s.ends, s.updates, graph.Rows(s.dims...))
 	}
@@ -167,13 +208,12 @@ func (t traverser) push(s scatter) *graph.Node {
 // as their edges, and so few that each thread can have a copy.
 func (t traverser) suitsBlocks(s scatter) bool {
 	const narrow, bytesForEdge = 8, 4
-	return s.rowBytes() <= narrow && t.Threads <= mostCopies && t.Threads*s.dims[0]*s.rowBytes() <= bytesForEdge*s.ends.Shape.Size()
+	return s.rowBytes() <= narrow && t.Threads <= schedule.MostCopies && t.Threads*s.dims[0]*s.rowBytes() <= bytesForEdge*s.ends.Shape.Size()
 }
 
-// blocked sorts the edges by blocks of rows that stay in L1, and within those by their source.
-func (t traverser) blocked(s scatter) scatter {
-	edges, block := s.ends.Shape.Size(), max(t.L1/s.rowBytes(), 1)
-	order := s.x.Graph().Iota(layouts.NewShape(layouts.Int32, edges), 0)
+// blocked sorts the edges by blocks of so many rows, and within those by their source.
+func (t traverser) blocked(s scatter, block int) scatter {
+	order := s.x.Graph().Iota(layouts.NewShape(layouts.Int32, s.ends.Shape.Size()), 0)
 	if gather := largestGather(s.updates); gather != nil && settled(gather.Args[1]) {
 		order = t.indexEdges(gather.Args[1], gather.Windows).order
 	}

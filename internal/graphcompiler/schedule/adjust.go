@@ -68,6 +68,8 @@ func (a *adjuster) choose(name string, value *int, legal domain) (changed bool) 
 	case wish == c.Value || legal.has(wish):
 		c.Value = wish
 	case a.err != nil:
+	case legal.keeps == nil && legal.rule != "":
+		a.err = fmt.Errorf("%s=%d is illegal: it must be %d, as %s", c.Name, wish, legal.least, legal.rule)
 	case wish < legal.least || wish > legal.most:
 		a.err = fmt.Errorf("%s=%d is illegal: it must be from %d to %d", c.Name, wish, legal.fit(legal.least), legal.fit(legal.most))
 	default:

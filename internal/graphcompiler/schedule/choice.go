@@ -25,7 +25,7 @@ type Choice struct {
 type domain struct {
 	least, most int
 	keeps       func(int) bool
-	rule        string
+	rule        string // or with no keeps, why there is only one number
 }
 
 var offOrOn = domain{most: 1}
@@ -102,9 +102,21 @@ func Random(r *rand.Rand) Chooser {
 	}
 }
 
-// Set is Adjust with exactly some values. The other choices follow from them.
-func Set(g *plan.Group, d target.Description, values map[string]int) (plan.Schedule, []Choice, error) {
-	s, choices, err := Adjust(g, d, func(c Choice) int {
+// An Offer puts some choices to a chooser, and returns them as they were made.
+type Offer func(Chooser) ([]Choice, error)
+
+// Set is Adjust with exactly some values.
+func Set(g *plan.Group, d target.Description, values map[string]int) (s plan.Schedule, choices []Choice, err error) {
+	choices, err = Offer(func(choose Chooser) (choices []Choice, err error) {
+		s, choices, err = Adjust(g, d, choose)
+		return choices, err
+	}).Set(values)
+	return s, choices, err
+}
+
+// Set chooses exactly some values. The other choices follow from them.
+func (offer Offer) Set(values map[string]int) ([]Choice, error) {
+	choices, err := offer(func(c Choice) int {
 		if value, ok := values[c.Name]; ok {
 			return value
 		}
@@ -119,7 +131,7 @@ func Set(g *plan.Group, d target.Description, values map[string]int) (plan.Sched
 			err = fmt.Errorf("there is no choice %q; the group has %d: %s", name, len(names), strings.Join(names, ", "))
 		}
 	}
-	return s, choices, err
+	return choices, err
 }
 
 // Values returns the value of each choice, by its name.

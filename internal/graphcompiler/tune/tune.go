@@ -141,11 +141,9 @@ func (t *Tuner) try(s *Search, wishes map[string]int) *trial {
 		}
 		g.Schedule, next.choices, next.groups = adjusted, choices, append(next.groups, &g)
 	}
-	name := fmt.Sprint(schedule.Values(next.choices))
-	if s.tried[name] {
+	if !s.isNew(next.choices) {
 		return nil
 	}
-	s.tried[name] = true
 	return next
 }
 
