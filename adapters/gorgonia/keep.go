@@ -85,13 +85,13 @@ func (s *source) keepLosses(kept nodeSet) {
 			feedsProduct[operand] = feedsProduct[operand] || isProduct(n) && !madeByGrad(n)
 		}
 	}
-	hasProduct := slices.ContainsFunc(s.nodes, isProduct)
+	hasProduct, messages := slices.ContainsFunc(s.nodes, isProduct), s.messages()
 	for _, n := range slices.Backward(s.nodes) {
 		isCost := n.IsScalar() && (kept[n] || s.derivs[n] != nil)
 		if !isCost && (!inLoss[n] || feedsProduct[n]) || opName(n) == "sizeOp" {
 			continue
 		}
-		kept[n] = kept[n] || n.IsScalar() || afterProduct[n] && !isInsideConv2d(n) || !hasProduct && s.derivs[n] != nil
+		kept[n] = kept[n] || n.IsScalar() || !messages[n] && (afterProduct[n] && !isInsideConv2d(n) || !hasProduct && s.derivs[n] != nil)
 		for _, operand := range s.operands[n] {
 			inLoss[operand] = true
 			if isCost && !hasProduct {
@@ -99,6 +99,26 @@ func (s *source) keepLosses(kept nodeSet) {
 			}
 		}
 	}
+}
+
+// messages returns the slices that ByIndices takes only to be reduced along an axis, as a bag's
+// words and a graph's edges are, and what lies on the way. Storing them would cost more than all the rest.
+func (s *source) messages() nodeSet {
+	alike := func(a, b *gorgonia.Node) bool { return a.Shape().TotalSize() == b.Shape().TotalSize() }
+	taken, escapes := nodeSet{}, nodeSet{}
+	for _, n := range s.nodes {
+		taken[n] = opName(n) == "byIndicesOp" || slices.ContainsFunc(s.operands[n], func(x *gorgonia.Node) bool { return taken[x] && alike(x, n) })
+	}
+	for _, n := range slices.Backward(s.nodes) {
+		reduces := (opName(n) == "sumOp" || opName(n) == "maxOp") && !n.IsScalar()
+		for _, operand := range s.operands[n] {
+			if !madeByGrad(n) && opName(n) != "sizeOp" && !reduces && (escapes[n] || !alike(operand, n)) {
+				escapes[operand] = true
+			}
+		}
+	}
+	maps.DeleteFunc(taken, func(n *gorgonia.Node, _ bool) bool { return escapes[n] })
+	return taken
 }
 
 func isProduct(n *gorgonia.Node) bool {
