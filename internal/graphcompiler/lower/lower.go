@@ -33,12 +33,16 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 	k.Loop(first, end, 1, func(task ir.Value) {
 		k.chunk = k.locate(task)
 		k.findVisible()
-		for i, l := range g.Loops {
-			if l.Dot != nil {
+		for i := 0; i < len(g.Loops); i++ {
+			if l := g.Loops[i]; l.Dot != nil {
 				newMatmul(k, l, g.Schedule.Tiles[i], task).blocks(0)
-			} else {
-				newNest(k, l, g.Schedule.Tiles[i]).parallel(0)
+				continue
 			}
+			n := newNest(k, g.Loops[i], g.Schedule.Tiles[i])
+			if n.follower = n.findFollower(i + 1); n.follower != nil {
+				i++
+			}
+			n.parallel(0)
 		}
 	})
 	return k.Finish(), k.arguments

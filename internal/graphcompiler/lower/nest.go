@@ -20,6 +20,7 @@ type nest struct {
 	epilogue   []plan.Store // of segments
 	ahead      []plan.Access
 	weaves     [][]plan.Store
+	follower   *nest // the next loop, if it takes the results from their registers
 }
 
 func newNest(k *kernel, l *plan.Loop, t plan.Tiles) *nest {
@@ -63,6 +64,10 @@ func (n *nest) parallel(axis int) {
 	}
 	if n.loop.Segments != nil {
 		n.finishSegment(sums)
+		return
+	}
+	if n.follower != nil {
+		n.handOn(sums)
 		return
 	}
 	for _, p := range n.results() {
@@ -113,7 +118,7 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 		})
 	}
 	sums = slices.Clone(sums)
-	n.each(n.strands, func(_ int, p *point) {
+	n.eachOf(n.inImageOrder(n.points()), n.strands, func(_ int, p *point) {
 		for _, s := range n.loop.Stores {
 			if s.Number != nil {
 				p.scatter(s)

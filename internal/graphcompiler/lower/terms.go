@@ -80,8 +80,10 @@ func (s *step) points() []*point {
 }
 
 // each emits body for the step's points, interleaving so many at a time.
-func (s *step) each(strands int, body func(i int, p *point)) {
-	points := s.points()
+func (s *step) each(strands int, body func(i int, p *point)) { s.eachOf(s.points(), strands, body) }
+
+// eachOf is each for points in any order.
+func (s *step) eachOf(points []*point, strands int, body func(i int, p *point)) {
 	for first := 0; first < len(points); first += strands {
 		s.Interleave(min(strands, len(points)-first), func(i int) { body(first+i, points[first+i]) })
 	}

@@ -47,13 +47,24 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 		}
 		result.Chunks[a] = min(result.Chunks[a], extent)
 	}
+	for i, l := range g.Loops {
+		fitTiles(l, result.Tiles[i], result.Chunks)
+	}
 	s.overlap(g, result)
 	result.Cycles = int(rowCycles*float64(layouts.Product(result.Chunks))) + 16
 	return result
 }
 
-// tiles returns the tiles for a loop, whose sizes are powers of two, and the
-// instructions that they take for each point.
+// fitTiles shrinks a loop's tiles until they divide the chunks, as only the end of an axis has code for a rest.
+func fitTiles(l *plan.Loop, t plan.Tiles, chunks []int) {
+	for a, chunk := range chunks {
+		if l.Space[a]%chunk != 0 {
+			t.Sizes[a] = ints.GCD(t.Sizes[a], chunk)
+		}
+	}
+}
+
+// tiles returns the tiles for a loop, and the instructions that they take for each point.
 func (s scheduler) tiles(l *plan.Loop) (plan.Tiles, float64) {
 	cheapest, best := 0, math.Inf(1)
 	for lane := range l.Space {

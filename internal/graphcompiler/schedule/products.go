@@ -45,11 +45,7 @@ func (s scheduler) productBand(g *plan.Group) plan.Schedule {
 	for _, l := range g.Loops {
 		if l.Dot == nil {
 			tiles, cost := s.tiles(l)
-			for a, chunk := range result.Chunks {
-				for l.Space[a]%chunk != 0 && chunk%tiles.Sizes[a] != 0 {
-					tiles.Sizes[a] /= 2
-				}
-			}
+			fitTiles(l, tiles, result.Chunks)
 			result.Tiles = append(result.Tiles, tiles)
 			result.Cycles += int(share * float64(layouts.Product(l.Space)) * cost / 2)
 			continue
@@ -82,6 +78,10 @@ func (s scheduler) bandChunks(g *plan.Group) []int {
 	}
 	extent := outer[last]
 	tallest := max(load.Tallest(rows, s.L2), fewest)
+	if lines := s.sharedLines(g); lines*extent <= tallest && rows/extent >= 4*lines*s.threads && lines > 1 {
+		chunks[last-1], chunks[last] = lines, extent
+		return chunks
+	}
 	if slices.ContainsFunc(g.Loops, (*plan.Loop).IsBounded) { // the rows of a short band see much the same
 		tallest = min(tallest, max(extent/8, 2*fewest))
 	}

@@ -1,25 +1,45 @@
 package schedule
 
 import (
-	"slices"
-
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 )
 
-// slide tiles a reduction of windows that overlap, as a depthwise convolution's do, so
-// that a line of them shares its loads. It reports whether the loop is of that kind.
+// slide tiles a reduction of windows that overlap, as a depthwise convolution's do, so that
+// a patch of them shares its loads. It reports whether the loop is of that kind.
 func (s scheduler) slide(l *plan.Loop, t *plan.Tiles) bool {
-	const mostTaps = 7
-	taps, places := len(l.Space)-1, t.Lane-1
-	if places < 0 || len(l.Stores) > 1 || !l.Light() || l.Space[taps] > mostTaps || !slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool {
-		step, tap := r.From.Strides[places], r.From.Strides[taps]
-		return r.From.Strides[t.Lane] == 1 && step > 0 && tap > 0 && step%tap == 0 && step/tap < l.Space[taps]
-	}) {
+	const mostTaps, mostPlaces, mostPoints, spare = 32, 14, 800, 2
+	image, slides := l.Slides(t.Lane)
+	if image == nil || len(l.Stores) > 1 || !l.Light() {
 		return false
 	}
-	t.Sizes[places], t.Sizes[taps] = 8, l.Space[taps]
-	if 8+2*l.Space[taps]+2 > s.Registers {
-		t.Sizes[places] = 4
+	room, across := s.Registers-spare, slides[len(slides)-1]
+	if filters := t.Lane - 1; image.From.Strides[filters] == 0 { // which share their loads without any unrolling
+		t.Sizes[filters] = evenly(l.Space[filters], s.Registers/8, 1)
+		t.Sizes[across.Places] = evenly(l.Space[across.Places], s.Registers*3/4/t.Sizes[filters], 1)
+		return true
 	}
+	// The points come in the image's order, so a weight has a register from its first window to its last.
+	taps := evenly(l.Space[across.Taps], mostTaps, 1)
+	wide := min(max(room-taps, room/2), mostPlaces)
+	if len(slides) > 1 {
+		down := slides[len(slides)-2]
+		rows := l.Space[down.Taps]
+		if half := min(room/2-taps, mostPoints/(2*rows*taps)); 3*half >= wide {
+			wide, t.Sizes[down.Places], t.Sizes[down.Taps] = half, 2, rows
+		}
+	}
+	t.Sizes[across.Places], t.Sizes[across.Taps] = evenly(l.Space[across.Places], wide, 1), taps
 	return true
+}
+
+// sharedLines returns how many lines of an image the windows in a band of pixels would have in a tile.
+func (s scheduler) sharedLines(g *plan.Group) int {
+	lines := 1
+	for _, l := range g.Loops {
+		if l.Dot == nil && g.Outer > 1 && l.Kept > g.Outer && l.Kept < len(l.Space) {
+			t, _ := s.tiles(l)
+			lines = max(lines, t.Sizes[g.Outer-2])
+		}
+	}
+	return lines
 }
