@@ -49,13 +49,20 @@ func (c Convolution) convolve(x, kernel *graph.Node, windows []sliding, dims []i
 	if hasPhases(windows) {
 		return c.inPhases(x, kernel, windows, dims)
 	}
-	zero := graph.ScalarLike(x, 0)
+	zero, across := graph.ScalarLike(x, 0), c.hasNarrowGroups(kernel)
+	if across {
+		x, kernel = groupsLast(x, c.ChannelGroups), groupsLast(kernel, c.ChannelGroups)
+	}
 	for i, s := range windows {
 		if x, windows[i] = s.layOut(x, zero, c.Input[2+i]); x.Err() != nil {
 			return x
 		}
 	}
-	return graph.Reshape(c.loops(x, kernel, windows, dims).sum(), dims...)
+	n := c.loops(x, kernel, windows, dims, across)
+	if across {
+		return groupsFirst(graph.Reshape(n.sumOfProducts(), dims...), c.ChannelGroups)
+	}
+	return graph.Reshape(n.sum(), dims...)
 }
 
 // check returns the windows and the result's dimensions.
@@ -91,7 +98,8 @@ func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 	return windows, dims, layouts.Shape{DType: x.Shape.DType, Dims: dims}.Check()
 }
 
-func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int) nest {
+// loops returns the convolution's loops. If across is set, the groups take turns along each tensor's channels.
+func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int, across bool) nest {
 	steps := func(dims, axes []int) (listed []int) {
 		strides := layouts.RowMajor(dims).Strides
 		for _, a := range axes {
@@ -105,6 +113,8 @@ func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int)
 	group := loop{groups, depth * in[1], filters * weights[0], filters * out[1]}
 	if c.BatchGroups > 1 {
 		group.input = batch * in[0]
+	} else if across {
+		group, in[1], weights[0], out[1] = loop{groups, 1, 1, 1}, groups, groups, groups
 	}
 	rows, taps := []loop{{batch, in[0], 0, out[0]}}, []loop{{depth, in[1], weights[1], 0}}
 	for i, s := range windows {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
 )
 
 // A convolution's vectors lie along its output channels if there are enough, and
@@ -28,6 +29,7 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	last := slices.Concat([]int{0, rank - 1}, first[1:rank-1])
 	input, output := last, last
 	switch {
+	case c.hasNarrowGroups(kernel):
 	case rank == 2 || filters == 1 || alongLines && swapped:
 		return x, c
 	case depthwise && slices.Equal(c.Input, first) && fillsVectors(x.Shape.Dims[rank-1]): // it follows the layer before
@@ -41,10 +43,35 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	return x, c
 }
 
-// alongGroups copies a depthwise kernel so that it lies along the channels, if the images do.
+// hasNarrowGroups reports whether groups have more than one channel or filter, and yet fill vectors far better than their filters do.
+func (c Convolution) hasNarrowGroups(kernel *graph.Node) bool {
+	const narrow = 8
+	filters, depth := kernel.Shape.Dims[c.Kernel[0]]/c.ChannelGroups, kernel.Shape.Dims[c.Kernel[1]]
+	return filters*depth > 1 && max(filters, depth) <= narrow && 2*c.ChannelGroups >= 3*max(filters, narrow)
+}
+
+// groupsLast copies x so that the groups take turns along its last axis.
+func groupsLast(x *graph.Node, groups int) *graph.Node {
+	dims := x.Shape.Dims
+	each := dims[len(dims)-1] / groups
+	return graph.Reshape(graph.Apply(graph.OpCopy, graph.Transpose(graph.Reshape(x, x.Shape.Size()/groups/each, groups, each), 0, 2, 1)), dims...)
+}
+
+// groupsFirst undoes groupsLast, as a concatenation, whose parts are woven in registers.
+func groupsFirst(x *graph.Node, groups int) *graph.Node {
+	channels := x.Shape.Dims[x.Shape.Rank()-1]
+	parts := make([]*graph.Node, channels/groups)
+	for i := range parts {
+		parts[i] = graph.View(x, []int{x.Shape.Size() / channels, groups, 1}, layouts.Strided{Offset: i * groups, Strides: []int{channels, 1, 0}})
+	}
+	return graph.Reshape(graph.Concat(2, parts...), x.Shape.Dims...)
+}
+
+// alongGroups copies a kernel so that it lies along its filters, if vectors are to lie along the groups of the images' channels.
 func (c Convolution) alongGroups(kernel *graph.Node) (*graph.Node, Convolution) {
 	last := len(c.Kernel) - 1
-	if c.ChannelGroups == 1 || kernel.Shape.Dims[c.Kernel[0]] != c.ChannelGroups || c.Input[1] != last || c.Kernel[0] == last {
+	depthwise := c.ChannelGroups > 1 && kernel.Shape.Dims[c.Kernel[0]] == c.ChannelGroups
+	if !depthwise && !c.hasNarrowGroups(kernel) || c.Input[1] != last || c.Kernel[0] == last {
 		return kernel, c
 	}
 	order := append([]int{last, last - 1}, firstAxes(last-1)...)

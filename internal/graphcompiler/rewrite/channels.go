@@ -94,17 +94,11 @@ func withinChannels(n, last *graph.Node) *graph.Node {
 // compact copies what a view repeats, if that does not lie along the view's last axis,
 // as the taps of a depthwise kernel do not.
 func compact(x *graph.Node) *graph.Node {
-	source, space, at, _, _ := follow(x, 0)
-	dims := slices.Clone(space)
-	for a, stride := range at.Strides {
-		if stride == 0 {
-			dims[a] = 1
-		}
-	}
-	if step := at.Strides[len(dims)-1]; step == 0 || step == 1 || slices.Equal(dims, space) {
+	_, space, at, _, _ := follow(x, 0)
+	if step := at.Strides[len(space)-1]; step == 0 || step == 1 || slices.Equal(unrepeated(space, at), space) {
 		return x
 	}
-	return graph.Reshape(graph.Broadcast(graph.Apply(graph.OpCopy, graph.View(source, dims, at)), space...), x.Shape.Dims...)
+	return copyOnce(x)
 }
 
 // lastOf moves a list's second entry to its end.

@@ -46,7 +46,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	lanes := d.Lanes(x.Shape.DType.Size())
 	decoding := Decode(y)
 	weights := decoding.main()
-	changes := weights.changes()
+	changes := weights.changes() && !hasWindows(y) // which are read many times over
 	// A sum of products decodes each weight again for each row.
 	cheap := m == 1 || len(decoding.Steps) == 0 || len(decoding.Steps) == 1 && Widens(decoding.Steps[0])
 	switch {
@@ -73,7 +73,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	}
 	// Windows make a product for each line of an image, and each would transpose the weights again.
 	if len(windowAxes(x, leftRows)) > 1 && changes && len(decoding.Steps) == 0 && !weights.liesAlong(y.Shape.Dims, rightColumns) {
-		y = graph.Apply(graph.OpCopy, y)
+		y = copyOnce(y)
 	}
 	return graph.DotWords(d.node.Words, d.node.Shape.DType, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
 }

@@ -94,7 +94,24 @@ func orderKernels(p graph.Function) (graph.Function, error) {
 			!constant[n.Args[1].ID()] && !Source(args[1]).Frozen || len(Decode(args[1]).Steps) > 0 {
 			return nil
 		}
-		args[1] = graph.Apply(graph.OpCopy, args[1])
+		args[1] = copyOnce(args[1])
 		return g.Clone(n, args...)
 	})
+}
+
+// copyOnce copies a view in its own order, but only once what it repeats.
+func copyOnce(x *graph.Node) *graph.Node {
+	source, space, at, _, _ := follow(x, 0)
+	return graph.Reshape(graph.Broadcast(graph.Apply(graph.OpCopy, graph.View(source, unrepeated(space, at), at)), space...), x.Shape.Dims...)
+}
+
+// unrepeated returns a space with one point along each axis on which a map stands still.
+func unrepeated(space []int, at layouts.Strided) []int {
+	dims := slices.Clone(space)
+	for a, stride := range at.Strides {
+		if stride == 0 {
+			dims[a] = 1
+		}
+	}
+	return dims
 }
