@@ -37,6 +37,12 @@ func (s *suite) convolutions() {
 		{"deep", f32, []int{7, 5, 32, 31}, 20, 1, []nn.Window{{Size: 30}, {Size: 29}}},
 		{"transposed-wide", dotTypes, []int{2, 3, 4, 9}, 17, 1, []nn.Window{{Size: 4, InputDilation: 2, Before: 2, After: 2}, {Size: 3, InputDilation: 2, Before: 1, After: 2}}},
 		{"narrow-groups", f32, []int{2, 12, 3, 13}, 15, 3, []nn.Window{same, same}},
+		{"groups-of-four", dotTypes, []int{2, 76, 3, 7}, 76, 19, []nn.Window{same, same}},
+		{"groups-strided", f32, []int{1, 39, 7, 16}, 91, 13, []nn.Window{{Size: 3, Stride: 2}, {Size: 2, Stride: 2, Before: 1}}},
+		{"groups-transposed", f32, []int{1, 24, 3, 4}, 12, 12, []nn.Window{{Size: 3, InputDilation: 2, Before: 2, After: 2}, {Size: 2}}},
+		{"depthwise-doubling", f32, []int{1, 17, 5, 9}, 34, 17, []nn.Window{same, same}},
+		{"depthwise-wide", dotTypes, []int{2, 18, 7, 29}, 18, 18, []nn.Window{{Size: 5, Before: 2, After: 2}, {Size: 5, Before: 2, After: 2}}},
+		{"depthwise-long", f32, []int{1, 17, 70}, 17, 17, []nn.Window{{Size: 37, Before: 36}}},
 		{"few-filters", f32, []int{1, 20, 9, 21}, 3, 1, []nn.Window{same, same}},
 		{"volume", f32, []int{1, 2, 4, 5, 6}, 3, 1, []nn.Window{same, {Size: 2}, same}},
 	} {
@@ -104,14 +110,34 @@ func (s *suite) nets() {
 		types          []layouts.DType
 	}{
 		{"whole-tiles", []int{2, 24, 16, 16}, []int{16, 24, 3, 3}, noise, []layouts.DType{layouts.Float32, layouts.BFloat16}},
-		{"overhanging", []int{1, 19, 22, 17}, []int{21, 19, 3, 3}, noise, f32},
-		{"five-by-four", []int{1, 16, 17, 18}, []int{16, 16, 5, 4}, noise, f32},
+		{"overhanging", []int{1, 35, 22, 19}, []int{37, 35, 3, 3}, noise, f32},
+		{"five-by-four", []int{1, 32, 16, 15}, []int{32, 32, 5, 4}, noise, f32},
 		{"not-finite", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, nonFinite, noise), f32},
 		{"overflowing", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, oneOf(2e37), noise), f32},
 	} {
 		s.add(path("convolution", "winograd", c.name), c.types, func(b *builder) {
 			y := b.input(c.data, c.images...).convolve(b.noise(c.kernel...), 1).add(b.noise(c.kernel[0], 1, 1))
 			b.output(y.less(y.scalar(0)).pick(y.scalar(0), y), y.reduce(graph.OpMin, 2))
+		})
+	}
+	same := nn.Window{Size: 3, Before: 1, After: 1}
+	for _, c := range []struct {
+		name    string
+		images  []int
+		filters int
+		windows []nn.Window
+	}{
+		{"line", []int{1, 40, 203}, 48, []nn.Window{same}},
+		{"long-dilated", []int{1, 32, 190}, 48, []nn.Window{{Size: 8, Dilation: 3, Before: 21}}},
+		{"dilated", []int{1, 24, 16, 23}, 16, []nn.Window{{Size: 3, Dilation: 2, Before: 2, After: 2}, {Size: 3, Dilation: 3, Before: 3, After: 3}}},
+		{"strided", []int{1, 16, 31, 30}, 32, []nn.Window{{Size: 4, Stride: 2, Before: 1, After: 1}, {Size: 6, Stride: 2, Before: 2, After: 2}}},
+		{"volume", []int{1, 16, 3, 12, 12}, 16, []nn.Window{same, same, same}},
+	} {
+		s.add(path("convolution", "winograd", c.name), f32, func(b *builder) {
+			x, axes := b.noise(c.images...), axesBelow(len(c.images))
+			kernel := b.noise(append([]int{c.filters, c.images[1]}, each(c.windows, func(w nn.Window) int { return w.Size })...)...)
+			y := nn.Convolve(x.node, kernel.node, nn.Convolution{Input: axes, Kernel: axes, Output: axes, Windows: c.windows})
+			b.output(pair(y, func() *tensor { return reference.Convolve(x.want(), kernel.want(), slides(c.windows)) }))
 		})
 	}
 	for name, data := range []source{noise, oneIn(5000, nonFinite, noise)} {
@@ -138,6 +164,14 @@ func (s *suite) nets() {
 		y := b.input(whole(2), 1, 3, 5, 7).convolve(b.input(whole(2), 13, 3, 3, 3), 2)
 		b.output(b.repeat(2, func(_ *builder, _ value, args []value) []value { return []value{args[0].plus(1)} }, y)[1])
 	})
+	for _, side := range []int{3, 5} {
+		s.add(path("convolution", "inverted-residual", side), f32, func(b *builder) {
+			some := func(dims ...int) value { return b.input(whole(2), dims...) }
+			x := some(2, 13, 9, 25)
+			wide := x.convolve(some(35, 13, 1, 1), 1).relu().convolve(some(35, 1, side, side), 1).add(some(35, 1, 1)).relu()
+			b.output(wide.convolve(some(13, 35, 1, 1), 1).add(x))
+		})
+	}
 	s.add(path("convolution", "layers"), f32, func(b *builder) {
 		some := func(dims ...int) value { return b.input(whole(2), dims...) }
 		x := some(2, 3, 9, 10).convolve(some(16, 3, 3, 3), 1).add(some(16, 1, 1)).relu()
