@@ -64,19 +64,11 @@ func (e *Executable) RunDonatingContext(ctx context.Context, inputs []*Buffer, d
 	if len(donated) != 0 && len(donated) != len(inputs) {
 		return nil, fmt.Errorf("kiln: the run has %d inputs and %d donation flags", len(inputs), len(donated))
 	}
-	if err := e.pin(ctx, inputs); err != nil {
-		return nil, err
-	}
-	defer unpin(inputs)
-	e, err := e.suited(ctx, inputs)
+	r, err := e.start(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
-	r, err := e.start(inputs)
-	if err != nil {
-		return nil, err
-	}
-	defer e.end(r)
+	defer r.end(inputs)
 	outputs := make([]*Buffer, len(e.outputs))
 	if slices.Contains(donated, true) {
 		r.donate(outputs, inputs, donated)
@@ -121,19 +113,11 @@ func (e *Executable) RunInto(outputs, inputs []*Buffer) error {
 
 // RunIntoContext is RunInto that stops as RunContext does. The outputs are then arbitrary.
 func (e *Executable) RunIntoContext(ctx context.Context, outputs, inputs []*Buffer) error {
-	if err := e.pin(ctx, inputs); err != nil {
-		return err
-	}
-	defer unpin(inputs)
-	e, err := e.suited(ctx, inputs)
+	r, err := e.start(ctx, inputs)
 	if err != nil {
 		return err
 	}
-	r, err := e.start(inputs)
-	if err != nil {
-		return err
-	}
-	defer e.end(r)
+	defer r.end(inputs)
 	if err := e.accept(r, outputs); err != nil {
 		return err
 	}
@@ -146,9 +130,27 @@ func (e *Executable) RunIntoContext(ctx context.Context, outputs, inputs []*Buff
 
 // run is the state of one run of an executable.
 type run struct {
+	of *Executable
 	*frame
 	overlaps
 	updates
+}
+
+// start returns a run of the form of e that suits some inputs, which stay pinned until it ends.
+func (e *Executable) start(ctx context.Context, inputs []*Buffer) (r *run, err error) {
+	if err := e.pin(ctx, inputs); err != nil {
+		return nil, err
+	}
+	if e.survey != nil {
+		e, err = e.survey.settle(ctx, inputs)
+	}
+	if err == nil {
+		r, err = e.pruned(inputs).newRun(inputs)
+	}
+	if err != nil {
+		unpin(inputs)
+	}
+	return r, err
 }
 
 // pin checks that a run may start, and pins its inputs.
@@ -165,18 +167,8 @@ func (e *Executable) pin(ctx context.Context, inputs []*Buffer) error {
 	return nil
 }
 
-// suited returns the executable that is to run with some pinned inputs.
-func (e *Executable) suited(ctx context.Context, inputs []*Buffer) (_ *Executable, err error) {
-	if e.survey != nil {
-		if e, err = e.survey.settle(ctx, inputs); err != nil {
-			return nil, err
-		}
-	}
-	return e.pruned(inputs), nil
-}
-
-// start returns a run that has some pinned inputs.
-func (e *Executable) start(inputs []*Buffer) (*run, error) {
+// newRun returns a run that has some pinned inputs.
+func (e *Executable) newRun(inputs []*Buffer) (*run, error) {
 	r, _ := e.runs.Get().(*run)
 	if r == nil {
 		r = &run{frame: newFrame(e.program, len(e.inputs), len(e.outputs), make([][]byte, len(e.derived)))}
@@ -186,6 +178,7 @@ func (e *Executable) start(inputs []*Buffer) (*run, error) {
 			}
 		}
 	}
+	r.of = e
 	for i, b := range inputs {
 		r.inputs[i] = b.data
 	}
@@ -197,15 +190,18 @@ func (e *Executable) start(inputs []*Buffer) (*run, error) {
 	return r, nil
 }
 
-// end keeps a run's state for the next one.
-func (e *Executable) end(r *run) {
+// end unpins a run's inputs, and keeps its state for the next one.
+func (r *run) end(inputs []*Buffer) {
+	e := r.of
 	r.letGo()
 	for _, k := range e.derivers {
 		for _, slot := range k.slots {
 			r.derived[slot] = nil
 		}
 	}
+	r.of = nil // a pool outlives its last use by two collections
 	e.runs.Put(r)
+	unpin(inputs)
 }
 
 // donate hands the memory of donated inputs to the outputs that can be written over them.

@@ -19,16 +19,12 @@ func (e *Executable) RunUpdating(outputs, inputs []*Buffer) error {
 }
 
 // RunUpdatingContext is RunUpdating that stops as RunContext does. The outputs are then arbitrary.
-func (e *Executable) RunUpdatingContext(ctx context.Context, outputs, inputs []*Buffer) (err error) {
-	if err := e.pin(ctx, inputs); err != nil {
-		return err
-	}
-	defer unpin(inputs)
-	r, err := e.start(inputs)
+func (e *Executable) RunUpdatingContext(ctx context.Context, outputs, inputs []*Buffer) error {
+	r, err := e.start(ctx, inputs)
 	if err != nil {
 		return err
 	}
-	defer e.end(r)
+	defer r.end(inputs)
 	for i, shape := range e.outputs[:min(len(outputs), len(e.outputs))] {
 		if outputs[i] == nil {
 			if outputs[i], err = newBuffer(shape, r.room); err != nil {
