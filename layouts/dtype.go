@@ -97,8 +97,13 @@ func Sized(c Class, size int) DType {
 // Valid reports whether t is one of the element types.
 func (t DType) Valid() bool { return t > 0 && int(t) < len(dtypes) }
 
-// Size returns the bytes that one element takes.
-func (t DType) Size() int { return dtypes[t].size }
+// Size returns the bytes that one element takes, or 0 if t is invalid.
+func (t DType) Size() int {
+	if !t.Valid() {
+		return 0
+	}
+	return dtypes[t].size
+}
 
 // Is reports whether t belongs to the class.
 func (t DType) Is(c Class) bool { return t.Valid() && dtypes[t].class&c != 0 }

@@ -133,7 +133,9 @@ func (op Op) valid() bool { return op > 0 && int(op) < len(ops) }
 func (op Op) Arity() int { return ops[op].arity }
 
 // Accepts reports whether op is defined for elements of type t.
-func (op Op) Accepts(t layouts.DType) bool { return t.Is(ops[op].types) && op.Result(t).Valid() }
+func (op Op) Accepts(t layouts.DType) bool {
+	return op.valid() && t.Is(ops[op].types) && op.Result(t).Valid()
+}
 
 // Result returns the type of op's result for elements of type t. That of a
 // conversion or a bitcast is given when it is built.

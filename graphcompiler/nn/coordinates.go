@@ -7,6 +7,9 @@ import (
 
 // Count returns how many elements of a mask are true, as an Int64 scalar.
 func Count(mask *graph.Node) *graph.Node {
+	if bad := graph.Failed(mask); bad != nil {
+		return bad
+	}
 	return graph.Reduce(graph.OpAdd, graph.Convert(graph.Reshape(mask, mask.Shape.Size()), layouts.Int64), 0)
 }
 

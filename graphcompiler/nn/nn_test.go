@@ -264,6 +264,7 @@ func TestFailuresFlowThrough(t *testing.T) {
 			nn.DynamicUpdateSlice(good, x, nil), nn.ReduceWindow(graph.OpAdd, x, nil), nn.SelectAndScatter(graph.OpMax, good, x, nil),
 			nn.Convolve(good, x, nn.Convolution{}), nn.Cumulative(graph.OpAdd, x, 0, true, true), nn.Real(x), nn.Imag(x), nn.Conj(x), nn.ByParts(graph.OpFloor, x),
 			nn.Pack(x, 4), nn.Unpack(x, 4, good.Shape), nn.Narrow(x, layouts.Int8, 4), nn.Bitcast(x, layouts.Int8), sequential,
+			nn.Count(x), nn.Normal(x, layouts.NewShape(layouts.Int8), 0, 1), nn.Binomial(x, good.Shape, -1, 0),
 		} {
 			if err := result.Err(); err == nil || err.Error() != x.Err().Error() {
 				t.Errorf("composite %d: got error %v, want %v", i, err, x.Err())
@@ -281,6 +282,8 @@ func TestErrors(t *testing.T) {
 		return nn.Convolve(x, kernel, nn.Convolution{Input: order, Kernel: order, Output: order, ChannelGroups: channelGroups, BatchGroups: batchGroups})
 	}
 	for want, result := range map[string]*node{
+		"cannot draw dtype(200)[]":                          nn.Uniform(x, layouts.NewShape(200), 0, 1),
+		"0:-2 in steps of 1 does not fit":                   nn.ReduceWindow(graph.OpMax, graph.Broadcast(graph.ScalarLike(x, 0), 0, 2), []nn.Window{{Size: 3, After: -2}, {Size: 1, Stride: 99, InputDilation: 99}}),
 		"must be [] slices of the operand":                  nn.Scatter(graph.OpAdd, x, starts, starts, []int{0}),
 		"the element types differ":                          nn.Scatter(graph.OpAdd, x, starts, bytes, []int{0}),
 		"along axes [2]":                                    nn.Scatter(graph.OpAdd, x, starts, x, []int{2}),

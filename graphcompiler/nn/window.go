@@ -97,7 +97,7 @@ func tapsOf(x, fill *graph.Node, windows []sliding) (_ *graph.Node, taps []int) 
 // layOut returns x with its padding and gaps along an axis in place, as copies of
 // fill, and how the window slides over that. If they are not dense, it picks out only what is taken.
 func (s sliding) layOut(x, fill *graph.Node, axis int) (*graph.Node, sliding) {
-	if s.isDense() {
+	if x.Err() != nil || s.isDense() {
 		padded := Pad(x, fill, axis, s.Before, s.After, s.InputDilation-1)
 		return padded, sliding{Window{Size: s.Size, Stride: s.Stride, Dilation: s.Dilation}, s.extent(), s.count}
 	}
