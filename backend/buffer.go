@@ -16,10 +16,8 @@ type Buffer struct {
 	data  []byte
 	block *memory.Block // set if Release recycles the memory
 	kept  atomic.Pointer[kept]
-	state atomic.Int32 // released, plus onePin for each use by a run
+	pins  memory.Pins // one for each use by a run
 }
-
-const released, onePin = 1, 2
 
 var errReleased = errors.New("the buffer is nil or has been released")
 
@@ -78,7 +76,7 @@ func (b *Buffer) Bytes() []byte { return b.data }
 // work. It is optional. Neither b nor a slice from it may be used afterwards.
 // Runs that already have b keep its memory until they end.
 func (b *Buffer) Release() {
-	if b.state.Or(released) == 0 {
+	if b.pins.Close() {
 		b.recycle()
 	}
 }
@@ -92,7 +90,7 @@ func (b *Buffer) recycle() {
 }
 
 func (b *Buffer) check() error {
-	if b == nil || !b.shape.DType.Valid() || b.state.Load()&released != 0 {
+	if b == nil || !b.shape.DType.Valid() || b.pins.Closed() {
 		return errReleased
 	}
 	return nil
@@ -106,13 +104,10 @@ func (b *Buffer) pin(want layouts.Shape) error {
 	if !b.shape.Equal(want) {
 		return fmt.Errorf("the buffer is %v, and should be %v", b.shape, want)
 	}
-	for {
-		if state := b.state.Load(); state&released != 0 {
-			return errReleased
-		} else if b.state.CompareAndSwap(state, state+onePin) {
-			return nil
-		}
+	if !b.pins.Pin() {
+		return errReleased
 	}
+	return nil
 }
 
 // pin pins all of some buffers, or else none, and returns which is at fault.
@@ -128,7 +123,7 @@ func pin(buffers []*Buffer, shapes []layouts.Shape) (int, error) {
 
 func unpin(buffers []*Buffer) {
 	for _, b := range buffers {
-		if b.state.Add(-onePin) == released {
+		if b.pins.Unpin() {
 			b.recycle()
 		}
 	}
@@ -136,7 +131,7 @@ func unpin(buffers []*Buffer) {
 
 // surrender releases a pinned buffer and returns a new one with its memory, or nil if it has other pins.
 func (b *Buffer) surrender() *Buffer {
-	if !b.state.CompareAndSwap(onePin, onePin|released) {
+	if !b.pins.Claim() {
 		return nil
 	}
 	heir := &Buffer{data: b.data, block: b.block}

@@ -19,21 +19,6 @@ import (
 	"github.com/kiln/kiln/internal/microkernels/targets"
 )
 
-// Stats describe a compilation.
-type Stats struct {
-	Kernels      int           // fusion groups, each run as one kernel
-	CacheHits    int           // kernels that had been compiled before
-	ArenaBytes   int           // working memory of one run
-	CompileTime  time.Duration // without ConstantTime and TuneTime
-	ConstantTime time.Duration // spent folding constants and packing weights
-	TuneTime     time.Duration // spent searching for schedules
-	Compressed   int           // matrices of weights that the options have narrowed
-	Sparse       int           // matrices of weights that are read without their zeros
-	WeightBytes  int           // of constants and frozen parameters, in the form that a run reads
-	Frontiers    int           // loops over a graph that can visit only its active vertices
-	IntegerDots  int           // matrix products that multiply integers
-}
-
 // Compile compiles the part of g that the outputs need. A run takes all of g's
 // parameters, in order. The executable does not keep g.
 func Compile(g *graph.Graph, outputs []*graph.Node, opts Options) (*Executable, error) {
@@ -178,10 +163,9 @@ func (c *compiler) phase(p *program, groups []*plan.Group, kernels map[*plan.Gro
 		if err != nil {
 			return err
 		}
-		switch from, to := g.Copy(); {
-		case from != nil && from.Level == plan.Input && to.Level == plan.Output:
+		if from, to := g.Copy(); from != nil && from.Level == plan.Input && to.Level == plan.Output {
 			p.add(phase{steps: []step{s}, copies: true}, c.threads)
-		default:
+		} else {
 			shared.steps = append(shared.steps, s)
 		}
 	}

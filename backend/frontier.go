@@ -102,9 +102,7 @@ func (w *follower) start(data [][]byte, counts []int32) bool {
 	counts[plan.CountActive], counts[plan.CountWork] = int32(len(queue)), work
 	for _, s := range w.Messages {
 		inbox, t := data[s.To.Value.At], s.To.Value.DType
-		for filled := copy(inbox, layouts.Bytes([]uint64{s.Combiner.Neutral(t)})[:t.Size()]); filled < len(inbox); {
-			filled += copy(inbox[filled:], inbox[:filled])
-		}
+		memory.Repeat(inbox, copy(inbox, layouts.Bytes([]uint64{s.Combiner.Neutral(t)})[:t.Size()]))
 	}
 	return true
 }

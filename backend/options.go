@@ -25,8 +25,8 @@ type Options struct {
 	// default and its cap.
 	Threads int
 	// ISA caps the instruction set: "portable", "avx2", "avxvnni", "avx512",
-	// "avx512vnni", "avx512bf16", "amx" or "amxfp16". kiln uses the best one that the CPU has,
-	// up to this.
+	// "avx512vnni", "avx512bf16", "amx" or "amxfp16"; on Arm, "neon", "neondot", "neonfhm",
+	// "neoni8mm" or "neonbf16". kiln uses the best one that the CPU has, up to this.
 	ISA string
 	// Fusion is "on", the default; "off", which gives every op a kernel of its own; or
 	// "vertical", which fuses only ops that feed each other, and runs one kernel at a time.

@@ -172,9 +172,7 @@ func (r *rehearsal) madeUp(v *plan.Value) []byte {
 		binary.LittleEndian.PutUint64(element[:], bits(i))
 		copy(data[i*size:], element[:size])
 	}
-	for done := count * size; done < len(data); done *= 2 {
-		copy(data[done:], data[:done])
-	}
+	memory.Repeat(data, count*size)
 	return data
 }
 

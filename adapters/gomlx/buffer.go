@@ -3,7 +3,6 @@ package gomlx
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/gomlx/compute"
@@ -21,13 +20,8 @@ type buffer struct {
 	device *device
 	shape  shapes.Shape
 	memory *backend.Buffer // valid while pinned
-	state  atomic.Int64    // finalizedBit, plus onePin for each user
+	pins   memory.Pins
 }
-
-const (
-	finalizedBit = 1
-	onePin       = 2
-)
 
 var errBufferFinalized = errors.New("the buffer has been finalized or donated")
 
@@ -45,7 +39,7 @@ func (d *device) NewSharedBuffer(num compute.DeviceNum, shape shapes.Shape) (com
 	if shape.IsScalar() {
 		// A shared tensor that tensors.ToScalar has read outlives its donation and
 		// goes on using this memory, which therefore stays pinned.
-		b.state.Store(onePin)
+		b.pins.Pin()
 	}
 	return b, b.flat(), nil
 }
@@ -99,30 +93,20 @@ func (d *device) pin(given compute.Buffer) (*buffer, error) {
 		return nil, fmt.Errorf("the buffer, a %T, does not belong to this backend", given)
 	case d.IsFinalized():
 		return nil, compute.ErrBackendFinalized
+	case !b.pins.Pin():
+		return nil, errBufferFinalized
 	}
-	for {
-		state := b.state.Load()
-		if state&finalizedBit != 0 {
-			return nil, errBufferFinalized
-		}
-		if b.state.CompareAndSwap(state, state+onePin) {
-			return b, nil
-		}
-	}
+	return b, nil
 }
 
-// claim finalises a pinned buffer if that pin is its only one, and reports
-// whether it did. Nothing else can then see the memory change.
-func (b *buffer) claim() bool { return b.state.CompareAndSwap(onePin, onePin|finalizedBit) }
-
 func (b *buffer) unpin() {
-	if b.state.Add(-onePin) == finalizedBit {
+	if b.pins.Unpin() {
 		b.memory.Release()
 	}
 }
 
 func (b *buffer) Finalize() error {
-	if b.state.Or(finalizedBit) == 0 {
+	if b.pins.Close() {
 		b.memory.Release()
 	}
 	return nil
@@ -130,7 +114,7 @@ func (b *buffer) Finalize() error {
 
 // check is for calls that do not touch the memory.
 func (b *buffer) check(call string) error {
-	if b.state.Load()&finalizedBit != 0 {
+	if b.pins.Closed() {
 		return failed(call, errBufferFinalized)
 	}
 	return b.device.check(0)

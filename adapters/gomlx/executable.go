@@ -134,7 +134,7 @@ func (e *executable) pin(args *arguments, inputs []compute.Buffer, donate []bool
 	}
 	// Only now has a buffer that is given twice both of its pins.
 	for i, input := range inputs {
-		args.owned = append(args.owned, len(donate) > 0 && donate[i] && input.(*buffer).claim())
+		args.owned = append(args.owned, len(donate) > 0 && donate[i] && input.(*buffer).pins.Claim())
 	}
 	return nil
 }

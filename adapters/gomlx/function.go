@@ -116,7 +116,7 @@ func (f *function) ConstantFromBuffer(given compute.Buffer, donate bool) (value,
 	if donate {
 		if b.device.spills(literal) {
 			if constant.literal = backend.Spill(literal); constant.literal != literal {
-				if b.claim() { // a pool may hold it for long
+				if b.pins.Claim() { // a pool may hold it for long
 					memory.Discard(b.memory.Bytes())
 				}
 				b.unpin() // so that the next weights reuse its memory

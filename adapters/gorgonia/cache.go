@@ -4,6 +4,7 @@ package kiln
 // translation itself, so no parameter of an op can be missing from it.
 
 import (
+	"cmp"
 	"crypto/sha256"
 	encoding "encoding/binary"
 	"slices"
@@ -35,7 +36,8 @@ func (c *compiler) executable() (*backend.Executable, error) {
 	f, options := graph.Function{Graph: c.graph, Outputs: c.outputs}, c.settings.backend
 	compile := sync.OnceValues(func() (*backend.Executable, error) { return backend.Compile(f.Graph, f.Outputs, options) })
 	s := structure{invoked: c.invoked}
-	if f.Err() != nil || options.Schedules+options.Tune != "" || !s.addFunction(f) { // a file may have changed
+	hasFile := cmp.Or(options.Schedules, "off") != "off" || cmp.Or(options.Tune, "off") != "off" // which may have changed
+	if f.Err() != nil || hasFile || !s.addFunction(f) {
 		return compile()
 	}
 	key := executableKey{options, sha256.Sum256(s.data)}
@@ -83,10 +85,7 @@ func (s *structure) addFunction(f graph.Function) bool {
 	s.addNodes(f.Outputs)
 	s.add(len(f.Graph.Nodes()))
 	for _, n := range f.Graph.Nodes() {
-		s.add(int(n.Kind), int(n.Op), int(n.Shape.DType), n.Windows, n.View.Offset)
-		s.add(n.Shape.Dims...)
-		s.add(n.Axes...)
-		s.add(n.View.Strides...)
+		s.addBytes(n.AppendSignature(nil))
 		s.addNodes(n.Args)
 		switch {
 		case n.Frozen:

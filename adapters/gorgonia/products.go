@@ -4,6 +4,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 )
 
 // The kinds of linAlgBinOp.
@@ -30,7 +31,7 @@ func product(c call) *graph.Node {
 	x, y := c.factors(c.node)
 	switch kind, last := productKind(c.node), x.Shape.Rank()-1; kind {
 	case matrixMatrix, batchedMatrices:
-		batch := firstAxes(last - 1)
+		batch := ints.Below(last - 1)
 		return graph.Dot(x, []int{last}, batch, y, []int{last - 1}, batch)
 	case matrixVector:
 		return graph.MatMul(x, flat(y))
@@ -48,18 +49,11 @@ func (c *compiler) factors(n *gorgonia.Node) (x, y *graph.Node) {
 	factor := func(i int, transposed string) *graph.Node {
 		x := c.translated[c.operands[n][i]]
 		if rank := x.Shape.Rank(); rank >= 2 && field[bool](n.Op(), transposed) {
-			return graph.Transpose(x, append(firstAxes(rank-2), rank-1, rank-2)...)
+			return graph.Transpose(x, append(ints.Below(rank-2), rank-1, rank-2)...)
 		}
 		return x
 	}
 	return factor(0, "transA"), factor(1, "transB")
-}
-
-func firstAxes(count int) (axes []int) {
-	for a := range count {
-		axes = append(axes, a)
-	}
-	return axes
 }
 
 func tensordot(c call) *graph.Node {

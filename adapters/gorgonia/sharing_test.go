@@ -27,6 +27,9 @@ func TestGraphsOfOneStructureShareTheirCode(t *testing.T) {
 	if compiled(8, 2, 0) != first {
 		t.Error("the same graph was compiled again")
 	}
+	if off := kiln.WithOptions("schedules=off,tune=off"); compiled(6, 2, 0, off) != compiled(8, 2, 0, off) {
+		t.Error("with no file of schedules, the same graph was compiled again")
+	}
 	if slices.Contains([]any{compiled(6, 3, 0), compiled(6, 2, 1), compiled(6, 2, 0, kiln.WithOptions("fusion=off")),
 		compiled(6, 2, 0, kiln.WithOptions("frozen")), compiled(6, 2, 0, G.WithNaNWatch())}, first) {
 		t.Error("another graph or option got the same code")

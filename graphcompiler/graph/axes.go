@@ -32,18 +32,3 @@ func otherAxes(axes []int, rank int) []int {
 	}
 	return others
 }
-
-func pick[T any](values []T, axes []int) []T {
-	picked := make([]T, len(axes))
-	for i, a := range axes {
-		picked[i] = values[a]
-	}
-	return picked
-}
-
-// with returns a copy of values with one of them replaced.
-func with(values []int, axis, value int) []int {
-	values = slices.Clone(values)
-	values[axis] = value
-	return values
-}

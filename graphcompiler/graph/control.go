@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -54,14 +55,14 @@ func While(condition, body Function, args ...*Node) []*Node {
 	}
 	// The node's state starts with the condition, so that an iteration is one program.
 	g, order := args[0].graph, slices.Concat(changing, fixed)
-	operands := append(g.Call(condition, args...), pick(args, order)...)
+	operands := append(g.Call(condition, args...), ints.Pick(args, order)...)
 	step := NewFunction(operands, func(parameters []*Node) []*Node {
 		inner, state := parameters[0].graph, make([]*Node, len(args))
 		for i, at := range order {
 			state[at] = parameters[1+i]
 		}
 		copy(state, inner.Call(body, state...))
-		return append(inner.Call(condition, state...), pick(state, changing)...)
+		return append(inner.Call(condition, state...), ints.Pick(state, changing)...)
 	})
 	last, results := slices.Clone(args[:size]), g.invoke(KindWhile, &Callee{Results: Shapes(step.Outputs), Bodies: []Function{step}}, operands)
 	for i, at := range changing {

@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -39,15 +40,15 @@ func DotWords(words layouts.Words, t layouts.DType, x *Node, xContracted, xBatch
 	case !distinctAxes(xPaired, x.Shape.Rank()) || !distinctAxes(yPaired, y.Shape.Rank()):
 		return Errorf("dot", args, "axes %v or %v are repeated or out of range", xPaired, yPaired)
 	}
-	batch, depth := pick(x.Shape.Dims, xBatch), pick(x.Shape.Dims, xContracted)
-	if other := pick(y.Shape.Dims, yBatch); !slices.Equal(batch, other) {
+	batch, depth := ints.Pick(x.Shape.Dims, xBatch), ints.Pick(x.Shape.Dims, xContracted)
+	if other := ints.Pick(y.Shape.Dims, yBatch); !slices.Equal(batch, other) {
 		return Errorf("dot", args, "batch dimensions %v and %v differ", batch, other)
 	}
-	if other := pick(y.Shape.Dims, yContracted); !slices.Equal(depth, other) {
+	if other := ints.Pick(y.Shape.Dims, yContracted); !slices.Equal(depth, other) {
 		return Errorf("dot", args, "contracted dimensions %v and %v differ", depth, other)
 	}
 	xFree, yFree := otherAxes(xPaired, x.Shape.Rank()), otherAxes(yPaired, y.Shape.Rank())
-	rows, columns := pick(x.Shape.Dims, xFree), pick(y.Shape.Dims, yFree)
+	rows, columns := ints.Pick(x.Shape.Dims, xFree), ints.Pick(y.Shape.Dims, yFree)
 	b, m, k, n := layouts.Product(batch), layouts.Product(rows), layouts.Product(depth), layouts.Product(columns)
 	product := x.graph.add("dot", Node{Kind: KindDot, Words: words, Shape: layouts.NewShape(t, b, m, n), Args: []*Node{
 		Reshape(Transpose(x, slices.Concat(xBatch, xFree, xContracted)...), b, m, k),

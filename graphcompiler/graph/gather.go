@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -31,7 +32,7 @@ func Gather(x, numbers *Node, w Windows) *Node {
 	if bad := checkWindows("gather", w, x, numbers); bad != nil {
 		return bad
 	}
-	return x.graph.add("gather", w.node(KindGather, layouts.Shape{DType: x.Shape.DType, Dims: with(w.Dims, 0, numbers.Shape.Size())}, x, numbers))
+	return x.graph.add("gather", w.node(KindGather, layouts.Shape{DType: x.Shape.DType, Dims: ints.With(w.Dims, 0, numbers.Shape.Size())}, x, numbers))
 }
 
 // Scatter returns x with each slice of updates combined into the window that

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -25,7 +26,7 @@ func ReduceSegments(op Op, x, offsets *Node) *Node {
 	if t := x.Shape.DType; t != t.Wide() && (op == OpMax || op == OpMin) { // an empty segment must not give the wide type's limit
 		return Convert(Apply(op, ReduceSegments(op, Convert(x, t.Wide()), offsets), Convert(Neutral(op, x), t.Wide())), t)
 	}
-	shape := layouts.Shape{DType: x.Shape.DType, Dims: with(x.Shape.Dims, 0, offsets.Shape.Size()-1)}
+	shape := layouts.Shape{DType: x.Shape.DType, Dims: ints.With(x.Shape.Dims, 0, offsets.Shape.Size()-1)}
 	return x.graph.add(name, Node{Kind: KindSegments, Op: op, Shape: shape, Args: args})
 }
 
@@ -34,7 +35,7 @@ func (n *Node) checkSegments() error {
 	switch {
 	case offsets.Rank() != 1 || offsets.DType != layouts.Int32 && offsets.DType != layouts.Int64:
 		return errors.New("the offsets are not a vector of i32 or i64")
-	case x.Rank() == 0 || x.DType != n.Shape.DType || !slices.Equal(n.Shape.Dims, with(x.Dims, 0, offsets.Dims[0]-1)):
+	case x.Rank() == 0 || x.DType != n.Shape.DType || !slices.Equal(n.Shape.Dims, ints.With(x.Dims, 0, offsets.Dims[0]-1)):
 		return errors.New("the result is not a slice of the operand for each segment")
 	}
 	return cmp.Or(n.checkCombiner(), require(n.Op == OpAdd || !x.DType.Is(layouts.Complex), "complex segments can only be summed"))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -186,7 +187,7 @@ func checkView(x *Node, dims []int, m layouts.Strided) error {
 func (n *Node) checkConcat() error {
 	axis, total := n.Axes[0], 0
 	for _, arg := range n.Args {
-		if arg.Shape.Rank() != n.Shape.Rank() || !slices.Equal(with(arg.Shape.Dims, axis, 0), with(n.Shape.Dims, axis, 0)) {
+		if arg.Shape.Rank() != n.Shape.Rank() || !slices.Equal(ints.With(arg.Shape.Dims, axis, 0), ints.With(n.Shape.Dims, axis, 0)) {
 			return fmt.Errorf("the dimensions differ on an axis other than %d", axis)
 		}
 		total += arg.Shape.Dims[axis]
@@ -207,7 +208,7 @@ func (n *Node) checkReduce() error {
 	}
 	x := n.Args[0].Shape
 	return require(slices.IsSorted(n.Axes) && distinctAxes(n.Axes, x.Rank()) &&
-		slices.Equal(n.Shape.Dims, pick(x.Dims, otherAxes(n.Axes, x.Rank()))), "the axes do not lead to the result's shape")
+		slices.Equal(n.Shape.Dims, ints.Pick(x.Dims, otherAxes(n.Axes, x.Rank()))), "the axes do not lead to the result's shape")
 }
 
 func (n *Node) checkDot() error {
@@ -238,7 +239,7 @@ func (n *Node) checkWindows(moved layouts.Shape) error {
 	case n.Windows == 0 || moved.Size() == 0:
 		return nil
 	}
-	return checkView(n.Args[0], with(moved.Dims, 0, n.Windows), n.View)
+	return checkView(n.Args[0], ints.With(moved.Dims, 0, n.Windows), n.View)
 }
 
 func (n *Node) checkScatter() error {

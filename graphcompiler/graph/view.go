@@ -3,6 +3,7 @@ package graph
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -47,8 +48,8 @@ func Transpose(x *Node, permutation ...int) *Node {
 	if len(permutation) != x.Shape.Rank() || !distinctAxes(permutation, x.Shape.Rank()) {
 		return Errorf("transpose", []*Node{x}, "%v is not a permutation of its axes", permutation)
 	}
-	strides := pick(layouts.RowMajor(x.Shape.Dims).Strides, permutation)
-	return view("transpose", x, pick(x.Shape.Dims, permutation), layouts.Strided{Strides: strides})
+	strides := ints.Pick(layouts.RowMajor(x.Shape.Dims).Strides, permutation)
+	return view("transpose", x, ints.Pick(x.Shape.Dims, permutation), layouts.Strided{Strides: strides})
 }
 
 // Broadcast repeats x to fill dims, with which its last axes line up.
@@ -115,7 +116,7 @@ func SliceAxis(x *Node, axis, start, limit int) *Node {
 	if bad := checkAxes("slice", x, axis); bad != nil {
 		return bad
 	}
-	return Slice(x, with(make([]int, x.Shape.Rank()), axis, start), with(x.Shape.Dims, axis, limit), nil)
+	return Slice(x, ints.With(make([]int, x.Shape.Rank()), axis, start), ints.With(x.Shape.Dims, axis, limit), nil)
 }
 
 // Reverse turns x round along each of the axes.
@@ -146,7 +147,7 @@ func Concat(axis int, parts ...*Node) *Node {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	shape := layouts.Shape{DType: parts[0].Shape.DType, Dims: with(parts[0].Shape.Dims, axis, total)}
+	shape := layouts.Shape{DType: parts[0].Shape.DType, Dims: ints.With(parts[0].Shape.Dims, axis, total)}
 	return parts[0].graph.add("concat", Node{Kind: KindConcat, Shape: shape, Args: slices.Clone(parts), Axes: []int{axis}})
 }
 
@@ -166,6 +167,6 @@ func Pad(x, fill *Node, axis, before, after int) *Node {
 	case before == 0 && after == 0:
 		return x
 	}
-	margin := func(size int) *Node { return Broadcast(fill, with(x.Shape.Dims, axis, size)...) }
+	margin := func(size int) *Node { return Broadcast(fill, ints.With(x.Shape.Dims, axis, size)...) }
 	return Concat(axis, margin(before), x, margin(after))
 }

@@ -30,6 +30,12 @@ func Selu(x *graph.Node) *graph.Node {
 	return times(graph.Select(above(x, 0), x, times(graph.Apply(graph.OpExpm1, x), seluAlpha)), seluScale)
 }
 
+// Softplus returns log(1 + exp(x)). Large values do not overflow.
+func Softplus(x *graph.Node) *graph.Node {
+	small := graph.Apply(graph.OpExp, graph.Apply(graph.OpNeg, graph.Apply(graph.OpAbs, x)))
+	return graph.Add(Relu(x), graph.Apply(graph.OpLog1p, small))
+}
+
 // SharpSoftplus returns Softplus(beta·x) ÷ beta, which nears Relu as beta grows.
 func SharpSoftplus(x *graph.Node, beta float64) *graph.Node {
 	return times(Softplus(times(x, beta)), 1/beta)

@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"math"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
@@ -23,6 +25,20 @@ func IsFinite(x *graph.Node) *graph.Node {
 	}
 	return graph.Apply(graph.OpLessEqual, graph.Apply(graph.OpAbs, x), graph.ScalarLike(x, x.Shape.DType.Format().Largest()))
 }
+
+// IsInf reports which elements of a float tensor are infinite.
+func IsInf(x *graph.Node) *graph.Node {
+	return graph.Apply(graph.OpEqual, graph.Apply(graph.OpAbs, x), graph.ScalarLike(x, math.Inf(1)))
+}
+
+// SignBit reports which elements are negative, counting −0.
+func SignBit(x *graph.Node) *graph.Node {
+	bits := bitsAs(layouts.Signed, x)
+	return graph.Apply(graph.OpLess, bits, graph.ScalarLike(bits, 0))
+}
+
+// Log2 returns the logarithm to base 2.
+func Log2(x *graph.Node) *graph.Node { return times(graph.Apply(graph.OpLog, x), math.Log2E) }
 
 // Clamp returns min(max(x, least), most).
 func Clamp(x, least, most *graph.Node) *graph.Node {

@@ -17,6 +17,9 @@ func Uniform(state *graph.Node, shape layouts.Shape, low, high float64) *graph.N
 }
 
 func unitUniform(state *graph.Node, shape layouts.Shape) *graph.Node {
+	if bad := graph.Failed(state); bad != nil {
+		return bad
+	}
 	size := shape.DType.Size()
 	digits, found := map[layouts.DType]int{layouts.Float32: 24, layouts.Float64: 53}[shape.DType]
 	if !found {
@@ -41,12 +44,12 @@ const maxTrials = 1 << 38
 // Binomial returns counts of successes in so many trials, each of probability p.
 // It looks uniform numbers up in the distribution function, by bisection.
 func Binomial(state *graph.Node, shape layouts.Shape, trials int64, p float64) *graph.Node {
-	if trials < 0 || trials > maxTrials || !(p >= 0 && p <= 1) {
-		return graph.Errorf("binomial", []*graph.Node{state}, "%d trials of probability %v are out of range", trials, p)
-	}
 	u := unitUniform(state, layouts.NewShape(layouts.Float64, shape.Size()))
 	if bad := graph.Failed(u); bad != nil {
 		return bad
+	}
+	if trials < 0 || trials > maxTrials || !(p >= 0 && p <= 1) {
+		return graph.Errorf("binomial", []*graph.Node{state}, "%d trials of probability %v are out of range", trials, p)
 	}
 	least, cumulative := binomialTable(float64(trials), p)
 	table := graph.Const(u.Graph(), cumulative, len(cumulative))
@@ -81,4 +84,12 @@ func binomialTable(trials, p float64) (least float64, cumulative []float64) {
 		cumulative[i] /= total
 	}
 	return least, cumulative
+}
+
+// Dropout zeroes a share of x, given by rate, and scales the rest up to make up
+// for it. The noise, uniform in [0, 1), chooses the elements. With the same
+// noise, Dropout is its own gradient.
+func Dropout(x, noise *graph.Node, rate float64) *graph.Node {
+	share := graph.ScalarLike(x, 1-rate)
+	return graph.Select(graph.Apply(graph.OpLess, noise, share), graph.Div(x, share), graph.ScalarLike(x, 0))
 }

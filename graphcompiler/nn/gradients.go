@@ -75,3 +75,14 @@ func GeluTanhGradient(x, dy *graph.Node) *graph.Node {
 	gate, inner := phiByTanh(x), plus(times(square(x), 6*geluScale*geluCubic), 2*geluScale)
 	return graph.Mul(dy, graph.Add(gate, graph.Mul(LogisticGradient(gate, x), inner)))
 }
+
+// SoftmaxGradient returns the gradient for the operand of Softmax, given its
+// result y and the gradient dy for that.
+func SoftmaxGradient(y, dy *graph.Node, axis int) *graph.Node {
+	return graph.Mul(graph.Sub(dy, graph.ReduceKeep(graph.OpAdd, graph.Mul(y, dy), axis)), y)
+}
+
+// LogSoftmaxGradient is SoftmaxGradient for LogSoftmax.
+func LogSoftmaxGradient(y, dy *graph.Node, axis int) *graph.Node {
+	return graph.Sub(dy, graph.Mul(graph.Apply(graph.OpExp, y), graph.ReduceKeep(graph.OpAdd, dy, axis)))
+}

@@ -47,18 +47,18 @@ func (l LinearAttention) chunk(state *graph.Node, at []*graph.Node) (y, next *gr
 	fromStart := decay(logDecay)
 	between := orZero(graph.Apply(graph.OpLessEqual, earlier, later), decay(orZero(graph.Apply(graph.OpLess, earlier, later), logDecay)))
 	recall := func(x *graph.Node) *graph.Node {
-		return graph.Mul(perHead(x, featureAxis, state, positionAxis), fromStart)
+		return graph.Mul(pairwise(x, featureAxis, state, positionAxis), fromStart)
 	}
-	overlap := func(x *graph.Node) *graph.Node { return graph.Mul(perHead(x, featureAxis, key, featureAxis), between) }
+	overlap := func(x *graph.Node) *graph.Node { return graph.Mul(pairwise(x, featureAxis, key, featureAxis), between) }
 	if l.Beta != nil {
 		beta := gates[len(gates)-1]
 		inverse := invertUnitLower(graph.Mul(overlap(key), beta), later, earlier)
-		value = perHead(inverse, featureAxis, graph.Mul(graph.Sub(value, recall(key)), beta), positionAxis)
+		value = pairwise(inverse, featureAxis, graph.Mul(graph.Sub(value, recall(key)), beta), positionAxis)
 	}
 	atEnd := func(x *graph.Node) *graph.Node { return graph.SliceAxis(x, positionAxis, chunkLength-1, chunkLength) }
 	written := graph.Mul(key, graph.Transpose(atEnd(between), batchAxis, headAxis, featureAxis, positionAxis))
-	return graph.Add(recall(query), perHead(overlap(query), featureAxis, value, positionAxis)),
-		graph.Add(graph.Mul(state, atEnd(fromStart)), perHead(written, positionAxis, value, positionAxis))
+	return graph.Add(recall(query), pairwise(overlap(query), featureAxis, value, positionAxis)),
+		graph.Add(graph.Mul(state, atEnd(fromStart)), pairwise(written, positionAxis, value, positionAxis))
 }
 
 // invertUnitLower inverts matrices that have ones on the diagonal and a's elements
@@ -69,15 +69,9 @@ func invertUnitLower(a, row, column *graph.Node) *graph.Node {
 		joins := graph.Apply(graph.OpEqual, shiftRight(xor(row, column), level), graph.ScalarLike(row, 1))
 		corners := orZero(graph.Apply(graph.OpAnd, joins, graph.Apply(graph.OpLess, column, row)), a)
 		if level > 0 {
-			corners = perHead(perHead(inverse, featureAxis, corners, positionAxis), featureAxis, inverse, positionAxis)
+			corners = pairwise(pairwise(inverse, featureAxis, corners, positionAxis), featureAxis, inverse, positionAxis)
 		}
 		inverse = graph.Sub(inverse, corners)
 	}
 	return inverse
-}
-
-// perHead sums the products of each head's two matrices over an axis of each.
-func perHead(x *graph.Node, xAxis int, y *graph.Node, yAxis int) *graph.Node {
-	heads := []int{batchAxis, headAxis}
-	return graph.Dot(x, []int{xAxis}, heads, y, []int{yAxis}, heads)
 }

@@ -44,8 +44,7 @@ func (m mirror) matches(a, b *graph.Node) bool {
 }
 
 func sameWork(a, b *graph.Node) bool {
-	return a.Kind == b.Kind && a.Op == b.Op && a.Shape.Equal(b.Shape) && slices.Equal(a.Axes, b.Axes) && a.Callee == b.Callee &&
-		a.Windows == b.Windows && a.View.Offset == b.View.Offset && slices.Equal(a.View.Strides, b.View.Strides) &&
+	return bytes.Equal(a.AppendSignature(nil), b.AppendSignature(nil)) && a.Callee == b.Callee &&
 		(a.Literal == b.Literal || bytes.Equal(a.Literal.Bytes(), b.Literal.Bytes()))
 }
 

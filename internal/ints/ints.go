@@ -1,5 +1,7 @@
-// Package ints has the arithmetic on sizes that every layer needs.
+// Package ints has the arithmetic on sizes and axes that every layer needs.
 package ints
+
+import "slices"
 
 // CeilDiv returns a ÷ b, rounded up.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }
@@ -14,3 +16,28 @@ func GCD(a, b int) int {
 
 // LCM returns the least common multiple of two positive numbers.
 func LCM(a, b int) int { return a / GCD(a, b) * b }
+
+// Below returns 0, 1, … up to n − 1.
+func Below(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// Pick returns the values at some indices, in their order.
+func Pick[T any](values []T, indices []int) []T {
+	picked := make([]T, len(indices))
+	for i, at := range indices {
+		picked[i] = values[at]
+	}
+	return picked
+}
+
+// With returns a copy of values with one of them replaced.
+func With(values []int, index, value int) []int {
+	values = slices.Clone(values)
+	values[index] = value
+	return values
+}

@@ -47,8 +47,11 @@ func Poison() (stop func()) {
 }
 
 // Fill sets every byte of data to b.
-func Fill(data []byte, b byte) {
-	for done := copy(data, []byte{b}); done < len(data); done *= 2 {
+func Fill(data []byte, b byte) { Repeat(data, copy(data, []byte{b})) }
+
+// Repeat fills data with copies of its first bytes.
+func Repeat(data []byte, first int) {
+	for done := first; done < len(data); done *= 2 {
 		copy(data[done:], data[:done])
 	}
 }

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"math/bits"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -181,5 +182,12 @@ func dropIdle(all bool) {
 	idle.Unlock()
 	for _, b := range dropped {
 		b.giveUp()
+	}
+}
+
+// Discard may give up the whole pages of a large block, whose contents become arbitrary.
+func Discard(data []byte) {
+	if page := os.Getpagesize(); len(data) >= 4*page {
+		Evict(aligned(data, len(data)&^(page-1)-page, page))
 	}
 }

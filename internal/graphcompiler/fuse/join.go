@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -179,17 +180,9 @@ func (f *fuser) orderOf(g *group, m member, alone *plan.Loop) *order {
 		axes[a] = a
 	}
 	slices.SortFunc(axes, func(a, b int) int { return from.Strides[b] - from.Strides[a] })
-	dims := pick(alone.Space, axes)
-	if !layouts.RowMajor(dims).Same(layouts.Strided{Offset: from.Offset, Strides: pick(from.Strides, axes)}, dims) {
+	dims := ints.Pick(alone.Space, axes)
+	if !layouts.RowMajor(dims).Same(layouts.Strided{Offset: from.Offset, Strides: ints.Pick(from.Strides, axes)}, dims) {
 		return nil
 	}
-	return &order{dims, layouts.Strided{Strides: pick(layouts.RowMajor(alone.Space).Strides, axes)}}
-}
-
-func pick(values, indices []int) []int {
-	picked := make([]int, len(indices))
-	for i, index := range indices {
-		picked[i] = values[index]
-	}
-	return picked
+	return &order{dims, layouts.Strided{Strides: ints.Pick(layouts.RowMajor(alone.Space).Strides, axes)}}
 }

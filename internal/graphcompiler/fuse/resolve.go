@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -245,9 +246,9 @@ func (r *resolver) orderAxes() bool {
 		order, l.Kept = append(kept, reduced...), len(kept)
 	}
 	if order != nil {
-		l.Space = pick(l.Space, order)
+		l.Space = ints.Pick(l.Space, order)
 		l.Remap(func(m layouts.Strided) layouts.Strided {
-			return layouts.Strided{Offset: m.Offset, Strides: pick(m.Strides, order)}
+			return layouts.Strided{Offset: m.Offset, Strides: ints.Pick(m.Strides, order)}
 		})
 	}
 	return true

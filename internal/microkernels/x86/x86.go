@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/isel"
 	"github.com/kiln/kiln/internal/microkernels/jit"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/x86/asm"
@@ -78,12 +79,7 @@ func (t Target) Runs() bool {
 }
 
 // Program is a finished kernel.
-type Program struct {
-	Insts     []asm.Inst
-	Code      []byte
-	Constants []byte
-	Scratch   int // in bytes, spill slots included
-}
+type Program = isel.Program[asm.Inst]
 
 // Generate compiles a kernel on any machine.
 func (t Target) Generate(fn *ir.Func) (*Program, error) {
@@ -97,14 +93,8 @@ func (t Target) Generate(fn *ir.Func) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{insts, code, s.Pool, scratch}, nil
+	return &Program{Insts: insts, Code: code, Constants: s.Pool, Scratch: scratch}, nil
 }
 
 // Compile generates a kernel and makes it executable.
-func (t Target) Compile(fn *ir.Func) (target.Kernel, error) {
-	p, err := t.Generate(fn)
-	if err != nil {
-		return nil, err
-	}
-	return jit.Load(p.Code, p.Constants, p.Scratch)
-}
+func (t Target) Compile(fn *ir.Func) (target.Kernel, error) { return isel.Load(t.Generate(fn)) }
