@@ -82,7 +82,7 @@ func TestRandomTraversalsGiveTheSameResults(t *testing.T) {
 
 func TestAnIllegalTraversalSaysWhy(t *testing.T) {
 	bags := newModel(func(m *model) *graph.Node {
-		updates := graph.Reshape(graph.BroadcastInDim(m.input(1000, 4), []int{1000, 5, 4}, 0, 2), 5000, 4)
+		updates := graph.Transpose(graph.Reshape(graph.Broadcast(m.input(4, 1000, 1), 4, 1000, 5), 4, 5000), 1, 0)
 		return graph.Scatter(graph.OpAdd, m.input(searchVertices, 4), m.ends(5000), updates, graph.Rows(searchVertices, 4))
 	})
 	for _, c := range []struct {

@@ -36,9 +36,12 @@ func (s *suite) traversals() {
 	for _, features := range []int{1, 5, 48} {
 		s.add(path("traversal/bag-gradient", fmt.Sprint(features)), f32, func(b *builder) {
 			const words, bags, length = 50, 1171, 7
-			spread := b.input(whole(3), bags, 1, features).broadcast(bags, length, features).reshape(bags*length, features)
+			spread := b.input(whole(3), bags, 1, features).broadcast(bags, length, features)
+			weighted := spread.mul(b.input(whole(3), bags, length, 1)).add(b.input(whole(3), length, features))
 			dims := []int{words, features}
-			b.output(b.input(whole(3), dims...).scatter(graph.OpAdd, b.rowsOf(words, bags*length), spread, graph.Rows(dims...)))
+			b.output(each([]value{spread, weighted}, func(updates value) value {
+				return b.input(whole(3), dims...).scatter(graph.OpAdd, b.rowsOf(words, bags*length), updates.reshape(bags*length, features), graph.Rows(dims...))
+			})...)
 		})
 	}
 	s.add("traversal/minus-zero", f32, func(b *builder) {

@@ -1,9 +1,11 @@
 package rewrite
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -68,6 +70,56 @@ func (e edgePicker) compute(n *graph.Node) *graph.Node {
 		return graph.Gather(x, e.order, graph.Windows{Dims: n.Shape.Dims, Map: m})
 	}
 	return graph.View(x, like.Shape.Dims, layouts.Strided{Offset: m.Offset + e.first*m.Strides[0], Strides: m.Strides})
+}
+
+// inLine returns n with its first axes, which count so many edges together, made one. What is broadcast
+// along only some of them, as a bag's gradient is to its words, becomes a gather.
+func inLine(n *graph.Node, edges int, done map[*graph.Node]*graph.Node) (result *graph.Node) {
+	if done[n] != nil {
+		return done[n]
+	}
+	defer func() { done[n] = result }()
+	axes := leadingAxes(n, edges)
+	like := *n
+	like.Shape.Dims = slices.Concat([]int{edges}, n.Shape.Dims[axes:])
+	switch dims := like.Shape.Dims; {
+	case n.Kind == graph.KindElementwise:
+		return n.Graph().Clone(&like, mapNodes(n.Args, func(x *graph.Node) *graph.Node { return inLine(x, edges, done) })...)
+	case n.Kind != graph.KindView:
+	case n.IsReshape() && leadingAxes(n.Args[0], edges) > 0:
+		return reshape(inLine(n.Args[0], edges, done), dims...)
+	case slices.Min(n.View.Strides[:axes]) == 0 && !isAffine(n, dims):
+		step, last := 0, 0
+		for _, stride := range n.View.Strides[:axes] {
+			step = ints.GCD(step, stride)
+		}
+		numbers := graph.Broadcast(n.Graph().Scalar(layouts.Int32, 0), n.Shape.Dims[:axes]...)
+		for a, stride := range n.View.Strides[:axes] {
+			numbers = graph.Add(numbers, graph.Mul(n.Graph().Iota(numbers.Shape, a), graph.ScalarLike(numbers, float64(stride/step))))
+			last += (n.Shape.Dims[a] - 1) * stride / step
+		}
+		if last < math.MaxInt32 {
+			return graph.Gather(n.Args[0], graph.Reshape(numbers, edges), graph.Windows{Dims: slices.Concat([]int{last + 1}, dims[1:]),
+				Map: layouts.Strided{Offset: n.View.Offset, Strides: slices.Concat([]int{step}, n.View.Strides[axes:])}})
+		}
+	}
+	return reshape(n, like.Shape.Dims...)
+}
+
+// isAffine reports whether a view is still one view if it is given other dimensions.
+func isAffine(n *graph.Node, dims []int) bool {
+	_, _, ok := layouts.RowMajor(dims).Through(dims, n.Shape.Dims, n.View)
+	return ok
+}
+
+// leadingAxes returns how many of n's first axes count so many edges, or 0.
+func leadingAxes(n *graph.Node, edges int) int {
+	for a := range n.Shape.Dims {
+		if layouts.Product(n.Shape.Dims[:a+1]) == edges {
+			return a + 1
+		}
+	}
+	return 0
 }
 
 // settled reports whether nodes are only other forms of constants and frozen parameters, and so may be derived.

@@ -68,6 +68,9 @@ func (t traverser) scatter(s scatter) (result *graph.Node) {
 	if constant(s.x, s.ends, s.updates) || s.ends.Shape.Size() < manyEdges && (t.Edges == "auto" || t.Edges == "push") {
 		return nil
 	}
+	if edges := s.ends.Shape.Size(); edgesBetween(0, edges).pick(s.updates).Err() != nil {
+		s.updates = inLine(s.updates, edges, map[*graph.Node]*graph.Node{})
+	}
 	switch way, err := t.choose(t.propose(s)); {
 	case err != nil:
 		return graph.Errorf("scatter", []*graph.Node{s.x, s.ends, s.updates}, "%w", err)
