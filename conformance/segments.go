@@ -48,6 +48,9 @@ func (s *suite) segments() {
 	s.add("segments/large-table", f32, func(b *builder) {
 		b.output(b.iota(0, 1<<14, 40).neg().takeRows(b.rowsOf(1<<14, 300)).segments(graph.OpMin, b.offsets(layouts.Int32, 20, 300)))
 	})
+	s.add("segments/bags", f32, func(b *builder) {
+		b.output(b.iota(0, 1<<15, 40).neg().takeRows(b.rowsOf(1<<15, 1100)).reshape(100, 11, 40).sum(1))
+	})
 	s.add("segments/stray-offsets", f32, func(b *builder) {
 		b.output(each(indexTypes, func(index layouts.DType) value {
 			return b.input(whole(9), 40, 3).segments(graph.OpAdd, b.windowNumbers(index, 40, 5001))

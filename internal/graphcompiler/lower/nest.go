@@ -117,6 +117,9 @@ func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 			return n.reduced(axis+1, sums)
 		})
 	}
+	if n.lead > 0 && n.loop.Segments == nil && !n.loop.Scatters() {
+		n.prefetchWindows(n.lead)
+	}
 	sums = slices.Clone(sums)
 	n.eachOf(n.inImageOrder(n.points()), n.strands, func(_ int, p *point) {
 		for _, s := range n.loop.Stores {

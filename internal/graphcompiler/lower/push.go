@@ -40,7 +40,7 @@ func (n *nest) push(axis int, part tile.Range) {
 			}
 			part.Walk(n.Builder, together, func(first ir.Value, count int) {
 				if trusted {
-					n.prefetchNumbers(axis, n.Plus(first, n.group.Schedule.Chunks[axis]))
+					n.prefetchEdge(axis, n.Plus(first, n.group.Schedule.Chunks[axis]))
 				}
 				ends := make([]ir.Value, count)
 				for i := range ends {
@@ -64,12 +64,15 @@ func (n *nest) push(axis int, part tile.Range) {
 	n.Branch(n.Int(0), astray, walk(false, n.lead > 0), func() { n.Branch(n.Int(0), apart, walk(true, true), walk(true, false)) })
 }
 
-// prefetchNumbers keeps the next task's survey from waiting for memory with nothing else to do.
-func (n *nest) prefetchNumbers(axis int, edge ir.Value) {
+// prefetchEdge asks for all that lies along the edges. The next task's survey would wait for the
+// numbers with nothing else to do, and random misses crowd out the hardware's own prefetches.
+func (n *nest) prefetchEdge(axis int, edge ir.Value) {
 	n.enterEdge(axis, edge)
-	for _, a := range n.numbered() {
-		from := n.place(a.number.From)
-		n.Prefetch(from.buffer, n.index(from, n.origin))
+	for _, t := range n.loop.Reads() {
+		if t.Kind == plan.Read && t.From.Strides[axis] != 0 {
+			from := n.place(t.From)
+			n.Prefetch(from.buffer, n.index(from, n.origin))
+		}
 	}
 }
 
@@ -81,8 +84,10 @@ func (n *nest) endOf(axis int, edge ir.Value) ir.Value {
 
 func (n *nest) visit(axis int, edge ir.Value, prefetch bool, later func() ir.Value) {
 	if prefetch {
-		n.enterEdge(axis, later())
-		n.prefetchWindows()
+		if n.enterEdge(axis, later()); n.lane > axis {
+			n.sizes[n.lane] = min(n.group.Schedule.Chunks[n.lane], plan.MostPrefetched)
+		}
+		n.prefetchWindows(0)
 	}
 	n.origin[axis], n.sizes[axis] = edge, 1
 	n.parallel(axis + 1)
@@ -210,20 +215,38 @@ func (n *nest) numbers(t *plan.Term, axis int, edge ir.Value, count int) ir.Valu
 	return n.Bitcast(ir.U32, n.Permute(x, x, func(lane int) int { return min(lane, count-1) }))
 }
 
-// prefetchWindows asks for what the step gathers and scatters, which no hardware could foresee.
-func (n *nest) prefetchWindows() {
+// prefetchWindows asks for what the step gathers and scatters, which no hardware could
+// foresee, or for the windows whose numbers lie so many elements further on.
+func (n *nest) prefetchWindows(further int) {
+	width := n.sizes[n.lane]
+	n.sizes[n.lane] = 1
 	points := n.points()
+	n.sizes[n.lane] = width
 	for _, a := range n.numbered() {
-		size := a.Value.DType.Size()
-		for _, p := range points {
-			for lane := range p.count {
-				at := p.offsets[n.lane] + lane
-				if a.Value.Size*size > cachedTable && (at == 0 || a.Strides[n.lane] == 1 && at*size%memory.Alignment == 0) {
-					n.Prefetch(n.buffer(a.Value), p.inWindow(a.Access, p.number(a.number, 0), lane))
+		if a.Value.Size*a.Value.DType.Size() > cachedTable {
+			for _, p := range points {
+				for _, lane := range n.lines(a.Access, width) {
+					n.Prefetch(n.buffer(a.Value), p.inWindow(a.Access, p.numberAfter(a.number, further), lane))
 				}
 			}
 		}
 	}
+}
+
+// lines returns an element in each cache line that vectors over so many of a window's reach.
+func (n *nest) lines(a plan.Access, width int) (elements []int) {
+	if a.Strides[n.lane] != 1 {
+		return []int{0}
+	}
+	size, line := a.Value.DType.Size(), memory.Alignment/a.Value.DType.Size()
+	if rest := width % n.Lanes(); rest > 0 { // a masked load waits for its whole register
+		width += 1<<bits.Len(uint(rest-1)) - rest
+	}
+	late := line - ints.GCD(max(a.Step, -a.Step)*size, memory.Alignment)/size // that a window may start in its line
+	for at := 0; at < width+late; at += line {
+		elements = append(elements, min(at, width-1))
+	}
+	return elements
 }
 
 // cachedTable is the size in bytes up to which a table stays in any L2.

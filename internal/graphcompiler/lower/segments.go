@@ -66,7 +66,7 @@ func (n *nest) segment(sums []ir.Value) []ir.Value {
 	return n.For(first, end, 1, sums, func(edge ir.Value, sums []ir.Value) []ir.Value {
 		if n.sizes[axis] = 1; n.lead > 0 {
 			n.origin[axis] = n.PickLess(n.Plus(edge, n.lead), n.Int(n.loop.Space[axis]-1))
-			n.prefetchWindows()
+			n.prefetchWindows(0)
 		}
 		n.origin[axis] = edge
 		return n.reduced(axis+1, sums)

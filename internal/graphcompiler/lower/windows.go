@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"math/bits"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/ir"
@@ -18,6 +20,15 @@ func (p *point) number(t *plan.Term, lane int) ir.Value {
 		p.loads[key] = []ir.Value{p.LoadIndex(key.buffer, key.index)}
 	}
 	return p.loads[key][0]
+}
+
+// numberAfter reads the number that lies so many elements after the first lane's, or else the last one.
+func (p *point) numberAfter(t *plan.Term, elements int) ir.Value {
+	if elements == 0 || t.From.Value.Level == plan.Band {
+		return p.number(t, 0)
+	}
+	from, part := p.place(t.From), p.parts[t.From.Value]
+	return p.LoadIndex(from.buffer, p.PickLess(p.Plus(p.index(from, p.at), elements), p.Int(part.End-part.First-1)))
 }
 
 // nearest clamps an index that t has read, from 0 to most.
@@ -63,10 +74,13 @@ func (p *point) table(t *plan.Term) ir.Value {
 // lanes share one, and otherwise a lane at a time, as two may be the same element.
 func (p *point) scatter(s plan.Store) {
 	x, buffer, step := p.stored(s.Term), p.buffer(s.To.Value), 1
-	if s.Number.From.Strides[p.lane] == 0 && s.To.Strides[p.lane] == 1 {
-		step = p.count
-	}
 	for lane := 0; lane < p.count; lane += step {
+		if s.Number.From.Strides[p.lane] == 0 && s.To.Strides[p.lane] == 1 {
+			// A load waits long for a masked store to the same row, so two whole moves are faster.
+			if step = p.count - lane; s.Combiner != graph.OpCopy && bits.OnesCount(uint(step)) == 2 {
+				step &= step - 1
+			}
+		}
 		number, update := p.end, tile.Lane(p.Builder, x, lane)
 		if number == 0 {
 			number = p.number(s.Number, lane)

@@ -8,6 +8,9 @@ import (
 // This file is how a scatter's tasks share its result. The axes along which the
 // window's number changes count edges, and the others cover a window.
 
+// MostPrefetched is how many elements of a scatter's row are prefetched. The hardware follows on from there.
+const MostPrefetched = 512
+
 // EdgeAxis returns the last axis that counts a scatter's edges, or -1 if it has one window.
 func (l *Loop) EdgeAxis() int {
 	if l.Scatters() {

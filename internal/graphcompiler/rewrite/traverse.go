@@ -129,9 +129,14 @@ func describeEdges(count int, ends ...*graph.Node) string {
 }
 
 // paysForSorting reports whether updating rows in memory takes longer than a sort on each run.
+// A pull also rewrites the rows that no edge reaches, which a push may leave where they are.
 func (s scatter) paysForSorting() bool {
-	const wideRow, edgesForRow = 512, 4
-	return s.rowBytes() >= wideRow && s.ends.Shape.Size() >= edgesForRow*s.dims[0]
+	const forEdge, forRow = 320, 128 // a sort's time, in bytes of rows
+	cost := forRow
+	if !isNeutral(s.op, s.x) {
+		cost += s.rowBytes()
+	}
+	return s.ends.Shape.Size()*(s.rowBytes()-forEdge) > s.dims[0]*cost
 }
 
 // once derives a node if it may.

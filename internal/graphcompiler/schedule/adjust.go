@@ -148,6 +148,9 @@ func (a *adjuster) nestTile(l *plan.Loop, t *plan.Tiles) {
 		a.choose("tile"+strconv.Itoa(axis), &t.Sizes[axis], legal)
 		room /= min(t.Sizes[axis], extent)
 	}
+	if t.Lead > 0 {
+		a.choose("lead", &t.Lead, leads)
+	}
 	if !l.Light() {
 		a.choose("strands", &t.Strands, powersOfTwo(1, 4))
 	}
@@ -259,7 +262,7 @@ func (a *adjuster) segmented(l *plan.Loop, t *plan.Tiles) {
 	a.choose("lead", &t.Lead, leads)
 }
 
-var leads = domain{most: 128} // in edges
+var leads = domain{most: 1024} // in edges
 
 // scattered offers only what leaves the order of updates alone.
 func (a *adjuster) scattered(l *plan.Loop, t *plan.Tiles) {

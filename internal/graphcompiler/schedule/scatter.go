@@ -15,6 +15,7 @@ const linesInFlight = 256
 // scatter schedules a scatter of several windows. Threads take long runs of each window,
 // and if there are too few of those, each also owns some of the windows.
 func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
+	const leastLead = 8
 	const leastShared, edgesInTask, missCycles, longRun = 1 << 15, 1 << 12, 3, 16 // cache lines
 	result, l := s.band(g), g.Loops[0]
 	t, edges, to := &result.Tiles[0], l.EdgeAxis(), l.Stores[0].To
@@ -33,7 +34,7 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 		} else {
 			t.Sizes[t.Lane] = min(t.Sizes[t.Lane], s.lanes*(vectors&-vectors))
 		}
-		lines = ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane]), line)
+		lines = ints.CeilDiv(min(result.Chunks[t.Lane], plan.MostPrefetched), line)
 	}
 	across := layouts.Product(result.Chunks) / result.Chunks[edges]
 	result.Chunks[edges] = min(floorPow2(min(edgesInTask, 64*bandPoints/across)), l.Space[edges])
@@ -48,7 +49,9 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 		}
 	}
 	if random > 0 && t.Lane >= edges {
-		t.Lead = max(linesInFlight/(random*lines), 2)
+		if t.Lead = max(linesInFlight/(random*lines), leastLead); t.Lane == edges { // single elements go by fastest
+			t.Lead *= 2
+		}
 	}
 	return result
 }

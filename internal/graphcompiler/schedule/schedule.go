@@ -26,6 +26,9 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 			g.Schedule = s.segments(g.Loops[0])
 		case !plan.HasProduct(g.Loops):
 			g.Schedule = s.band(g)
+			for i, l := range g.Loops {
+				s.gathersAhead(l, &g.Schedule.Tiles[i])
+			}
 		case g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept:
 			g.Schedule = s.twins(g.Loops)
 		default:

@@ -31,8 +31,8 @@ func (s scheduler) segments(whole *plan.Loop) plan.Schedule {
 		if r.Kind == plan.Lookup {
 			trust(r.Args[0], r.From.Windows-1)
 		}
-		if size := r.DType.Size(); r.Kind == plan.Lookup && r.From.Value.Size*size > s.L2 && l.Space[t.Lane] > 1 {
-			t.Lead = max(linesInFlight/2/ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), 2)
+		if r.Kind == plan.Lookup && l.Space[t.Lane] > 1 {
+			t.Lead = max(t.Lead, s.leadOf(r, l, t))
 		}
 	}
 	cycles := (l.Space[l.Kept]+2*l.Space[0])*edgeCycles + l.Space[0]*ints.CeilDiv(chunks[t.Lane], s.lanes)*(whole.Cost()-l.Cost())/2
@@ -42,6 +42,36 @@ func (s scheduler) segments(whole *plan.Loop) plan.Schedule {
 	}
 	chunks[0] = ints.CeilDiv(l.Space[0], tasks)
 	return plan.Schedule{Chunks: chunks, Tiles: []plan.Tiles{t}, Cycles: cycles / ints.CeilDiv(l.Space[0], chunks[0])}
+}
+
+// leadOf returns how many edges ahead a gather of rows is prefetched, or 0 if its table stays in L2.
+func (s scheduler) leadOf(gather *plan.Term, l *plan.Loop, t plan.Tiles) int {
+	const least = 64
+	size := gather.DType.Size()
+	if gather.From.Value.Size*size <= s.L2 {
+		return 0
+	}
+	return max(linesInFlight/ints.CeilDiv(min(t.Sizes[t.Lane], l.Space[t.Lane])*size, memory.Alignment), least)
+}
+
+// gathersAhead has a nest that gathers many rows of a large table take one at a time, and prefetch later ones.
+// The CPU does as well by itself if a row has one cache line, or more than a tile.
+func (s scheduler) gathersAhead(l *plan.Loop, t *plan.Tiles) {
+	const manyRows, largeTable = 1 << 10, 4 // times L2
+	for _, r := range l.Reads() {
+		size, width := r.DType.Size(), l.Space[t.Lane]
+		if r.Kind != plan.Lookup || t.Across >= 0 || r.From.Strides[t.Lane] != 1 || width*size <= memory.Alignment || width > t.Sizes[t.Lane] {
+			continue
+		}
+		if numbers := r.Args[0].From; numbers.Strides[t.Lane] == 0 && numbers.Value.Size >= manyRows && r.From.Value.Size*size > largeTable*s.L2 {
+			t.Lead = s.leadOf(r, l, *t)
+			for a, stride := range numbers.Strides {
+				if stride != 0 {
+					t.Sizes[a] = 1
+				}
+			}
+		}
+	}
 }
 
 // trust spares a read of indices its clamping, if they are constants from 0 to most.
