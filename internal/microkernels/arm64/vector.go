@@ -77,6 +77,8 @@ func (s *selector) vector(v ir.Value) reg {
 		return s.compute(bitwise[in.Op], x, y)
 	case ir.Mul:
 		return s.multiplyLong(x, y)
+	case ir.MulPairs:
+		return s.compute("umull", s.compute("xtn/2s", x), s.compute("xtn/2s", y))
 	case ir.PickGreater, ir.PickLess:
 		return s.pick(in.Op, in.Type, x, y)
 	case ir.ShiftLeft, ir.ShiftRight:

@@ -49,6 +49,7 @@ var signatures = [...]struct {
 	ToHalf:      {"tohalf", 1, layouts.Unsigned, false},
 	Permute:     {"permute", 2, layouts.Number, false},
 	Lookup:      {"lookup", 3, layouts.Number, false},
+	MulPairs:    {"mulpairs", 2, layouts.Unsigned, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Any:         {"any", 1, 0, true},
 	Ones:        {"ones", 1, 0, true},

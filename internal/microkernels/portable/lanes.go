@@ -56,6 +56,12 @@ func multiply[T number](out, a, b []T) {
 	}
 }
 
+func multiplyPairs(out, a, b []uint32) {
+	for i := range slices.Backward(out) { // as out may be an operand
+		out[i] = uint32(uint64(a[i&^1]) * uint64(b[i&^1]) >> (i & 1 * 32))
+	}
+}
+
 func divide[T float](out, a, b []T) {
 	a, b = a[:len(out)], b[:len(out)]
 	for i := range out {

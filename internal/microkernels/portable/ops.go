@@ -82,6 +82,8 @@ func integerStep[T integer](o *operation) step {
 		}
 	case ir.Any:
 		return unary(o, anyLane)
+	case ir.MulPairs:
+		return binary(o, multiplyPairs)
 	case ir.ToHalf:
 		return unary(o, toHalf)
 	case ir.Splat:

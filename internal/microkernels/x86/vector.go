@@ -27,6 +27,7 @@ var direct = map[ir.Op]byType{
 	ir.Add:         floats("vadd").and("vpadd", "vpadd"),
 	ir.Sub:         floats("vsub").and("vpsub", "vpsub"),
 	ir.Mul:         floats("vmul").and("vpmull", "vpmull"),
+	ir.MulPairs:    {ir.U32: "vpmuludq"},
 	ir.Div:         floats("vdiv"),
 	ir.Sqrt:        floats("vsqrt"),
 	ir.PickGreater: floats("vmax").and("vpmaxs", "vpmaxu"),

@@ -99,6 +99,7 @@ func defineArithmetic() {
 	arranged("16b", 0, rows{"and": 0x4e201c00, "orr": 0x4ea01c00, "eor": 0x6e201c00}, binaryOp)
 	arranged("16b", 0, rows{"bsl": 0x6e601c00, "bit": 0x6ea01c00, "bif": 0x6ee01c00}, accumulates)
 	arranged("16b", 0, rows{"not": 0x6e205800}, unary)
+	define("umull", 0x2ea0c000, "vD.2d, vN.2s, vM.2s")
 	define("umlal", 0x2ea08000, "vA.2d, vN.2s, vM.2s")
 	define("uaddlp", 0x6ea02800, "vD.2d, vN.4s")
 	define("umaxv", 0x6eb0a800, "sD, vN.4s")
