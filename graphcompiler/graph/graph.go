@@ -33,10 +33,11 @@ const (
 	KindResult                      // result Axes[0] of the operand, which is of one of the three kinds above
 	KindSegments                    // runs of the second operand's slices, which the first bounds, folded by Op
 	KindWithin                      // the first operand, of whose rows a reduction by Op needs only the range that the others give
+	KindPhilox                      // random words, from the operand's key and counter
 )
 
 var kindNames = [...]string{"invalid", "parameter", "constant", "iota", "elementwise", "view", "concat", "reduce", "scan", "dot",
-	"gather", "scatter", "barrier", "while", "if", "routine", "result", "segments", "within"}
+	"gather", "scatter", "barrier", "while", "if", "routine", "result", "segments", "within", "philox"}
 
 func (k Kind) String() string {
 	if int(k) >= len(kindNames) {

@@ -63,6 +63,8 @@ func (n *Node) check() error {
 		return n.checkSegments()
 	case n.Kind == KindWithin && count == 3:
 		return n.checkWithin()
+	case n.Kind == KindPhilox && count == 1:
+		return n.checkPhilox()
 	case n.Kind == KindBarrier && count > 0:
 		return require(n.Shape.Equal(n.Args[0].Shape), "the dimensions differ")
 	case n.Kind == KindResult && count == 1 && len(n.Axes) == 1:

@@ -1,7 +1,6 @@
 package nn
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -9,27 +8,6 @@ import (
 )
 
 // Each of these blocks is a function of a key and a counter, both in Uint64 parts.
-
-// philoxBlock keeps each word in the low half of a Uint64, whose product has both
-// halves that a round needs. A model draws for every variable, so it is sparing of nodes.
-func philoxBlock(key, counter []*graph.Node) []*graph.Node {
-	const rounds = 10
-	g, dims := key[0].Graph(), counter[0].Shape.Dims
-	full := func(bits uint64) *graph.Node { return graph.Broadcast(g.ScalarBits(layouts.Uint64, bits), dims...) }
-	low, half, factors := full(math.MaxUint32), full(32), []*graph.Node{full(0xD2511F53), full(0xCD9E8D57)}
-	high := func(x *graph.Node) *graph.Node { return graph.Apply(graph.OpShiftRight, x, half) }
-	keys := graph.Add(graph.Apply(graph.OpShiftRight, key[0], graph.Const(g, []uint64{0, 32}, 2)),
-		graph.Mul(g.Iota(layouts.NewShape(layouts.Uint64, rounds, 1), 0), graph.Const(g, []uint64{0x9E3779B9, 0xBB67AE85}, 2)))
-	c := []*graph.Node{counter[0], high(counter[0]), counter[1], high(counter[1])}
-	for round := range rounds {
-		k := func(i int) *graph.Node {
-			return graph.View(keys, dims, layouts.Strided{Offset: 2*round + i, Strides: make([]int, len(dims))})
-		}
-		first, second := graph.Mul(graph.Apply(graph.OpAnd, c[0], low), factors[0]), graph.Mul(graph.Apply(graph.OpAnd, c[2], low), factors[1])
-		c = []*graph.Node{xor(xor(high(second), c[1]), k(0)), second, xor(xor(high(first), c[3]), k(1)), first}
-	}
-	return mapped(c, func(x *graph.Node) *graph.Node { return graph.Convert(x, layouts.Uint32) })
-}
 
 func threeFryBlock(key, counter []*graph.Node) []*graph.Node {
 	k, c := wordsOf(key), wordsOf(counter)

@@ -16,23 +16,23 @@ type Generator func(state *graph.Node, shape layouts.Shape) (bits, next *graph.N
 // Philox is the Generator Philox-4x32-10. Its state is a key, and the low and
 // high halves of a 128-bit counter.
 func Philox(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
-	return counting{"philox", 1, 2, 4, layouts.Uint32, philoxBlock}.generate(state, shape)
+	return counting{"philox", 1, 2, 4, layouts.Uint32, philoxWords}.generate(state, shape)
 }
 
 // ThreeFry is the Generator ThreeFry-2x32-20. Its state is a key and a counter.
 func ThreeFry(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
-	return counting{"threefry", 1, 1, 2, layouts.Uint32, threeFryBlock}.generate(state, shape)
+	return counting{"threefry", 1, 1, 2, layouts.Uint32, inBlocks(threeFryBlock)}.generate(state, shape)
 }
 
 // SplitMix64 is that Generator. Its state is a seed, and how many words it has given.
 func SplitMix64(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
-	return counting{"splitmix64", 1, 1, 1, layouts.Uint64, splitMixBlock}.generate(state, shape)
+	return counting{"splitmix64", 1, 1, 1, layouts.Uint64, inBlocks(splitMixBlock)}.generate(state, shape)
 }
 
 // ChaCha8 is the Generator that gives the key stream of eight-round ChaCha, with a
 // nonce of 0. Its state is the four parts of a key, and a counter.
 func ChaCha8(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
-	return counting{"chacha8", 4, 1, 16, layouts.Uint32, chaChaBlock}.generate(state, shape)
+	return counting{"chacha8", 4, 1, 16, layouts.Uint32, inBlocks(chaChaBlock)}.generate(state, shape)
 }
 
 // PCG is the Generator of math/rand/v2, whose state is its high and low halves.
@@ -69,7 +69,28 @@ type counting struct {
 	keyLength, counterLength int // in Uint64s
 	blockLength              int
 	word                     layouts.DType
-	block                    func(key, counter []*graph.Node) []*graph.Node
+	words                    stream
+}
+
+// A stream returns so many blocks of words.
+type stream func(key, counter []*graph.Node, blocks int) *graph.Node
+
+// inBlocks makes a stream of a cipher.
+func inBlocks(cipher func(key, counter []*graph.Node) []*graph.Node) stream {
+	return func(key, counter []*graph.Node, blocks int) *graph.Node {
+		return graph.Concat(1, cipher(key, advance(counter, key[0].Graph().Iota(layouts.NewShape(layouts.Uint64, blocks, 1), 0)))...)
+	}
+}
+
+func philoxWords(key, counter []*graph.Node, blocks int) *graph.Node {
+	const most = graph.MaxPhilox / 4
+	g := key[0].Graph()
+	state := graph.BroadcastInDim(graph.Concat(0, append(key, counter...)...), []int{3, 2}, 0)
+	words := graph.Philox(graph.Convert(graph.Apply(graph.OpShiftRight, state, graph.Const(g, []uint64{0, 32}, 2)), layouts.Uint32), 4*min(blocks, most))
+	if blocks <= most {
+		return words
+	}
+	return graph.Concat(0, words, philoxWords(key, advance(counter, g.Scalar(layouts.Uint64, most)), blocks-most))
 }
 
 func (c counting) generate(state *graph.Node, shape layouts.Shape) (bits, next *graph.Node) {
@@ -83,17 +104,16 @@ func (c counting) generate(state *graph.Node, shape layouts.Shape) (bits, next *
 	g, key, counter := state.Graph(), parts[:c.keyLength:c.keyLength], parts[c.keyLength:]
 	wordsEach := max(shape.DType.Size()/c.word.Size(), 1)
 	blocks := (shape.Size()*wordsEach + c.blockLength - 1) / c.blockLength
-	words := c.block(key, advance(counter, g.Iota(layouts.NewShape(layouts.Uint64, blocks, 1), 0)))
-	var columns []*graph.Node
-	for i := 0; i < len(words); i += wordsEach {
-		column := graph.Convert(words[i], shape.DType)
-		if wordsEach == 2 {
-			column = graph.Apply(graph.OpOr, column, shiftLeft(graph.Convert(words[i+1], shape.DType), 32))
-		}
-		columns = append(columns, column)
+	words := c.words(key, counter, blocks)
+	part := func(i int) *graph.Node {
+		each := layouts.Strided{Offset: i, Strides: []int{wordsEach}}
+		return graph.Convert(graph.View(words, []int{shape.Size()}, each), shape.DType)
+	}
+	if bits = part(0); wordsEach == 2 {
+		bits = graph.Apply(graph.OpOr, bits, shiftLeft(part(1), 32))
 	}
 	next = graph.Concat(0, append(key, advance(counter, g.Scalar(layouts.Uint64, float64(blocks)))...)...)
-	return leading(graph.Concat(1, columns...), shape.Dims), next
+	return graph.Reshape(bits, shape.Dims...), next
 }
 
 // advance adds to a counter, whose lowest part comes first.

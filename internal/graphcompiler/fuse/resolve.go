@@ -199,6 +199,8 @@ func (r *resolver) compute(n *graph.Node, at layouts.Strided) *plan.Term {
 		return r.term(n.Args[0], r.through(at, n, n.View))
 	case graph.KindWithin:
 		return r.within(n, at)
+	case graph.KindPhilox:
+		return r.philox(n, at)
 	case graph.KindIota:
 		return &plan.Term{Kind: plan.Index, DType: n.Shape.DType, From: plan.Access{Strided: at}}
 	case graph.KindGather:

@@ -18,6 +18,7 @@ type step struct {
 	lane   int // the axis that vectors lie along
 	across int // the axis along which strided operands are loaded and then transposed, or -1
 	loads  map[load][]ir.Value
+	draws  map[draw][philoxBlock]ir.Value
 	lists  map[*plan.Term]ir.Buffer // that Entries name
 }
 
@@ -54,7 +55,7 @@ type point struct {
 
 // points returns the step's vectors, with the last axis varying fastest.
 func (s *step) points() []*point {
-	s.loads = map[load][]ir.Value{}
+	s.loads, s.draws = map[load][]ir.Value{}, map[draw][philoxBlock]ir.Value{}
 	var points []*point
 	var visit func(offsets []int)
 	visit = func(offsets []int) {
@@ -106,6 +107,8 @@ func (p *point) compute(t *plan.Term) ir.Value {
 		return p.Element(t.DType, t.Bits)
 	case plan.Product:
 		return p.product
+	case plan.Philox:
+		return p.philox(t)
 	case plan.Index:
 		return p.Add(p.Splat(result, p.index(p.place(t.From), p.at)), p.Ramp(result, t.From.Strides[p.lane]))
 	case plan.Read:

@@ -84,6 +84,8 @@ func (l *Loop) print(text *strings.Builder) {
 			fmt.Fprint(text, t.From)
 		case Scalar:
 			fmt.Fprintf(text, "%#x", t.Bits)
+		case Philox:
+			fmt.Fprint(text, "philox ", t.From.Strided)
 		case Index:
 			fmt.Fprint(text, "index ", t.From.Strided)
 		case Retyped, LaneNumber, Shuffled, Choice, Record, Entry:
