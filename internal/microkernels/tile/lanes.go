@@ -15,15 +15,30 @@ func withBit(b *ir.Builder, bit int) ir.Value {
 	return b.LaneMask(func(lane int) bool { return lane&bit != 0 })
 }
 
-// Transpose transposes a square of vectors in place, one bit of the index at a time.
+// Transpose transposes a square of vectors in place, one bit of the index at a time. It works within
+// blocks of 16 bytes and then on whole ones, as every target has such shuffles that need no table.
 func Transpose(b *ir.Builder, rows []ir.Value) {
+	block := min(16/b.Type(rows[0]).Size(), len(rows))
 	for bit := 1; bit < len(rows); bit *= 2 {
+		unit, span := 1, block
+		if bit >= block {
+			unit, span = block, len(rows)
+		}
 		for r := range rows {
 			if r&bit == 0 {
-				rows[r], rows[r|bit] = exchange(b, rows[r], rows[r|bit], bit)
+				rows[r], rows[r|bit] = unzip(b, rows[r], rows[r|bit], unit, span)
 			}
 		}
 	}
+}
+
+// unzip takes each span of lanes from x and then from y, and parts its even units from its odd ones.
+func unzip(b *ir.Builder, x, y ir.Value, unit, span int) (even, odd ir.Value) {
+	source := func(lane int) int {
+		at := lane%span/unit*2*unit + lane%unit
+		return at/span*b.Lanes() + lane/span*span + at%span
+	}
+	return b.Permute(x, y, source), b.Permute(x, y, func(lane int) int { return source(lane) + unit })
 }
 
 // exchange swaps the lanes of x that have a bit with those of y that lack it.
