@@ -64,6 +64,9 @@ func (s *suite) dots() {
 	add(f32, "nt", 100, 1000, 479)
 	add(f32, "nn", 2, 3, 200003)
 	add(f32, "tn", 9, 19, 4099)
+	add(dotTypes, "tn", 19, 1, 2311) // a tall matrix and a vector
+	add(dotTypes, "nn", 1, 70, 1400)
+	add(f32, "nn", 37, 7, 70)
 	add(f32, "nn", 1, 1000, 1100) // weights that outgrow L2
 	add(f32, "nn", 9, 1000, 1100)
 	s.dotOperands()

@@ -16,8 +16,11 @@ const (
 	// fewRows is how many rows are too few to pay for transposing the right operand.
 	fewRows = 8
 	// A dot deeper than maxDepth is cut up, as a tile of it would run for too long.
-	// So is one deeper than sharedDepth whose result is too small to share out.
-	maxDepth, sharedDepth, smallResult = 1 << 15, 1 << 11, 1 << 12
+	// So is one deeper than sharedDepth whose result is too small to share out: each
+	// part of it would read all of an operand again.
+	maxDepth, sharedDepth, smallResult = 1 << 15, 1 << 11, 1 << 16
+	// A vector meets a matrix with up to narrowMatrix columns in pieces of about nearPiece elements.
+	narrowMatrix, nearPiece = 512, 3 << 14
 	// Few rows wait for memory, which is fastest when each thread reads whole rows
 	// of the right operand: pieces of about streamPiece elements.
 	streamPiece, minStreamDepth = 1 << 20, 128
@@ -51,6 +54,8 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	cheap := m == 1 || len(decoding.Steps) == 0 || len(decoding.Steps) == 1 && Widens(decoding.Steps[0])
 	switch {
 	case d.node.Words.Valid(): // only its depth may be cut
+	case n == 1 && m > 1 && k > maxDownColumn && !hasWindows(x) && liesAlong(x, leftRows):
+		return transposed(d.dot(transposed(y), transposed(x)))
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))
 	case k >= lanes && m <= fewRows && changes && cheap && weights.liesAlong(y.Shape.Dims, rightDepth):
@@ -58,13 +63,15 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 			x = graph.Apply(graph.OpCopy, x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))
-	case k >= lanes && 4*n <= lanes && m >= lanes && !hasWindows(x):
+	case batch*m == 1 && n <= narrowMatrix && k > max(maxDownColumn, 8*n) && changes && len(decoding.Steps) == 0 && weights.liesAlong(y.Shape.Dims, rightColumns):
+		return downColumns(x, y)
+	case (k >= lanes && 4*n <= lanes || k >= 4*lanes && 2*n <= lanes && liesAlong(x, leftDepth)) && m >= lanes && !hasWindows(x):
 		return transposed(d.dot(transposed(y), transposed(x)))
 	}
 	switch {
 	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
 		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
-	case k > 2*sharedDepth && batch*m*n <= smallResult && m > fewRows:
+	case k > 2*sharedDepth && batch*m*n <= min(k, smallResult) && m > fewRows:
 		return d.inPieces(x, y, sharedDepth)
 	case k > 2*sharedDepth && m <= sharedDepth && len(windowAxes(x, leftDepth)) > 1: // a block cannot be a part of an image
 		return d.inPieces(x, y, sharedDepth)
@@ -111,6 +118,14 @@ func pieceDepth(x, y *graph.Node, limit int) int {
 func sumOfProducts(x, y *graph.Node) *graph.Node {
 	dims := []int{x.Shape.Dims[0], x.Shape.Dims[1], y.Shape.Dims[1], x.Shape.Dims[2]}
 	return graph.Reduce(graph.OpAdd, graph.Mul(graph.BroadcastInDim(x, dims, 0, 1, 3), graph.BroadcastInDim(y, dims, 0, 2, 3)), 3)
+}
+
+// downColumns returns one row times a tall matrix, as a reduction. Its pieces are small enough
+// to stay in cache after a loop that reads the same rows, as in the gradient of a linear model.
+func downColumns(x, y *graph.Node) *graph.Node {
+	d := y.Shape.Dims
+	products := graph.Mul(graph.Broadcast(transposed(x), d...), y)
+	return graph.Reshape(reduceIn(min(nearPiece/d[rightColumns], maxDownColumn), graph.OpAdd, products, []int{rightDepth}), d[0], 1, d[rightColumns])
 }
 
 func transposed(x *graph.Node) *graph.Node {

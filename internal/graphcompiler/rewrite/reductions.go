@@ -44,10 +44,15 @@ func reduce(op graph.Op, x *graph.Node, axes []int) *graph.Node {
 	if x.Err() != nil || len(axes) == 0 {
 		return x
 	}
-	limit, first, others := maxDownColumn, axes[0], axes[1:]
 	if axes[len(axes)-1] == x.Shape.Rank()-1 {
-		limit = maxAlongRow
+		return reduceIn(maxAlongRow, op, x, axes)
 	}
+	return reduceIn(maxDownColumn, op, x, axes)
+}
+
+// reduceIn is reduce with a limit on the elements that one of its first results takes in.
+func reduceIn(limit int, op graph.Op, x *graph.Node, axes []int) *graph.Node {
+	first, others := axes[0], axes[1:]
 	length, inner := x.Shape.Dims[first], 1
 	for _, a := range others {
 		inner *= x.Shape.Dims[a]

@@ -156,7 +156,7 @@ func (s scheduler) spread(l *plan.Loop, t *plan.Tiles, vectors int) {
 
 // jam tiles the parallel axes along which a reduction reads the same vectors
 // again, within a budget of accumulators, and returns how many it has used. It
-// takes two such axes to pay: with one, a single stream from memory is faster.
+// pays only if every operand is read again: otherwise a single stream from memory is faster.
 func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
 	var axes []int
 	for a := l.Kept - 1; a >= 0; a-- {
@@ -165,7 +165,10 @@ func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
 		}
 	}
 	used := 1
-	if len(axes) >= 2 && l.Cost() <= 6 {
+	streams := slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool {
+		return r.From.Strides[t.Lane] == 1 && !slices.ContainsFunc(axes, func(a int) bool { return r.From.Strides[a] == 0 })
+	})
+	if len(axes) >= 2 && l.Cost() <= 6 && !streams {
 		for _, a := range axes {
 			t.Sizes[a] = min(floorPow2(budget/used), floorPow2(2*l.Space[a]-1), 4)
 			used *= t.Sizes[a]
@@ -196,6 +199,9 @@ func (s scheduler) laneCost(l *plan.Loop, lane int) (across int, cost float64) {
 		perVector += cheapest
 	}
 	for _, store := range l.Stores {
+		if store.Combiner != 0 && store.Number == nil && !store.Running && layouts.Product(l.Space[l.Kept:]) > 3*count {
+			continue // it is made once for many points
+		}
 		if stride := store.To.Strides[lane]; stride > 1 || stride < -1 || store.Number != nil && store.Number.From.Strides[lane] != 0 {
 			perVector += 3 * count
 		} else if stride == -1 {
