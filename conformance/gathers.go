@@ -76,4 +76,24 @@ func (s *suite) gathers() {
 	} {
 		s.add(path("gather", c.name), dotTypes, func(b *builder) { b.output(c.use(b.noise(21, 21), b.rowsOf(21, 21))) })
 	}
+	s.pickedWeights()
+}
+
+// pickedWeights has products whose right operands are gathered whole.
+func (s *suite) pickedWeights() {
+	types := append([]layouts.DType{layouts.BFloat16, layouts.Int8}, dotTypes...)
+	for _, size := range [][4]int{{1, 1, 40, 70}, {3, 1, 33, 19}, {2, 14, 36, 70}, {3, 50, 9, 5}} {
+		batch, m, k, n := size[0], size[1], size[2], size[3]
+		s.add(path("gather/weights", size), types, func(b *builder) {
+			x, picks := b.noise(batch, m, k), b.rowsOf(4, batch)
+			b.output(x.batchMatmul(b.noise(4, k, n).takeRows(picks)), x.batchMatmul(b.noise(4, n, k).takeRows(picks).transpose(0, 2, 1)))
+		})
+	}
+	s.add("gather/weights/straddling", types, func(b *builder) {
+		b.output(b.noise(10, 8).matmul(b.noise(4, 8, 20).takeRows(b.rowsOf(4, 2)).reshape(16, 20).slice(0, 3, 11, 1)))
+	})
+	s.add("gather/weights/computed", dotTypes, func(b *builder) {
+		x := b.noise(3, 20, 20)
+		b.output(x.batchMatmul(x.batchMatmul(x).takeRows(b.rowsOf(3, 3))))
+	})
 }

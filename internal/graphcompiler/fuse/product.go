@@ -58,6 +58,9 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 	y := rewrite.Source(n.Args[1])
 	right := r.operand(n.Args[1], n.Words, batchRole, depthRole, columnRole)
 	r.operandGrows = r.obstacle != nil && r.computes(y)
+	if !r.failed {
+		r.readPicked(n, right)
+	}
 	clear(r.leaves)
 	if !r.failed && n.Group() == 0 && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool &&
 		right.Args[0].DType.Size() <= right.DType.Size() { // a wider one needs fewer lanes, which only a term shows

@@ -81,7 +81,9 @@ func (f *fuser) pickOperands(n *graph.Node, reads []int) {
 			f.store(left, plan.Arena)
 		}
 		for _, leaf := range d.Leaves {
-			reads[leaf.Node.ID()] = many
+			if leaf.Node.Kind != graph.KindGather || leaf.Node != pickedWeights(n) {
+				reads[leaf.Node.ID()] = many
+			}
 		}
 	}
 }

@@ -21,6 +21,7 @@ type kernel struct {
 	chunk     []tile.Range // the current task's part of each outer axis
 	trusted   bool         // the windows' numbers have been found to be in range
 	end       ir.Value     // the number of the current edge's window, if it has been read
+	window    ir.Value     // the number of the one that the current product's weights lie in
 	owner     ir.Value     // of a scatter's windows, whose task it is
 	visible   tile.Range   // and of the axis that its loops skip along
 }
@@ -108,6 +109,11 @@ type place struct {
 
 func (k *kernel) place(a plan.Access) place {
 	switch {
+	case a.Window != nil:
+		a.Window = nil
+		p := k.place(a)
+		p.origin = k.Add(p.origin, k.Times(k.window, a.Step))
+		return p
 	case a.Value == nil:
 		return place{origin: k.Int(a.Offset), strides: a.Strides}
 	case a.Value.Level != plan.Band:

@@ -108,6 +108,7 @@ func (mm *matmul) emit() {
 		mm.inGroups()
 		return
 	}
+	mm.findWindow()
 	mm.deep = mm.part(mm.loop, mm.k)
 	mm.pieces(mm.deep, mm.Depth, func(depths tile.Range) {
 		mm.depths = depths
@@ -132,6 +133,16 @@ func (mm *matmul) emit() {
 			})
 		})
 	})
+}
+
+// findWindow reads which window the block's weights lie in, if they are picked at run time.
+func (mm *matmul) findWindow() {
+	for _, t := range mm.loop.Dot.Right.All() {
+		if number := t.From.Window; number != nil {
+			mm.window = mm.nearest(number, mm.stepAt(mm.Int(0), mm.Int(0), nil, 1, 1).points()[0].number(number, 0), t.From.Windows-1)
+			return
+		}
+	}
 }
 
 func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead func(number, k ir.Value)) {

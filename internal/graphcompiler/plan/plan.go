@@ -61,7 +61,8 @@ type Access struct {
 	layouts.Strided
 	// If there are Windows, the map leads into the first, and each further one lies Step on.
 	Windows, Step int
-	InRange       bool // the indices that it reads are known to need no clamping
+	Window        *Term // the Read that numbers the window, if a product's weights lie in one for each matrix
+	InRange       bool  // the indices that it reads are known to need no clamping
 }
 
 // Part is a run of a value's elements.

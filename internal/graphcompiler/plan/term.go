@@ -81,6 +81,9 @@ func reached(roots ...*Term) []*Term {
 			for _, arg := range t.Args {
 				visit(arg)
 			}
+			if t.From.Window != nil {
+				visit(t.From.Window)
+			}
 			terms = append(terms, t)
 		}
 	}
@@ -173,7 +176,7 @@ func (l *Loop) Light() bool { return l.Cost() <= 12 }
 // stays inside the row of its value that has the same number.
 func (a Access) InRows(space []int, outer int) bool {
 	rows := layouts.Product(space[:outer])
-	if a.Value.Size%rows != 0 {
+	if a.Value.Size%rows != 0 || a.Window != nil && rows > 1 {
 		return false
 	}
 	length := a.Value.Size / rows

@@ -38,3 +38,6 @@ func (v *Value) Memory() *Value { return cmp.Or(v.Alias, v) }
 
 // Packs reports whether v never changes, so that a packed copy may stand for it.
 func (v *Value) Packs() bool { return v.Level == Constant || v.Frozen }
+
+// Packs reports whether a packed copy may stand for what a reaches.
+func (a Access) Packs() bool { return a.Value.Packs() && a.Window == nil }

@@ -279,7 +279,7 @@ func (p *product) pack() {
 		return
 	}
 	for _, t := range p.loop.Dot.Right.All() {
-		if t.Kind == plan.Read && t.From.Strides[p.loop.Kept-1] != 0 && t.From.Value.Packs() {
+		if t.Kind == plan.Read && t.From.Strides[p.loop.Kept-1] != 0 && t.From.Packs() {
 			t.From = p.packed(t.From, p.loop.Space, p.parts)
 		}
 	}

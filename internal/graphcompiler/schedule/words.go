@@ -17,12 +17,13 @@ func (p *product) wholeWords() {
 		from := word.Args[0].From
 		value := *from.Value
 		value.DType, value.Size = word.DType, value.Size/len(word.Args)
-		if word == dot.Right && weights != nil && value.Packs() {
+		if word == dot.Right && weights != nil && from.Packs() {
 			p.parts = parts
 			p.loop.ReadInstead(word, plan.Access{Value: &value, Strided: from.Strided})
-		} else if inWords, whole := from.InUnits(p.loop.Space, len(word.Args)); whole && parts.Apart == 1 {
+		} else if inWords, whole := from.InUnits(p.loop.Space, len(word.Args)); whole && parts.Apart == 1 && from.Step%len(word.Args) == 0 {
 			value.Alias = from.Value
-			p.loop.ReadInstead(word, plan.Access{Value: &value, Strided: inWords})
+			from.Value, from.Strided, from.Step = &value, inWords, from.Step/len(word.Args)
+			p.loop.ReadInstead(word, from)
 		}
 	}
 }
