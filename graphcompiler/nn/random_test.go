@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
 	"github.com/kiln/kiln/layouts"
@@ -35,5 +36,21 @@ func TestPhiloxIsTheSameHoweverItIsRead(t *testing.T) {
 			product := graph.Dot(graph.Broadcast(zeros, rows, 2), []int{1}, nil, graph.Broadcast(zeros, 2, columns), []int{0}, nil)
 			return graph.Add(product, draw(x))
 		}, state, []int{3}, words[:len(turned)])
+	}
+}
+
+func TestDropoutKeepsNoRandomNumbers(t *testing.T) {
+	g, shape := graph.New(), layouts.NewShape(layouts.Float32, 300, 400)
+	random, _ := nn.Philox(g.Parameter("state", layouts.NewShape(layouts.Uint64, 3)), layouts.NewShape(layouts.Uint32, shape.Dims...))
+	keeps := graph.Apply(graph.OpLess, random, graph.ScalarLike(random, 1<<31))
+	drop := func(x *node) *node { return graph.Select(keeps, x, graph.ScalarLike(x, 0)) }
+	forward := drop(g.Parameter("x", shape))
+	backward := drop(graph.Broadcast(graph.Reduce(graph.OpAdd, forward, 0, 1), shape.Dims...))
+	executable, err := backend.Compile(g, []*node{forward, backward}, backend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if bytes := executable.Stats().ArenaBytes; bytes > 4096 {
+		t.Errorf("the arena has %d bytes", bytes)
 	}
 }

@@ -16,12 +16,12 @@ const many = layouts.MaxElements + 1
 // then compute more elements than it has.
 func (f *fuser) pickRoots(live []*graph.Node) {
 	reads := make([]int, len(f.values)) // of each node's elements
-	spread := f.spreads(live)
+	spread, drawn := f.spreads(live), draws(live)
 	for _, n := range slices.Backward(live) {
 		computed := reads[n.ID()]
-		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather || n.Kind == graph.KindWithin
+		inTerm := n.Kind == graph.KindElementwise || n.Kind == graph.KindGather || n.Kind == graph.KindWithin || n.Kind == graph.KindPhilox
 		folds := n.Kind == graph.KindView || n.Kind == graph.KindIota ||
-			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n) || regathers(n, computed) || spread[n.ID()] > 0 && computed < many)
+			!f.Unfused && (inTerm && computed <= n.Shape.Size() || widensStored(n) || regathers(n, computed) || spread[n.ID()] > 0 && computed < many || drawn.again(n, computed))
 		if !folds || f.values[n.ID()] != nil {
 			f.store(n, plan.Arena)
 			computed = n.Shape.Size()
@@ -120,7 +120,7 @@ func inMemory(n *graph.Node) []*graph.Node {
 	switch {
 	case n.Callee != nil:
 		return passed(n)
-	case rewrite.SmallTable(n), n.Kind == graph.KindSegments:
+	case rewrite.SmallTable(n), n.Kind == graph.KindSegments, n.Kind == graph.KindPhilox:
 		return n.Args[:1]
 	case n.Kind == graph.KindBarrier:
 		return n.Args

@@ -18,6 +18,7 @@ const (
 	Table                       // as Lookup, for a few windows of one element, and any term as Args[0]
 	Scalar                      // Bits
 	Index                       // the position that From's map gives
+	Philox                      // the random word at that position, given the key and the counter as Args
 	Word                        // the bits of the narrow Args side by side, the first lowest
 	Product                     // the result of the loop's Dot
 
@@ -148,6 +149,13 @@ var costs = map[graph.Op]int{
 	graph.OpLog: 24, graph.OpLog1p: 28, graph.OpSin: 34, graph.OpCos: 32, graph.OpPow: 80, graph.OpAtan2: 38, graph.OpRem: 22,
 }
 
+const philoxCost = 48
+
+// Draws reports whether the loop makes random words.
+func (l *Loop) Draws() bool {
+	return slices.ContainsFunc(l.Terms(), func(t *Term) bool { return t.Kind == Philox })
+}
+
 // Cheap reports whether an op takes no longer than a load and a store.
 func Cheap(op graph.Op) bool { return costs[op] <= 2 }
 
@@ -161,7 +169,9 @@ func (l *Loop) Cost() int {
 		terms = terms[slices.Index(terms, l.Dot.Right)+1:]
 	}
 	for _, t := range terms {
-		if t.Kind != Scalar && t.Kind != Product {
+		if t.Kind == Philox {
+			cost += philoxCost
+		} else if t.Kind != Scalar && t.Kind != Product {
 			cost += max(costs[t.Op], 1)
 		}
 	}

@@ -136,6 +136,9 @@ func (s scheduler) strands(l *plan.Loop) int {
 	if l.Light() || l.Cost() > 128 || l.Scatters() {
 		return 1
 	}
+	if l.Draws() && layouts.Product(l.Space) > 8*bandPoints { // Philox's rounds are one long chain
+		return s.Registers / 4
+	}
 	return 2
 }
 
