@@ -111,6 +111,12 @@ func TestExplain(t *testing.T) {
 	_, err := m.compile("explain=" + written(t, "a file"))
 	wantError(t, err, "option explain", "schedules.txt")
 
+	segments := newModel(func(m *model) *graph.Node {
+		return nn.Relu(graph.ReduceSegments(graph.OpAdd, m.input(100, 32), graph.Const(m.Graph, []int32{0, 40, 100}, 3)))
+	})
+	must(segments.compile("explain=" + folder + "/segments"))
+	wantText(t, pageIn(t, folder+"/segments"), "f32 = total")
+
 	empty := newModel(func(m *model) *graph.Node { return m.input(0, 3) })
 	must(empty.compile("explain=" + folder + "/empty"))
 	wantText(t, pageIn(t, folder+"/empty"), "in 0 kernels")

@@ -93,17 +93,7 @@ func (l *Loop) print(text *strings.Builder) {
 		case Word:
 			fmt.Fprint(text, "word")
 		case Product:
-			text.WriteString("dot ")
-			if l.Dot.Words.Valid() {
-				fmt.Fprint(text, l.Dot.Words, " ")
-			}
-			fmt.Fprint(text, names[l.Dot.Left], " ", names[l.Dot.Right])
-			if g := l.Dot.Groups; g != nil {
-				fmt.Fprint(text, " in groups of ", g.Size)
-				for i, pair := range g.Factors() {
-					fmt.Fprintf(text, ", %s %s×%s", [...]string{"start", "scale", "offset"}[i], names[pair[0]], names[pair[1]])
-				}
-			}
+			l.Dot.print(text, names)
 		}
 		for _, arg := range t.Args {
 			fmt.Fprint(text, " ", names[arg])
@@ -122,5 +112,24 @@ func (l *Loop) print(text *strings.Builder) {
 			combine = "running " + combine
 		}
 		fmt.Fprintf(text, "    %v%s ← %s%s\n", s.To, names[s.Number], combine, names[s.Term])
+	}
+}
+
+// print writes the product. If there is none, its term stands for a segment's total.
+func (d *Dot) print(text *strings.Builder, names map[*Term]string) {
+	if d == nil {
+		text.WriteString("total")
+		return
+	}
+	text.WriteString("dot ")
+	if d.Words.Valid() {
+		fmt.Fprint(text, d.Words, " ")
+	}
+	fmt.Fprint(text, names[d.Left], " ", names[d.Right])
+	if g := d.Groups; g != nil {
+		fmt.Fprint(text, " in groups of ", g.Size)
+		for i, pair := range g.Factors() {
+			fmt.Fprintf(text, ", %s %s×%s", [...]string{"start", "scale", "offset"}[i], names[pair[0]], names[pair[1]])
+		}
 	}
 }
