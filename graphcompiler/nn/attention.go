@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -184,7 +185,7 @@ func repeat(x *graph.Node, axis, count int, tiled bool) *graph.Node {
 	if tiled {
 		at = axis
 	}
-	copies := graph.BroadcastInDim(x, slices.Insert(slices.Clone(dims), at, count), slices.Delete(firstAxes(len(dims)+1), at, at+1)...)
+	copies := graph.BroadcastInDim(x, slices.Insert(slices.Clone(dims), at, count), slices.Delete(ints.Below(len(dims)+1), at, at+1)...)
 	dims[axis] *= count
 	return graph.Reshape(copies, dims...)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -68,7 +69,7 @@ func (c Convolution) convolve(x, kernel *graph.Node, windows []sliding, dims []i
 // check returns the windows and the result's dimensions.
 func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 	rank, groups := 2+len(c.Windows), max(c.ChannelGroups, c.BatchGroups)
-	isOrder := func(axes []int) bool { return slices.Equal(slices.Sorted(slices.Values(axes)), firstAxes(rank)) }
+	isOrder := func(axes []int) bool { return slices.Equal(slices.Sorted(slices.Values(axes)), ints.Below(rank)) }
 	switch {
 	case x.Shape.DType != kernel.Shape.DType || !graph.OpMul.Accepts(x.Shape.DType):
 		return nil, nil, errors.New("the operands need one numeric type")
@@ -100,13 +101,7 @@ func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 
 // loops returns the convolution's loops. If across is set, the groups take turns along each tensor's channels.
 func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int, across bool) nest {
-	steps := func(dims, axes []int) (listed []int) {
-		strides := layouts.RowMajor(dims).Strides
-		for _, a := range axes {
-			listed = append(listed, strides[a])
-		}
-		return listed
-	}
+	steps := func(dims, axes []int) []int { return ints.Pick(layouts.RowMajor(dims).Strides, axes) }
 	in, weights, out := steps(x.Shape.Dims, c.Input), steps(kernel.Shape.Dims, c.Kernel), steps(dims, c.Output)
 	groups := c.ChannelGroups * c.BatchGroups
 	batch, depth, filters := dims[c.Output[0]], kernel.Shape.Dims[c.Kernel[1]], dims[c.Output[1]]/groups

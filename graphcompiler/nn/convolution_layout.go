@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -25,7 +26,7 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 		alongLines = lanes < fewChannels && depth*c.ChannelGroups >= manyChannels
 	}
 	swapped := c.Input[1] < c.Input[0] // the batch and the channels, as in a kernel's gradient
-	first := firstAxes(rank)
+	first := ints.Below(rank)
 	last := slices.Concat([]int{0, rank - 1}, first[1:rank-1])
 	input, output := last, last
 	switch {
@@ -74,7 +75,7 @@ func (c Convolution) alongGroups(kernel *graph.Node) (*graph.Node, Convolution) 
 	if !depthwise && !c.hasNarrowGroups(kernel) || c.Input[1] != last || c.Kernel[0] == last {
 		return kernel, c
 	}
-	order := append([]int{last, last - 1}, firstAxes(last-1)...)
+	order := append([]int{last, last - 1}, ints.Below(last-1)...)
 	kernel, c.Kernel = graph.Apply(graph.OpCopy, reordered(kernel, c.Kernel, order)), order
 	return kernel, c
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -69,7 +70,7 @@ func (n nest) sumOfProducts() *graph.Node {
 		all = slices.Insert(all, 0, loop{size: 1})
 	}
 	products := graph.Mul(visit(n.input, inInput, all), visit(n.kernel, inKernel, all))
-	return graph.Reduce(graph.OpAdd, products, firstAxes(len(all))[len(all)-len(n.taps):]...)
+	return graph.Reduce(graph.OpAdd, products, ints.Below(len(all))[len(all)-len(n.taps):]...)
 }
 
 // matrixProduct reads the windows as a matrix, on the side that keeps to the order of the output.

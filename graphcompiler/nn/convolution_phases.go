@@ -83,7 +83,7 @@ func (c Convolution) inPhases(x, kernel *graph.Node, windows []sliding, dims []i
 		var parts []*graph.Node
 		for _, p := range phases[i] {
 			rank, axis := len(dims), c.Kernel[2+i]
-			taps := graph.Slice(kernel, resized(make([]int, rank), axis, p.firstTap), kernel.Shape.Dims, resized(slices.Repeat([]int{1}, rank), axis, p.tapStep))
+			taps := graph.Slice(kernel, ints.With(make([]int, rank), axis, p.firstTap), kernel.Shape.Dims, ints.With(slices.Repeat([]int{1}, rank), axis, p.tapStep))
 			parts = append(parts, weave(taps, append(slices.Clip(chosen), p.Window)))
 		}
 		return graph.Concat(2*c.Output[2+i]+1, parts...)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -37,8 +38,8 @@ func (d Dense) Gradient(x, dy *graph.Node) (dx, dWeight, dBias *graph.Node) {
 	if bad != nil {
 		return bad, bad, bad
 	}
-	batch, results := firstAxes(x.Shape.Rank()-1), firstAxes(dy.Shape.Rank())[x.Shape.Rank()-1:]
-	dx = graph.Dot(dy, results, nil, d.Weight, slices.Delete(firstAxes(d.Weight.Shape.Rank()), inputAxis, inputAxis+1), nil)
+	batch, results := ints.Below(x.Shape.Rank()-1), ints.Below(dy.Shape.Rank())[x.Shape.Rank()-1:]
+	dx = graph.Dot(dy, results, nil, d.Weight, slices.Delete(ints.Below(d.Weight.Shape.Rank()), inputAxis, inputAxis+1), nil)
 	if d.Transposed {
 		dWeight = graph.Dot(dy, batch, nil, x, batch, nil)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -113,7 +114,7 @@ func placeOne(op string, x *graph.Node, starts []*graph.Node, sizes []int) (plac
 	}) {
 		return placement{}, graph.Errorf(op, args, "each axis needs one integer to start at")
 	}
-	return place(op, x, 1, starts, firstAxes(len(starts)), sizes)
+	return place(op, x, 1, starts, ints.Below(len(starts)), sizes)
 }
 
 func place(op string, x *graph.Node, count int, columns []*graph.Node, axes, sizes []int) (placement, *graph.Node) {
@@ -197,13 +198,4 @@ func indexType(most int) layouts.DType {
 		return layouts.Int64
 	}
 	return layouts.Int32
-}
-
-// firstAxes returns 0, 1, … up to rank − 1.
-func firstAxes(rank int) []int {
-	axes := make([]int, rank)
-	for a := range axes {
-		axes[a] = a
-	}
-	return axes
 }

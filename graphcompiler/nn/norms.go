@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -133,6 +134,6 @@ func (n Norm) collect(parameter, gradient *graph.Node) *graph.Node {
 		return nil
 	}
 	dims := n.place(parameter, gradient).Shape.Dims
-	repeated := slices.DeleteFunc(firstAxes(len(dims)), func(a int) bool { return dims[a] != 1 })
+	repeated := slices.DeleteFunc(ints.Below(len(dims)), func(a int) bool { return dims[a] != 1 })
 	return ConvertLike(graph.Reshape(graph.Reduce(graph.OpAdd, gradient, repeated...), parameter.Shape.Dims...), parameter)
 }

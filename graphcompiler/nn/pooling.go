@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -40,7 +41,7 @@ func poolWindows(op string, x *graph.Node, windows []Window) ([]sliding, *graph.
 	for a, w := range windows {
 		var err error
 		if laid[a], err = w.along(dims[a]); err == nil {
-			dims = resized(dims, a, laid[a].count)
+			dims = ints.With(dims, a, laid[a].count)
 			err = layouts.Shape{DType: x.Shape.DType, Dims: dims}.Check()
 		}
 		if err != nil {
@@ -92,7 +93,7 @@ func (p pool) over(windows []sliding, parts ...*graph.Node) []*graph.Node {
 		for i := range parts {
 			parts[i], laid = s.layOut(around(parts[i], a), p.fills[i], 1)
 		}
-		dims = resized(dims, a, s.count)
+		dims = ints.With(dims, a, s.count)
 		parts = mapped(p.slide(parts, laid, 0), reshape)
 	}
 	return parts

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -77,6 +78,6 @@ func collect(positions, chosen, source *graph.Node, windows []sliding) *graph.No
 	}
 	zero := graph.ScalarLike(source, 0)
 	hit := graph.Apply(graph.OpEqual, over(chosen, none), graph.Reshape(positions, slices.Concat(runs, slices.Repeat([]int{1}, len(taps)))...))
-	sums := graph.Reduce(graph.OpAdd, graph.Select(hit, over(source, zero), zero), firstAxes(len(places) + len(taps))[len(places):]...)
+	sums := graph.Reduce(graph.OpAdd, graph.Select(hit, over(source, zero), zero), ints.Below(len(places) + len(taps))[len(places):]...)
 	return graph.Slice(graph.Reshape(sums, padded...), starts, limits, nil)
 }

@@ -2,6 +2,7 @@ package nn
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -14,7 +15,7 @@ func Sparsemax(x *graph.Node, axis int) *graph.Node {
 	}
 	// Newton's method climbs to τ from −1. Each step but the last drops an element
 	// from those above it, and in practice there are a handful.
-	start := graph.Broadcast(graph.ScalarLike(x, -1), resized(x.Shape.Dims, axis, 1)...)
+	start := graph.Broadcast(graph.ScalarLike(x, -1), ints.With(x.Shape.Dims, axis, 1)...)
 	state := []*graph.Node{x.Graph().Scalar(layouts.Bool, 1), start, x}
 	climbing := graph.NewFunction(state, func(state []*graph.Node) []*graph.Node { return state[:1] })
 	step := graph.NewFunction(state, func(state []*graph.Node) []*graph.Node {
@@ -22,7 +23,7 @@ func Sparsemax(x *graph.Node, axis int) *graph.Node {
 		sum, count := sumAndCount(x, graph.Apply(graph.OpLess, threshold, x), axis)
 		next := graph.Div(plus(sum, -1), count)
 		rose := graph.Apply(graph.OpLess, threshold, next)
-		return []*graph.Node{graph.Reduce(graph.OpOr, rose, firstAxes(x.Shape.Rank())...), graph.Select(rose, next, threshold)}
+		return []*graph.Node{graph.Reduce(graph.OpOr, rose, ints.Below(x.Shape.Rank())...), graph.Select(rose, next, threshold)}
 	})
 	return Relu(graph.Sub(x, graph.While(climbing, step, state...)[1]))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -56,7 +57,7 @@ func Fold(x *graph.Node, windows []Window, lengths []int) *graph.Node {
 	for i, s := range slices.Backward(laid) {
 		dims := x.Shape.Dims[:x.Shape.Rank()-1]
 		taps := graph.Reshape(x, layouts.Product(dims[:first+i]), s.count, layouts.Product(dims[first+i+1:]), s.Size)
-		if x = graph.Reshape(s.overlapAdd(taps), resized(dims, first+i, s.length)...); x.Err() != nil {
+		if x = graph.Reshape(s.overlapAdd(taps), ints.With(dims, first+i, s.length)...); x.Err() != nil {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -105,7 +106,7 @@ func (s sliding) layOut(x, fill *graph.Node, axis int) (*graph.Node, sliding) {
 	rows := graph.Transpose(graph.Pad(around(x, axis), fill, 1, 0, 1), 1, 0, 2)
 	picked := graph.Transpose(graph.TakeRows(rows, s.sources(fill.Graph())), 1, 0, 2)
 	length := s.count * s.Size
-	return graph.Reshape(picked, resized(dims, axis, length)...), sliding{Window{Size: s.Size, Stride: s.Size, Dilation: 1}, length, s.count}
+	return graph.Reshape(picked, ints.With(dims, axis, length)...), sliding{Window{Size: s.Size, Stride: s.Size, Dilation: 1}, length, s.count}
 }
 
 // sources returns the element that each window takes at each point, or the axis's length for none.
@@ -125,10 +126,4 @@ func around(x *graph.Node, axis int) *graph.Node {
 	}
 	dims := x.Shape.Dims
 	return graph.Reshape(x, layouts.Product(dims[:axis]), dims[axis], layouts.Product(dims[axis+1:]))
-}
-
-func resized(dims []int, axis, size int) []int {
-	dims = slices.Clone(dims)
-	dims[axis] = size
-	return dims
 }

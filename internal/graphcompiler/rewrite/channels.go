@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -24,7 +25,7 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 		!slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c[arg] != nil }) {
 		return nil
 	}
-	order := lastOf(axesBelow(n.Args[0].Shape.Rank()))
+	order := lastOf(ints.Below(n.Args[0].Shape.Rank()))
 	turned := func() []*graph.Node {
 		for i, arg := range n.Args {
 			if c[arg] != nil {
@@ -58,7 +59,7 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 	if c[n] == nil {
 		return nil
 	}
-	return sorted(c[n], lastOf(axesBelow(n.Shape.Rank())))
+	return sorted(c[n], lastOf(ints.Below(n.Shape.Rank())))
 }
 
 // putsChannelsFirst reports whether n only makes the last axis of a computed tensor its second.
@@ -104,17 +105,9 @@ func compact(x *graph.Node) *graph.Node {
 // lastOf moves a list's second entry to its end.
 func lastOf(list []int) []int { return slices.Concat(list[:1], list[2:], list[1:2]) }
 
-func axesBelow(rank int) []int {
-	axes := make([]int, rank)
-	for a := range axes {
-		axes[a] = a
-	}
-	return axes
-}
-
 // sorted transposes x so that its axes' labels ascend.
 func sorted(x *graph.Node, labels []int) *graph.Node {
-	permutation := axesBelow(len(labels))
+	permutation := ints.Below(len(labels))
 	slices.SortFunc(permutation, func(a, b int) int { return labels[a] - labels[b] })
 	return graph.Transpose(x, permutation...)
 }

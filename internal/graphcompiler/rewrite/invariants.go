@@ -26,18 +26,13 @@ func hoistInvariants(p graph.Function) (graph.Function, error) {
 			for i, x := range slices.Concat(body.Graph.Parameters(), hoisted) {
 				copies[x] = parameters[i]
 			}
-			all := func(nodes []*graph.Node) (found []*graph.Node) {
-				for _, x := range nodes {
-					found = append(found, copies[x])
-				}
-				return found
-			}
+			copyOf := func(x *graph.Node) *graph.Node { return copies[x] }
 			for _, x := range body.Live() {
 				if copies[x] == nil {
-					copies[x] = inner.Clone(x, all(x.Args)...)
+					copies[x] = inner.Clone(x, mapNodes(x.Args, copyOf)...)
 				}
 			}
-			return all(body.Outputs)
+			return mapNodes(body.Outputs, copyOf)
 		})
 		call := *n
 		call.Callee = &graph.Callee{Results: n.Callee.Results, Bodies: []graph.Function{shorter}}

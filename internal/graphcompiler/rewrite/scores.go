@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -50,7 +51,7 @@ func keepScoresInOrder(p graph.Function) (graph.Function, error) {
 
 // orderOf returns x's axes in the order of its source's memory, or nil if it is no mere rearrangement of that.
 func orderOf(x *graph.Node) []int {
-	order := axesBelow(x.Shape.Rank())
+	order := ints.Below(x.Shape.Rank())
 	if Unshaped(x).Kind != graph.KindView {
 		return order
 	}
@@ -65,11 +66,7 @@ func orderOf(x *graph.Node) []int {
 }
 
 func permuted(x *graph.Node, order []int) *graph.Node {
-	dims, strides, from := make([]int, len(order)), make([]int, len(order)), layouts.RowMajor(x.Shape.Dims).Strides
-	for i, a := range order {
-		dims[i], strides[i] = x.Shape.Dims[a], from[a]
-	}
-	return view(x, dims, layouts.Strided{Strides: strides})
+	return view(x, ints.Pick(x.Shape.Dims, order), layouts.Strided{Strides: ints.Pick(layouts.RowMajor(x.Shape.Dims).Strides, order)})
 }
 
 // recomputeScores computes scores of so many bytes again, with their softmax, for those who
