@@ -29,7 +29,8 @@ var vectorOps = map[string]vectorOp{
 	"vpinsrb":      insertByte(),
 	"vpextrb":      extractByte(),
 
-	"vshufps": shuffle(func(o *operands, i int) uint32 { return at[uint32](o, i%4/2, i&^3+o.imm>>(i%4*2)&3) }),
+	"vshufps":    shuffle(func(o *operands, i int) uint32 { return at[uint32](o, i%4/2, i&^3+o.imm>>(i%4*2)&3) }),
+	"vpunpcklbw": unpack[uint8](0), "vpunpckhbw": unpack[uint8](1), "vpunpcklwd": unpack[uint16](0), "vpunpckhwd": unpack[uint16](1),
 	"vperm2f128": shuffle(func(o *operands, i int) uint32 {
 		if choice := o.imm >> (i / 4 * 4); choice&8 == 0 {
 			return at[uint32](o, choice>>1&1, choice&1*4+i%4)
@@ -187,4 +188,10 @@ func shuffle[T any](lane func(o *operands, i int) T) vectorOp {
 	op := byLane(lane)
 	op.shuffles = true
 	return op
+}
+
+// unpack takes the elements of one half of each 16 bytes from two sources in turn.
+func unpack[T uint8 | uint16](half int) vectorOp {
+	block := 16 / sizeOf[T]()
+	return shuffle(func(o *operands, i int) T { return at[T](o, i%2, i-i%block+(half*block+i%block)/2) })
 }

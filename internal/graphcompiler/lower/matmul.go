@@ -99,7 +99,7 @@ func (mm *matmul) accumulate(row, column ir.Value, rows, columns int, outer []ir
 			}
 			return p.value(mm.loop.Dot.Left)
 		},
-		Right: func(v int, k ir.Value) ir.Value { return mm.right(column, columns, v, at(k)) },
+		Right: mm.right(column, columns, at),
 	}.Accumulate(mm.Builder, depths, sums)
 }
 

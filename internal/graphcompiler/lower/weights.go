@@ -3,6 +3,7 @@ package lower
 import (
 	"slices"
 
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
@@ -25,12 +26,18 @@ func (mm *matmul) inBlock(depth []ir.Value, column ir.Value) ir.Value {
 	return mm.Affine(0, append([]ir.Value{mm.chunk[mm.n].First, mm.depths.First, column}, depth...), append([]int{-rows, -strides[0], rows}, strides...))
 }
 
-// right returns one of the vectors of a tile with so many columns.
-func (mm *matmul) right(column ir.Value, columns, vector int, depth []ir.Value) ir.Value {
-	if mm.Repack {
-		return mm.Load(mm.panels, mm.Plus(mm.inBlock(depth, column), mm.block().At(0, vector*mm.Lanes())), mm.Lanes())
+// right returns the source of the vectors of a tile with so many columns, which are taken in order at each depth.
+func (mm *matmul) right(column ir.Value, columns int, depth func(k ir.Value) []ir.Value) func(vector int, k ir.Value) ir.Value {
+	var points []*point
+	return func(vector int, k ir.Value) ir.Value {
+		if mm.Repack {
+			return mm.Load(mm.panels, mm.Plus(mm.inBlock(depth(k), column), mm.block().At(0, vector*mm.Lanes())), mm.Lanes())
+		}
+		if vector == 0 || !mm.Zips { // shared loads would keep their registers
+			points = mm.stepAt(mm.Int(0), column, depth(k), 1, columns).points()
+		}
+		return mm.fetch(points[vector])
 	}
-	return mm.fetch(mm.stepAt(mm.Int(0), column, depth, 1, columns).points()[vector])
 }
 
 // fetch returns the right operand at a point, from where it lies.
@@ -39,7 +46,25 @@ func (mm *matmul) fetch(p *point) ir.Value {
 		from, index := p.element(mm.Main.From)
 		mm.prefetch(from.buffer, mm.Plus(index, mm.Ahead))
 	}
-	return p.value(mm.loop.Dot.Right)
+	right := mm.loop.Dot.Right
+	if span := len(right.Args) * mm.Lanes(); mm.Zips && p.offsets[mm.n] < p.sizes[mm.n]/span*span {
+		return p.zipped(right.Args, p.offsets[mm.n]%span)
+	}
+	return p.value(right)
+}
+
+// zipped is word for a point so many columns into some whole vectors of the parts, which its neighbours share.
+func (p *point) zipped(parts []*plan.Term, column int) ir.Value {
+	rows := make([]ir.Value, len(parts))
+	for i, part := range parts {
+		from, index := p.element(part.From)
+		key := load{buffer: from.buffer, index: p.Plus(index, -column), count: len(parts) * p.Lanes()}
+		if p.loads[key] == nil {
+			p.loads[key] = []ir.Value{p.LoadWords(key.buffer, key.index, p.Lanes())}
+		}
+		rows[i] = p.loads[key][0]
+	}
+	return tile.ZipRows(p.Builder, rows)[column/p.Lanes()]
 }
 
 // prefetch asks for an element of the weights, and for the rest of its word.

@@ -73,6 +73,7 @@ type Matmul struct {
 	Main     *Term // the read that prefetching and repacking go by, as Loop.Weights gave it
 	NextRows bool  // each row of tiles prefetches the left operand of the next
 	Repack   bool  // copy each block into panels first
+	Zips     bool  // the right operand's words are made from whole vectors of its rows, where there are enough columns
 	Panel    int   // their width
 	Period   int   // if set, a part of the next block is prefetched every so many depths
 	Ahead    int   // or, with each load, fetch what lies so many elements further on

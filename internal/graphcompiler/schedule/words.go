@@ -24,6 +24,8 @@ func (p *product) wholeWords() {
 			value.Alias = from.Value
 			from.Value, from.Strided, from.Step = &value, inWords, from.Step/len(word.Args)
 			p.loop.ReadInstead(word, from)
+		} else if word == dot.Right {
+			p.Zips = !p.Scalar && p.lanes%4 == 0 && from.Strides[p.loop.Kept-1] == 1 && from.Value.DType.Size()*len(word.Args) == 4
 		}
 	}
 }

@@ -107,6 +107,10 @@ func (s *selector) vector(v ir.Value) reg {
 		return s.extend(s.forms[v].packed, 2, 4, false)
 	case ir.Permute:
 		return s.permute(v, x, y)
+	case ir.ZipLow:
+		return s.compute([]string{1: "zip1/16b", 2: "zip1/8h"}[in.Imm], x, y)
+	case ir.ZipHigh:
+		return s.compute([]string{1: "zip2/16b", 2: "zip2/8h"}[in.Imm], x, y)
 	case ir.Lookup:
 		return s.lookup(x, y, z)
 	case ir.Splat:

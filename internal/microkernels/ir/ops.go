@@ -209,6 +209,13 @@ func (b *Builder) Lookup(table []Value, index Value) Value {
 	return b.Select(b.Less(index, b.Number(I32, float64(last*b.Lanes()))), b.Lookup(table[:last], index), found)
 }
 
+// Zip builds ZipLow and ZipHigh, for units of one or two bytes.
+func (b *Builder) Zip(x, y Value, unit int) (low, high Value) {
+	in := Instr{Op: ZipLow, Type: U32, Args: [3]Value{x, y}, Imm: int64(unit)}
+	low, in.Op = b.pure(in), ZipHigh
+	return low, b.pure(in)
+}
+
 // Swap returns the vector whose lane i is x's lane i^distance.
 func (b *Builder) Swap(x Value, distance int) Value {
 	return b.Permute(x, x, func(lane int) int { return lane ^ distance })

@@ -49,6 +49,8 @@ var signatures = [...]struct {
 	ToHalf:      {"tohalf", 1, layouts.Unsigned, false},
 	Permute:     {"permute", 2, layouts.Number, false},
 	Lookup:      {"lookup", 3, layouts.Number, false},
+	ZipLow:      {"ziplow", 2, layouts.Unsigned, false},
+	ZipHigh:     {"ziphigh", 2, layouts.Unsigned, false},
 	MulPairs:    {"mulpairs", 2, layouts.Unsigned, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Any:         {"any", 1, 0, true},
@@ -268,6 +270,10 @@ func (c *checker) pure(in *Instr, args []Value) error {
 	case DotWords:
 		if want[0], want[1] = U32, U32; !in.Words().Valid() || Type(in.Words().Sum()) != t {
 			return fmt.Errorf("not defined for %v into %v", in.Words(), t)
+		}
+	case ZipLow, ZipHigh:
+		if t != U32 || c.Lanes%4 != 0 || in.Imm != 1 && in.Imm != 2 {
+			return fmt.Errorf("not defined for units of %d bytes in %d lanes of %v", in.Imm, c.Lanes, t)
 		}
 	case Lookup:
 		if want[2] = I32; t.Size() != 4 {

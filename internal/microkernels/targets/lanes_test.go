@@ -15,6 +15,7 @@ import (
 	"github.com/kiln/kiln/internal/microkernels/portable"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/targets"
+	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/internal/x86sim"
 	"github.com/kiln/kiln/layouts"
 )
@@ -160,6 +161,32 @@ func TestLookup(t *testing.T) {
 			got, want := layouts.Elements[uint32](buffers[1]), layouts.Elements[uint32](buffers[0])
 			if slices.Reverse(want); !slices.Equal(got, want) {
 				t.Errorf("%d entries: got %x, want %x", entries, got, want)
+			}
+		}
+	})
+}
+
+func TestZipRows(t *testing.T) {
+	onShapes(t, func(t *testing.T, on target.Target, widest int) {
+		lanes := on.Description().Lanes(widest)
+		if on.Description().Scalar || lanes < 4 {
+			return
+		}
+		for _, depths := range []int{2, 4} {
+			b := ir.NewBuilder(lanes)
+			in, out := b.Argument(layouts.Uint32, depths*lanes), b.Argument(layouts.Uint32, depths*lanes)
+			rows := make([]ir.Value, depths)
+			for i := range rows {
+				rows[i] = b.Load(in, b.Int(i*lanes), lanes)
+			}
+			for i, words := range tile.ZipRows(b, rows) {
+				b.Store(out, b.Int(i*lanes), words, lanes)
+			}
+			buffers, size := run(t, on, b.Finish()), 4/depths
+			for i, got := range buffers[1] {
+				if row, column := i%4/size, i/4; got != buffers[0][row*4*lanes+column*size+i%size] {
+					t.Fatalf("%d rows %x give %x", depths, buffers[0], buffers[1])
+				}
 			}
 		}
 	})

@@ -86,6 +86,10 @@ func (s *selector) vector(v ir.Value) asm.Operand {
 		return s.dotWords(in, x, y, z)
 	case ir.Lookup:
 		return s.lookup(x, y, z)
+	case ir.ZipLow:
+		return s.compute([]string{1: "vpunpcklbw", 2: "vpunpcklwd"}[in.Imm], kind, x, y)
+	case ir.ZipHigh:
+		return s.compute([]string{1: "vpunpckhbw", 2: "vpunpckhwd"}[in.Imm], kind, x, y)
 	case ir.Expand:
 		mask := s.compute("kmovq", asm.K, y)
 		result := s.compute(expand[in.Imm], kind, x)

@@ -144,7 +144,9 @@ func defineMoves() {
 		}
 	}
 	arranged("4s", 0, rows{"uzp1": 0x4e801800, "trn1": 0x4e802800, "zip1": 0x4e803800, "uzp2": 0x4e805800, "trn2": 0x4e806800, "zip2": 0x4e807800}, binaryOp)
-	arranged("2d", 0, rows{"zip1": 0x4ec03800, "zip2": 0x4ec07800}, binaryOp)
+	for arrangement, size := range map[string]uint32{"16b": 0, "8h": 1, "2d": 3} {
+		arranged(arrangement, size<<22, rows{"zip1": 0x4e003800, "zip2": 0x4e007800}, binaryOp)
+	}
 	arranged("4s", 0, rows{"rev64": 0x4ea00800}, unary)
 	define("ext", 0x6e000000, "vD.16b, vN.16b, vM.16b, #?", unsigned(11, 4, 1))
 	define("tbl", 0x4e000000, "vD.16b, {vN.16b}, vM.16b")

@@ -68,6 +68,7 @@ var table = []struct {
 	{"vpinsrb", "xxmb", Writes},
 	{"vpextrb", "mxb", Writes},
 	{"vpshufb", "vvv-", Writes},
+	{"vpunpcklbw vpunpckhbw vpunpcklwd vpunpckhwd", "vvv", Writes},
 	{"vshufps", "vvvb", Writes},
 	{"vblendps", "vvvb-", Writes},
 	{"vperm2f128", "wwwb-", Writes},
