@@ -75,7 +75,12 @@ func TestFrozenEdgesAreIndexedAgainInANewBuffer(t *testing.T) {
 // Loops over all edges are checked against the reference by the conformance suite. Here
 // they stand for it. Some of these loops must not skip their inactive vertices.
 func TestAFrontierAsAListChangesNoResult(t *testing.T) {
-	const vertices, edges, steps = 500, 700, 12
+	testFrontiers(t, 500, 700, 7)
+	testFrontiers(t, 70_001, 300_000, 2) // which threads share
+}
+
+func testFrontiers(t *testing.T, vertices, edges, loops int) {
+	const steps = 12
 	type node = *graph.Node
 	number := graph.ScalarLike
 	less := func(x, y node) node { return graph.Apply(graph.OpLess, x, y) }
@@ -118,10 +123,10 @@ func TestAFrontierAsAListChangesNoResult(t *testing.T) {
 		{"masks the ends", false, func(r round) (node, node) {
 			return relax(r, graph.Select(r.end(r.active), r.start(r.value), graph.Neutral(graph.OpMin, r.value)))
 		}},
-	} {
+	}[:loops] {
 		random := rand.New(rand.NewPCG(1, 2))
 		inputs := []*backend.Buffer{randomBuffer(func() bool { return random.IntN(20) == 0 }, vertices), randomBuffer(func() int32 { return random.Int32N(99) }, vertices),
-			randomBuffer(func() int64 { return random.Int64N(vertices+40) - 20 }, edges), randomBuffer(func() int32 { return random.Int32N(vertices+40) - 20 }, edges),
+			randomBuffer(func() int64 { return random.Int64N(int64(vertices)+40) - 20 }, edges), randomBuffer(func() int32 { return random.Int32N(int32(vertices)+40) - 20 }, edges),
 			randomBuffer(func() int32 { return random.Int32N(5) }, edges)}
 		build := func(p []node) []node {
 			args := slices.Concat(p[:2], []node{number(p[1], 0)}, p[2:])

@@ -21,7 +21,8 @@ type Frontier struct {
 	Updates  []Store // for each vertex in the queue
 	Scalars  []Store // once; the first is the loop's condition
 
-	Limit int // the most work for which a list is faster than a pass over all edges
+	Owners int // of the vertices, a power of two; each has a Queue and Counts of its own
+	Limit  int // the most work for which a list is faster than a pass over all edges
 }
 
 // The axes of a Frontier's terms. Nothing varies along the last, which vectors lie along.
@@ -36,6 +37,7 @@ const (
 const (
 	CountActive = iota // vertices
 	CountQueued
-	CountWork // the active vertices and their edges
+	CountWork  // the active vertices and their edges
+	CountOwner // its number
 	Counts
 )

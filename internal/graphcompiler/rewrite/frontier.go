@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -35,6 +36,8 @@ func (t traverser) followFrontier(n *graph.Node, args []*graph.Node) *graph.Node
 	if m.Limit = way.List; m.Limit == 0 {
 		return nil
 	}
+	const mostOwners = 4 // as each looks at every edge
+	m.Owners = 1 << (bits.Len(uint(min(t.Threads, mostOwners))) - 1)
 	operands := t.frontierOperands(m, outside)
 	routine, err := t.folder.Follow(&m.Frontier)
 	if err != nil {

@@ -96,6 +96,8 @@ func (s *selector) storeNarrow(at asm.Operand, v ir.Value, size, count int) {
 	switch {
 	case last.Op.Name == "vcvtps2ph" && last.Args[0] == x && s.fn.Uses[v] == 1 && count == s.fn.Lanes:
 		last.Args[0] = at
+	case size*count == 1: // a load of it would wait long for a masked store
+		s.emit("vpextrb", at, x.As(asm.XMM), asm.Immediate(0))
 	case s.avx512 && !s.packed[v]:
 		s.emit(truncate[size], at, x)
 		if count < s.fn.Lanes {
