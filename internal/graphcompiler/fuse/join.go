@@ -105,7 +105,11 @@ func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 	if f.merge(g, m, anyReads) {
 		return true
 	}
-	if m.order = f.orderOf(g, m, alone); m.order != nil && f.merge(g, m, anyReads) {
+	if m.order = f.orderOf(g, m, alone); m.order != nil && m.order.turnsLanes() {
+		if l, _ := f.resolve([]member{m}); l != nil && f.addLoop(g, m, l) {
+			return true
+		}
+	} else if m.order != nil && f.merge(g, m, anyReads) {
 		return true
 	}
 	m.order = nil
@@ -165,6 +169,12 @@ func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
 	}
 	g.members, g.Loops = slices.Insert(g.members, at, []member{m}), loops
 	return f.because(inBand, true)
+}
+
+// turnsLanes reports whether an epilogue would store so many elements one by one that a loop which transposes them is faster.
+func (o *order) turnsLanes() bool {
+	const few = 1 << 10
+	return o.Strides[len(o.dims)-1] != 1 && layouts.Product(o.dims) > few
 }
 
 // orderOf returns the order in which a member would meet the results of a group's
