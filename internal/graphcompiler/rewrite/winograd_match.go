@@ -103,6 +103,26 @@ func asWindows(x *graph.Node) (c convolution, ok bool) {
 	return c, len(taps) == 0 && len(places) <= maxAxes
 }
 
+// hasPixels reports whether a left operand is windows over pixels of several channels.
+func hasPixels(x *graph.Node) bool {
+	if x.Shape.Dims[0] != 1 || !hasWindows(x) {
+		return false
+	}
+	c, ok := asWindows(x)
+	return ok && c.depth > 1
+}
+
+// windowsOf returns the same windows over images that have other channels.
+func (c convolution) windowsOf(images *graph.Node) *graph.Node {
+	var places, taps []run
+	pitches := layouts.RowMajor(images.Shape.Dims).Strides
+	for a, s := range c.axes {
+		places, taps = append(places, run{s.places, s.stride * pitches[a]}), append(taps, run{s.taps, s.dilation * pitches[a]})
+	}
+	taps = append(taps, run{images.Shape.Dims[len(c.axes)], 1})
+	return graph.Reshape(walk(images, places, taps), 1, trips(places), trips(taps))
+}
+
 // maxAxes is a batch of volumes.
 const maxAxes = 4
 

@@ -87,7 +87,7 @@ func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
 	switch {
 	case depth < kind.Depths() || 4*columns <= w.Lanes(4):
 		return false
-	case hasWindows(y) || hasWindows(x) && !liesInWords(x, kind.Depths()): // a copy would be far larger
+	case hasWindows(y) || hasWindows(x) && !liesInWords(x, kind.Depths()) && !hasPixels(x): // a copy would be far larger
 		return false
 	case kind.Left.Is(layouts.Float) && len(decoding.Steps) > 0, computedAcross(kind, y): // the words take rounding, or a pass of their own
 		return rows > 4*fewRows
@@ -113,6 +113,12 @@ func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.No
 		return graph.Pad(x, graph.ScalarLike(x, 0), axis, 0, -x.Shape.Dims[axis]&(kind.Depths()-1))
 	}
 	x = mapped(x, func(x *graph.Node) *graph.Node { return graph.Convert(x, kind.Left) })
+	if !liesInWords(x, kind.Depths()) && hasPixels(x) { // each is padded, and the windows are still read where they lie
+		c, _ := asWindows(x)
+		kernel := padded(graph.Reshape(y, y.Shape.Dims[rightDepth]/c.depth, c.depth, y.Shape.Dims[rightColumns]), 1)
+		x = c.windowsOf(padded(c.images, len(c.axes)))
+		y = graph.Reshape(kernel, 1, x.Shape.Dims[leftDepth], y.Shape.Dims[rightColumns])
+	}
 	x, y = padded(x, leftDepth), graph.Convert(padded(y, rightDepth), kind.Right)
 	if !liesInWords(x, kind.Depths()) {
 		x = graph.Apply(graph.OpCopy, x)
