@@ -204,7 +204,7 @@ func (p *product) chooseBlock() {
 	inner := p.loop.InnerDepth()
 	p.Depth = evenly(p.k/inner, (depth+inner-1)/inner, unit)
 	p.chunkM, p.chunkN = p.m, evenly(p.n, block/p.size/(p.Depth*inner), p.columns)
-	if passes > 8 && p.k*p.columns*p.size <= p.L1*2/3 && p.m*p.k*p.size <= 2*p.L2 && p.streams() != nil {
+	if passes > 8 && p.m > p.k && p.k*p.columns*p.size <= p.L1*2/3 && p.m*p.k*p.size <= 2*p.L2 && p.streams() != nil {
 		// The block stays in L1, which leaves L2 to the epilogue's streams.
 		p.chunkN, p.prefetches = min(roundUp(4*memory.Alignment/p.size, p.columns), p.n), false
 	}
