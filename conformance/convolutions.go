@@ -160,6 +160,12 @@ func (s *suite) nets() {
 			b.output(x.convolve(kernel.convert(layouts.Float32).times(0.5), 1), exact.convolve(kernel.convert(layouts.Int32), 2))
 		})
 	}
+	s.add(path("convolution", "resampled"), dotTypes, func(b *builder) {
+		const planes, plane, pixels = 18, 35, 45
+		patches := graph.Windows{Dims: []int{plane - 16, 2, planes / 2, 3, 2}, Map: layouts.Strided{Offset: 1, Strides: []int{1, planes / 2 * plane, plane, 7, 1}}}
+		taken := b.noise(planes, plane).gather(b.rowsOf(patches.Dims[0], pixels), patches).reshape(pixels, planes, 6)
+		b.output(b.noise(pixels, 1, 6).batchMatmul(taken.transpose(0, 2, 1)))
+	})
 	s.add(path("convolution", "into-a-call"), f32, func(b *builder) {
 		y := b.input(whole(2), 1, 3, 5, 7).convolve(b.input(whole(2), 13, 3, 3, 3), 2)
 		b.output(b.repeat(2, func(_ *builder, _ value, args []value) []value { return []value{args[0].plus(1)} }, y)[1])

@@ -15,6 +15,8 @@ const (
 const (
 	// fewRows is how many rows are too few to pay for transposing the right operand.
 	fewRows = 8
+	// fewTaps is how many slices a resampled pixel may mix.
+	fewTaps = 64
 	// A dot deeper than maxDepth is cut up, as a tile of it would run for too long.
 	// So is one deeper than sharedDepth whose result is too small to share out: each
 	// part of it would read all of an operand again.
@@ -56,6 +58,8 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	case d.node.Words.Valid(): // only its depth may be cut
 	case n == 1 && m > 1 && k > maxDownColumn && !hasWindows(x) && liesAlong(x, leftRows):
 		return transposed(d.dot(transposed(y), transposed(x)))
+	case m == 1 && k <= fewTaps && Source(y).Kind == graph.KindGather: // which then needs no memory
+		return sumOfProducts(x, transposed(y))
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))
 	case k >= lanes && m <= fewRows && changes && cheap && weights.liesAlong(y.Shape.Dims, rightDepth):
@@ -79,7 +83,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return d.inPieces(x, y, maxDepth)
 	}
 	// Windows make a product for each line of an image, and each would transpose the weights again.
-	if len(windowAxes(x, leftRows)) > 1 && changes && len(decoding.Steps) == 0 && !weights.liesAlong(y.Shape.Dims, rightColumns) {
+	if (len(windowAxes(x, leftRows)) > 1 || len(windowAxes(x, 0)) > 1) && changes && len(decoding.Steps) == 0 && !weights.liesAlong(y.Shape.Dims, rightColumns) {
 		y = copyOnce(y)
 	}
 	return graph.DotWords(d.node.Words, d.node.Shape.DType, x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})

@@ -85,13 +85,19 @@ func (s simplifier) beforeWindows(n, x *graph.Node) *graph.Node {
 	return nil
 }
 
-// orderKernels copies each fixed kernel that lies in another order than its windows, as
-// one with its taps last does. Folding then makes that copy once, and it can be packed.
+// hasTurnedKernel reports whether n is a dot whose right operand no one map reaches, as a kernel with its taps last.
+func hasTurnedKernel(n *graph.Node) bool {
+	if n.Kind != graph.KindDot || n.Args[1].Kind != graph.KindView || n.Args[1].Args[0].Kind != graph.KindView || hasWindows(n.Args[1]) {
+		return false
+	}
+	return hasWindows(n.Args[0]) || n.Args[1].Shape.Size() <= Source(n.Args[1]).Shape.Size()
+}
+
+// orderKernels copies each such kernel that is fixed. Folding then makes that copy once, and it can be packed.
 func orderKernels(p graph.Function) (graph.Function, error) {
 	constant := constants(p)
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-		if n.Kind != graph.KindDot || !hasWindows(args[0]) || args[1].Kind != graph.KindView || args[1].Args[0].Kind != graph.KindView ||
-			!constant[n.Args[1].ID()] && !Source(args[1]).Frozen || len(Decode(args[1]).Steps) > 0 {
+		if !hasTurnedKernel(n) || !constant[n.Args[1].ID()] && !Source(args[1]).Frozen || len(Decode(args[1]).Steps) > 0 {
 			return nil
 		}
 		args[1] = copyOnce(args[1])
