@@ -8,6 +8,7 @@ import (
 	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/gomlx/core/autodiff"
 	"github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors/images"
 	"github.com/gomlx/gomlx/ml/layers/attention"
 	"github.com/gomlx/gomlx/ml/layers/lstm"
 )
@@ -54,6 +55,31 @@ func TestRecurrentGradients(t *testing.T) {
 			return graph.DivScalar(h, 4)
 		}, []int{steps, batch, inputs}, []int{inputs, 3 * hidden}, []int{hidden, 3 * hidden}, []int{1, 3 * hidden}, []int{batch, hidden})
 	})
+}
+
+func TestGroupedConvolutionGradients(t *testing.T) {
+	for _, c := range []struct {
+		name                                   string
+		side, channels, filters, groups, steps int
+		layout                                 images.ChannelsAxisConfig
+	}{
+		{"depthwise", 23, 19, 19, 19, 1, images.ChannelsLast},
+		{"depthwise, strided", 6, 18, 18, 18, 2, images.ChannelsFirst},
+		{"narrow", 6, 26, 39, 13, 1, images.ChannelsFirst},
+		{"narrow, long sums", 23, 24, 24, 12, 1, images.ChannelsLast},
+		{"few", 6, 10, 14, 2, 2, images.ChannelsLast},
+	} {
+		x, kernel := []int{2, c.side, c.side + 1, c.channels}, []int{3, 3, c.channels / c.groups, c.filters}
+		if c.layout == images.ChannelsFirst {
+			x, kernel = []int{2, c.channels, c.side, c.side + 1}, []int{c.filters, c.channels / c.groups, 3, 3}
+		}
+		t.Run(c.name, func(t *testing.T) {
+			wantGradients(t, func(x []*node) *node {
+				y := graph.Convolve(x[0], x[1]).ChannelsAxis(c.layout).ChannelGroupCount(c.groups).Strides(c.steps).PadSame().Done()
+				return graph.DivScalar(y, float64(c.side))
+			}, x, kernel)
+		})
+	}
 }
 
 // The scores are large enough to be computed again.

@@ -33,6 +33,9 @@ type step struct {
 	recheck  shapeRules // if set, vets dynamic operands once their sizes are known
 	fixed    []*tensor  // the operands that decide shapes, and so reach build as constants
 	measures bool       // it reads only the shapes of its operands
+
+	convolves *convolution // if it may be joined with others like it
+
 	// direct is set instead of build if no static graph can hold the step. It
 	// borrows its operands.
 	direct func(x []array) ([]array, error)

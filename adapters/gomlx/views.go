@@ -58,6 +58,9 @@ func (f *function) Slice(x value, starts, limits, steps []int) (value, error) {
 }
 
 func (f *function) Concatenate(axis int, operands ...value) (value, error) {
+	if y := f.inGroups(axis, operands); y != nil {
+		return y, nil
+	}
 	return f.apply(compute.OpTypeConcatenate,
 		func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Concatenate(x, axis) },
 		func(x []*graph.Node) *graph.Node { return graph.Concat(axis, x...) }, operands...)

@@ -92,11 +92,15 @@ func (f *function) ConvGeneral(x, kernel value, axes compute.ConvolveAxesConfig,
 	infer := func(x []shapes.Shape) (shapes.Shape, error) {
 		return shapeinference.ConvGeneral(x[0], x[1], axes, w.strides, w.paddings, w.inputDilations, w.dilations, c.ChannelGroups, c.BatchGroups)
 	}
-	return f.apply(compute.OpTypeConvGeneral, infer, concretely(infer, func(x []*graph.Node, shape shapes.Shape) *graph.Node {
+	result, err := f.apply(compute.OpTypeConvGeneral, infer, concretely(infer, func(x []*graph.Node, shape shapes.Shape) *graph.Node {
 		y := nn.Convolve(x[0], x[1], c)
 		if y.Err() == nil && shape.Size() == 0 { // GoMLX does not pad an empty axis
 			return graph.Broadcast(graph.ScalarLike(y, 0), shape.Dimensions...)
 		}
 		return y
 	}), x, kernel)
+	if err == nil && c.ChannelGroups*c.BatchGroups == 1 {
+		result.(*tensor).step.convolves = &convolution{axes, w}
+	}
+	return result, err
 }

@@ -38,7 +38,7 @@ func Convolve(x, kernel *graph.Node, c Convolution) *graph.Node {
 		return graph.Broadcast(graph.ScalarLike(x, 0), dims...)
 	}
 	x, laid := c.laidOut(x, kernel)
-	kernel, laid = laid.alongGroups(kernel)
+	kernel, laid = laid.alongGroups(x, kernel)
 	laidDims := make([]int, len(dims))
 	for i, a := range laid.Output {
 		laidDims[a] = dims[c.Output[i]]
@@ -50,9 +50,9 @@ func (c Convolution) convolve(x, kernel *graph.Node, windows []sliding, dims []i
 	if hasPhases(windows) {
 		return c.inPhases(x, kernel, windows, dims)
 	}
-	zero, across := graph.ScalarLike(x, 0), c.hasNarrowGroups(kernel)
+	zero, across := graph.ScalarLike(x, 0), c.hasNarrowGroups(x, kernel)
 	if across {
-		x, kernel = groupsLast(x, c.ChannelGroups), groupsLast(kernel, c.ChannelGroups)
+		x, kernel = groupsLast(x, c.groups()), groupsLast(kernel, c.groups())
 	}
 	for i, s := range windows {
 		if x, windows[i] = s.layOut(x, zero, c.Input[2+i]); x.Err() != nil {
@@ -61,9 +61,19 @@ func (c Convolution) convolve(x, kernel *graph.Node, windows []sliding, dims []i
 	}
 	n := c.loops(x, kernel, windows, dims, across)
 	if across {
-		return groupsFirst(graph.Reshape(n.sumOfProducts(), dims...), c.ChannelGroups)
+		return groupsFirst(graph.Reshape(n.sumOfProducts(), dims...), c.groups())
 	}
 	return graph.Reshape(n.sum(), dims...)
+}
+
+func (c Convolution) groups() int { return c.ChannelGroups * c.BatchGroups }
+
+// grouped returns which of the input's listed axes the groups divide.
+func (c Convolution) grouped() int {
+	if c.BatchGroups > 1 {
+		return 0
+	}
+	return 1
 }
 
 // check returns the windows and the result's dimensions.
@@ -103,13 +113,13 @@ func (c Convolution) check(x, kernel *graph.Node) ([]sliding, []int, error) {
 func (c Convolution) loops(x, kernel *graph.Node, windows []sliding, dims []int, across bool) nest {
 	steps := func(dims, axes []int) []int { return ints.Pick(layouts.RowMajor(dims).Strides, axes) }
 	in, weights, out := steps(x.Shape.Dims, c.Input), steps(kernel.Shape.Dims, c.Kernel), steps(dims, c.Output)
-	groups := c.ChannelGroups * c.BatchGroups
+	groups := c.groups()
 	batch, depth, filters := dims[c.Output[0]], kernel.Shape.Dims[c.Kernel[1]], dims[c.Output[1]]/groups
 	group := loop{groups, depth * in[1], filters * weights[0], filters * out[1]}
-	if c.BatchGroups > 1 {
+	if across {
+		group, in[c.grouped()], weights[0], out[1] = loop{groups, 1, 1, 1}, groups, groups, groups
+	} else if c.BatchGroups > 1 {
 		group.input = batch * in[0]
-	} else if across {
-		group, in[1], weights[0], out[1] = loop{groups, 1, 1, 1}, groups, groups, groups
 	}
 	rows, taps := []loop{{batch, in[0], 0, out[0]}}, []loop{{depth, in[1], weights[1], 0}}
 	for i, s := range windows {

@@ -16,7 +16,7 @@ const fewChannels, manyChannels = 4, 12
 // compiler cancels the transposes between one convolution and the next.
 func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	rank, filters, depth := len(c.Input), kernel.Shape.Dims[c.Kernel[0]], kernel.Shape.Dims[c.Kernel[1]]
-	lanes := filters / (c.ChannelGroups * c.BatchGroups)
+	lanes := filters / c.groups()
 	depthwise := lanes == 1
 	if depthwise { // a sum of products, along the groups
 		lanes = filters
@@ -28,9 +28,13 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	swapped := c.Input[1] < c.Input[0] // the batch and the channels, as in a kernel's gradient
 	first := ints.Below(rank)
 	last := slices.Concat([]int{0, rank - 1}, first[1:rank-1])
+	turned, taps := swapFirstTwo(last), slices.Concat(first[rank-2:], first[:rank-2]) // for a kernel's gradient
 	input, output := last, last
 	switch {
-	case c.hasNarrowGroups(kernel):
+	case c.hasNarrowGroups(x, kernel):
+		if c.BatchGroups > 1 {
+			input, output = turned, taps
+		}
 	case rank == 2 || filters == 1 || alongLines && swapped:
 		return x, c
 	case depthwise && slices.Equal(c.Input, first) && fillsVectors(x.Shape.Dims[rank-1]): // it follows the layer before
@@ -38,17 +42,17 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	case alongLines:
 		input, output = first, first
 	case swapped:
-		input, output = swapFirstTwo(last), slices.Concat(first[rank-2:], first[:rank-2])
+		input, output = turned, taps
 	}
 	x, c.Input, c.Output = reordered(x, c.Input, input), input, output
 	return x, c
 }
 
 // hasNarrowGroups reports whether groups have more than one channel or filter, and yet fill vectors far better than their filters do.
-func (c Convolution) hasNarrowGroups(kernel *graph.Node) bool {
+func (c Convolution) hasNarrowGroups(x, kernel *graph.Node) bool {
 	const narrow = 8
-	filters, depth := kernel.Shape.Dims[c.Kernel[0]]/c.ChannelGroups, kernel.Shape.Dims[c.Kernel[1]]
-	return filters*depth > 1 && max(filters, depth) <= narrow && 2*c.ChannelGroups >= 3*max(filters, narrow)
+	filters, inputs := kernel.Shape.Dims[c.Kernel[0]]/c.groups(), x.Shape.Dims[c.Input[c.grouped()]]/c.groups()
+	return filters*inputs > 1 && max(filters, inputs) <= narrow && c.groups() >= manyChannels
 }
 
 // groupsLast copies x so that the groups take turns along its last axis.
@@ -69,10 +73,10 @@ func groupsFirst(x *graph.Node, groups int) *graph.Node {
 }
 
 // alongGroups copies a kernel so that it lies along its filters, if vectors are to lie along the groups of the images' channels.
-func (c Convolution) alongGroups(kernel *graph.Node) (*graph.Node, Convolution) {
+func (c Convolution) alongGroups(x, kernel *graph.Node) (*graph.Node, Convolution) {
 	last := len(c.Kernel) - 1
-	depthwise := c.ChannelGroups > 1 && kernel.Shape.Dims[c.Kernel[0]] == c.ChannelGroups
-	if !depthwise && !c.hasNarrowGroups(kernel) || c.Input[1] != last || c.Kernel[0] == last {
+	depthwise := c.groups() > 1 && kernel.Shape.Dims[c.Kernel[0]] == c.groups()
+	if !depthwise && !c.hasNarrowGroups(x, kernel) || c.Input[c.grouped()] != last || c.Kernel[0] == last {
 		return kernel, c
 	}
 	order := append([]int{last, last - 1}, ints.Below(last-1)...)

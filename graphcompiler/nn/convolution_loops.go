@@ -12,6 +12,9 @@ import (
 // minColumns is how many columns are worth a matrix product of their own.
 const minColumns = 64
 
+// longSum is more taps than any kernel that slides over a small image has.
+const longSum = 1 << 10
+
 // loop is one loop of a convolution, and its steps through the three tensors.
 type loop struct{ size, input, kernel, output int }
 
@@ -65,12 +68,14 @@ func (n nest) outputs() []loop {
 
 // sumOfProducts reads the input where it lies.
 func (n nest) sumOfProducts() *graph.Node {
-	all := slices.Concat(n.outputs(), n.taps)
-	if len(n.groups) > 0 && all[0] == n.groups[0] { // a batch of one, so that channels that come first are on their usual axis
-		all = slices.Insert(all, 0, loop{size: 1})
+	all, first := slices.Concat(n.outputs(), n.taps), len(n.outputs())
+	if len(n.groups) > 0 && n.groups[0].input == 1 && trips(n.taps) > max(trips(n.rows), longSum) {
+		all, first = slices.Concat(n.taps, n.outputs()), 0 // a kernel's gradient, whose sums are then cut into parts of the image
+	} else if len(n.groups) > 0 && all[0] == n.groups[0] { // a batch of one, so that channels that come first are on their usual axis
+		all, first = slices.Insert(all, 0, loop{size: 1}), first+1
 	}
 	products := graph.Mul(visit(n.input, inInput, all), visit(n.kernel, inKernel, all))
-	return graph.Reduce(graph.OpAdd, products, ints.Below(len(all))[len(all)-len(n.taps):]...)
+	return graph.Reduce(graph.OpAdd, products, ints.Below(len(all))[first:first+len(n.taps)]...)
 }
 
 // matrixProduct reads the windows as a matrix, on the side that keeps to the order of the output.

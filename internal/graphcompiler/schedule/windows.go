@@ -24,7 +24,11 @@ func (s scheduler) slide(l *plan.Loop, t *plan.Tiles) bool {
 	if len(slides) > 1 {
 		down := slides[len(slides)-2]
 		rows := l.Space[down.Taps]
-		if half := min(room/2-taps, mostPoints/(2*rows*taps)); 3*half >= wide {
+		if l.Space[across.Places] < l.Space[across.Taps] && l.Space[down.Places] < rows { // a kernel's gradient: few sums, and long ones
+			taps = evenly(l.Space[across.Taps], s.Registers/4, 1)
+			wide = min(l.Space[across.Places], room-taps)
+			t.Sizes[down.Places] = evenly(l.Space[down.Places], (room-taps)/wide, 1)
+		} else if half := min(room/2-taps, mostPoints/(2*rows*taps)); 3*half >= wide {
 			wide, t.Sizes[down.Places], t.Sizes[down.Taps] = half, 2, rows
 		}
 	}
