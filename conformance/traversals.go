@@ -14,6 +14,7 @@ func (s *suite) traversals() {
 		vertices, edges, features int
 	}{
 		{"copies", 301, 9001, 1},
+		{"copy-in-place", 4001, 9001, 3},
 		{"heavy-rows", 2, 70001, 3},
 		{"columns", 97, 4099, 37},
 		{"owners", 9001, 4201, 16},

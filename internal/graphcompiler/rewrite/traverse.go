@@ -179,12 +179,18 @@ func (s scatter) rowBytes() int {
 }
 
 // copies returns how many threads push into a result of their own. Wide rows are better shared
-// out by columns, and the copies may take no more memory than the edges' two ends.
+// out by columns. One copy may be the result itself.
 func (t traverser) copies(s scatter) int {
-	const wide, bytesForEdge = 1024, 8
+	const wide = 1024
 	edges := s.ends.Shape.Size()
 	wanted := min(t.Threads/max(s.rowBytes()/wide, 1), schedule.MostCopies, edges/manyEdges)
-	return max(min(wanted, edges*bytesForEdge/(s.dims[0]*s.rowBytes())), 1)
+	return max(min(wanted, 1+s.room()), 1)
+}
+
+// room returns how many copies of the result take no more memory than the edges' two ends.
+func (s scatter) room() int {
+	const bytesForEdge = 8
+	return s.ends.Shape.Size() * bytesForEdge / (s.dims[0] * s.rowBytes())
 }
 
 // push cuts the edges into runs that are scattered side by side, and combines the results in order.
@@ -200,16 +206,22 @@ func (s scatter) push(copies int) *graph.Node {
 	if s.op == graph.OpAdd && s.x.Shape.DType.Is(layouts.Float) && !isNeutral(s.op, s.x) {
 		neutral = g.Scalar(s.x.Shape.DType, math.Copysign(0, -1))
 	}
-	start, total := graph.Broadcast(neutral, s.x.Shape.Dims...), s.x
-	for i := range copies {
+	part := func(i int, start *graph.Node) *graph.Node {
 		run := edgesBetween(edges*i/copies, edges*(i+1)/copies)
-		part := graph.Scatter(s.op, start, run.pick(s.ends), run.pick(s.updates), graph.Rows(s.dims...))
-		if i > 0 || !isNeutral(s.op, s.x) {
-			part = graph.Apply(s.op, total, part)
-		}
-		total = part
+		return graph.Scatter(s.op, start, run.pick(s.ends), run.pick(s.updates), graph.Rows(s.dims...))
 	}
-	return total
+	start, size := graph.Broadcast(neutral, s.x.Shape.Dims...), s.x.Shape.Size()
+	total := part(copies-1, start)
+	for i := copies - 2; i > 0; i-- {
+		total = graph.Apply(s.op, part(i, start), total)
+	}
+	if copies > s.room() { // the first is updated in place, and so takes no epilogue
+		return graph.Scatter(s.op, part(0, s.x), graph.Const(g, []int32{0}, 1), graph.Reshape(total, 1, size), graph.Rows(1, size))
+	}
+	if total = graph.Apply(s.op, part(0, start), total); isNeutral(s.op, s.x) {
+		return total
+	}
+	return graph.Apply(s.op, s.x, total)
 }
 
 // suitsBlocks reports whether rows are so narrow that the ends of their segments would cost as much
