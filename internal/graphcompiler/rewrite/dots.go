@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
@@ -67,14 +69,17 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 			x = graph.Apply(graph.OpCopy, x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))
-	case batch*m == 1 && n <= narrowMatrix && k > max(maxDownColumn, 8*n) && changes && len(decoding.Steps) == 0 && weights.liesAlong(y.Shape.Dims, rightColumns):
+	case batch*m == 1 && n <= narrowMatrix && k > max(maxDownColumn, 8*n) && changes && len(decoding.Steps) == 0 &&
+		weights.liesAlong(y.Shape.Dims, rightColumns) && !isMasked(x, maskSteps):
 		return downColumns(x, y)
 	case (k >= lanes && 4*n <= lanes || k >= 4*lanes && 2*n <= lanes && liesAlong(x, leftDepth)) && m >= lanes && !hasWindows(x):
 		return transposed(d.dot(transposed(y), transposed(x)))
 	}
+	streamDepth := minStreamDepth * max(m/2, 1) // so that the partial sums stay small
 	switch {
-	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*minStreamDepth && k*n >= 2*streamPiece:
-		return d.inPieces(x, y, max(streamPiece/n, minStreamDepth))
+	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*streamDepth &&
+		(k*n >= 2*streamPiece || batch == 1 && k*n >= streamPiece/4 && !isMasked(x, maskSteps)):
+		return d.inPieces(x, y, max(min(streamPiece/n, k/2), streamDepth))
 	case k > 2*sharedDepth && batch*m*n <= min(k, smallResult) && m > fewRows:
 		return d.inPieces(x, y, sharedDepth)
 	case k > 2*sharedDepth && m <= sharedDepth && len(windowAxes(x, leftDepth)) > 1: // a block cannot be a part of an image
@@ -122,6 +127,17 @@ func pieceDepth(x, y *graph.Node, limit int) int {
 func sumOfProducts(x, y *graph.Node) *graph.Node {
 	dims := []int{x.Shape.Dims[0], x.Shape.Dims[1], y.Shape.Dims[1], x.Shape.Dims[2]}
 	return graph.Reduce(graph.OpAdd, graph.Mul(graph.BroadcastInDim(x, dims, 0, 1, 3), graph.BroadcastInDim(y, dims, 0, 2, 3)), 3)
+}
+
+// maskSteps is more than the ops of a softmax and its conversions.
+const maskSteps = 10
+
+// isMasked reports whether x comes from a Within by a few elementwise ops. If a dot's depth is
+// cut, it can no longer skip what the mask hides.
+func isMasked(x *graph.Node, steps int) bool {
+	x = Source(x)
+	return x.Kind == graph.KindWithin || steps > 0 && x.Kind == graph.KindElementwise &&
+		slices.ContainsFunc(x.Args, func(arg *graph.Node) bool { return isMasked(arg, steps-1) })
 }
 
 // downColumns returns one row times a tall matrix, as a reduction. Its pieces are small enough

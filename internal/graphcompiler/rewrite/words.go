@@ -93,8 +93,10 @@ func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
 		return rows > 4*fewRows
 	case rows > fewRows || isConstant(y):
 		return true
-	case depth%kind.Depths() != 0: // padding is a copy
+	case depth%kind.Depths() != 0 && !leavesTail(kind, x, y): // padding is a copy
 		return false
+	case len(decoding.Steps) == 0 && y.Shape.DType == kind.Right && !w.Scalar && decoding.main().liesAlong(y.Shape.Dims, rightColumns):
+		return true // zipping rows is cheaper than widening them
 	}
 	return !decoding.main().changes() || !kind.Left.Is(layouts.Float) && rows > 1
 }
@@ -107,8 +109,24 @@ func computedAcross(kind layouts.Words, y *graph.Node) bool {
 	return (len(decoding.Steps) > 0 || y.Shape.DType != kind.Right) && weights.changes() && weights.liesAlong(y.Shape.Dims, rightDepth)
 }
 
-// dotOfWords returns x × y as type t, with the depth padded to whole words.
+// leavesTail reports whether the depths that fill no word are better left to the epilogue than padded, which copies y.
+func leavesTail(kind layouts.Words, x, y *graph.Node) bool {
+	depth := y.Shape.Dims[rightDepth]
+	tail := depth % kind.Depths()
+	return tail > 0 && 16*tail*x.Shape.Dims[leftRows] <= depth && !isConstant(y) && !hasWindows(x)
+}
+
+// dotOfWords returns x × y as type t, with the depth padded to whole words, or else cut short.
 func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.Node {
+	if depth := y.Shape.Dims[rightDepth]; leavesTail(kind, x, y) {
+		whole := depth - depth%kind.Depths()
+		sum := dotOfWords(kind, graph.SliceAxis(x, leftDepth, 0, whole), graph.SliceAxis(y, rightDepth, 0, whole), kind.Sum())
+		for k := whole; k < depth; k++ {
+			left, right := graph.SliceAxis(x, leftDepth, k, k+1), graph.SliceAxis(y, rightDepth, k, k+1)
+			sum = graph.Add(sum, graph.Mul(graph.Convert(left, kind.Sum()), graph.Convert(right, kind.Sum())))
+		}
+		return graph.Convert(sum, t)
+	}
 	padded := func(x *graph.Node, axis int) *graph.Node {
 		return graph.Pad(x, graph.ScalarLike(x, 0), axis, 0, -x.Shape.Dims[axis]&(kind.Depths()-1))
 	}

@@ -120,7 +120,9 @@ func (p *product) chooseTile() {
 	accumulators := p.Registers * 3 / 4
 	panel := min(p.Registers/8, ints.CeilDiv(p.n, p.lanes))
 	p.Panel = panel * p.lanes
-	if spare := p.Registers * 5 / 8; p.decodes { // decoding in registers takes some of its own
+	if spare, depths := p.Registers-8, p.loop.Dot.Words.Depths(); p.Zips && panel >= depths && p.m*depths <= 8*(spare/panel) { // for a few passes, that costs less than a copy
+		accumulators, p.decodes = spare, false
+	} else if spare := p.Registers * 5 / 8; p.decodes { // decoding in registers takes some of its own
 		if p.Repack = p.m > min(spare/panel, maxRows); !p.Repack {
 			accumulators = spare
 		}
@@ -185,7 +187,8 @@ func (p *product) chooseBlock() {
 	case from.Strides[nAxis] != 1:
 		p.Repack = true
 	case streamed && p.m <= 2 && !p.decodes && p.loop.InnerDepth() == 1: // long rows stream best, a few at a time
-		depth, unit, p.unroll = 8, 8, 8
+		depth = max(8/p.loop.Dot.Words.Depths(), 4)
+		unit, p.unroll = depth, depth
 	case streamed && passes == 1:
 		depth, p.Ahead = 2*p.VectorBytes, 512/from.Value.DType.Size()
 	default:
@@ -234,7 +237,7 @@ func (p *product) chooseTasks() {
 	fewest := p.rows // rows that are worth a task
 	if p.Repack {
 		fewest *= 16
-	} else if p.prefetches {
+	} else if p.prefetches || p.loop.Dot.Groups != nil {
 		fewest *= 4
 	}
 	// If every core can keep all the weights, each takes its own rows through all
