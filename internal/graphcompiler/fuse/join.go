@@ -185,10 +185,7 @@ func (f *fuser) orderOf(g *group, m member, alone *plan.Loop) *order {
 	if last.Dot == nil || i < 0 || m.domain() != m.node || m.node.Kind == graph.KindScan {
 		return nil
 	}
-	from, axes := alone.Reads()[i].From, make([]int, len(alone.Space))
-	for a := range axes {
-		axes[a] = a
-	}
+	from, axes := alone.Reads()[i].From, ints.Below(len(alone.Space))
 	slices.SortFunc(axes, func(a, b int) int { return from.Strides[b] - from.Strides[a] })
 	dims := ints.Pick(alone.Space, axes)
 	if !layouts.RowMajor(dims).Same(layouts.Strided{Offset: from.Offset, Strides: ints.Pick(from.Strides, axes)}, dims) {
