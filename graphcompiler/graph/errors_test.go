@@ -141,7 +141,8 @@ func TestBadOperandsPassTheirErrorOn(t *testing.T) {
 	g := New()
 	x := parameter(g, layouts.Float32, 2, 2)
 	for _, bad := range []*Node{nil, {}, Reshape(x, 5)} {
-		results := map[string]*Node{"Clone": g.Clone(bad), "Clone's operand": g.Clone(Add(x, x), x, bad)}
+		results := map[string]*Node{"Clone": g.Clone(bad), "Clone's operand": g.Clone(Add(x, x), x, bad),
+			"Errorf": Errorf("op", []*Node{x, bad}, "a later fault")}
 		for name, build := range unaryBuilders {
 			results[name] = build(bad)
 		}

@@ -175,7 +175,11 @@ func Failed(nodes ...*Node) *Node {
 }
 
 // Errorf returns a failed node whose error names an op, its operands' shapes and a cause.
+// If an operand has failed, its error is passed on instead.
 func Errorf(op string, args []*Node, format string, values ...any) *Node {
+	if bad := Failed(args...); bad != nil {
+		return bad
+	}
 	shapes := make([]string, len(args))
 	for i, arg := range args {
 		shapes[i] = arg.Shape.String()
