@@ -65,7 +65,7 @@ type Options struct {
 	// "random" or "random:7" gives every group a random legal one, to check that results do not depend on it.
 	Schedules string
 	// Tune is the path of such a file that Compile also adds to: it searches for the
-	// fastest schedule of each group that has none yet for this machine.
+	// fastest schedule of each group that has none yet for this machine. The first run does so for traversals.
 	Tune string
 	// Budget is about the longest that one compilation searches. The default is 10 seconds.
 	Budget time.Duration

@@ -9,8 +9,8 @@
 // infinity in the dense operand reaches only the rows that use it. No tensor is made
 // for the products: they fuse into a graph.ReduceSegments.
 //
-// Each row is summed by one thread in the order of its entries. So the result does not
-// depend on the threads, and a row that holds most of the entries is not shared out.
+// Each row is summed in the order of its entries. A very long one is cut into pieces, which
+// threads share, at places that only the offsets decide. So the result does not depend on the threads.
 // For that, COO is sorted by row: once if it is constant, and otherwise on each run.
 // The exception is COO that may change, with under 16 bytes in a row of the dense
 // operand. That is a plain scatter, whose rounding depends on the number of threads.
