@@ -87,6 +87,24 @@ func TestLargeGraphsShareOutAmongManyThreads(t *testing.T) {
 	}
 }
 
+func TestAttentionsGradientTakesLinearMemory(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	const length, size = 16384, 16
+	for _, heads := range []int{4} {
+		for _, dtype := range []layouts.DType{layouts.Float32} {
+			p := sketched(t, func(s sketch) *graph.Node {
+				operand := func() *graph.Node { return graph.Convert(s.input(1, heads, length, size), dtype) }
+				a, query, key, value := nn.Attention{Causal: heads > 1}, operand(), operand(), operand()
+				dQuery, dKey, dValue := a.Gradient(query, key, value, a.Apply(query, key, value))
+				return graph.Concat(0, dQuery, dKey, dValue)
+			}, 4)
+			if scores := 4 * length * length; p.memory() > scores/4 || p.balance(4) < 0.85 {
+				t.Errorf("%d heads of %v take %d bytes beside a head's %d of scores, and keep the threads %.0f%% busy", heads, dtype, p.memory(), scores, 100*p.balance(4))
+			}
+		}
+	}
+}
+
 func TestTinyGraphsStayOnTheCaller(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(192))
 	if p := sketched(t, func(s sketch) *graph.Node { return s.dense(s.dense(s.input(1, 32), 32), 10) }, 192); p.seats != 1 {

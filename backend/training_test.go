@@ -16,10 +16,13 @@ func wantAsUnfused(t *testing.T, outputs ...*graph.Node) int {
 	for i, p := range outputs[0].Graph().Parameters() {
 		inputs = append(inputs, must(backend.Wrap(normal(uint64(i), p.Shape.Size()), p.Shape.Dims...)))
 	}
-	exe := must(compileWith("threads=2", outputs...))
-	got := must(exe.Run(inputs...))
-	for i, want := range must(must(compileWith("fusion=off", outputs...)).Run(inputs...)) {
-		wantErrorWithin(t, got[i], must(backend.Data[float32](want)), 0, 1e-5)
+	wanted := must(must(compileWith("fusion=off", outputs...)).Run(inputs...))
+	var exe *backend.Executable
+	for _, options := range []string{"isa=avx2,schedules=random:3", "threads=2"} {
+		exe = must(compileWith(options, outputs...))
+		for i, got := range must(exe.Run(inputs...)) {
+			wantErrorWithin(t, got, must(backend.Data[float32](wanted[i])), 0, 1e-5)
+		}
 	}
 	return exe.Stats().ArenaBytes
 }
@@ -34,6 +37,23 @@ func TestAttentionsGradientKeepsNoScores(t *testing.T) {
 		dQuery, dKey, dValue := a.Gradient(query, key, value, graph.Mul(y, y))
 		if arena, scores := wantAsUnfused(t, dQuery, dKey, dValue), 4*batch*heads*length*length; arena > scores/4 {
 			t.Errorf("causal=%v: the arena takes %d bytes, and the scores %d", a.Causal, arena, scores)
+		}
+	}
+}
+
+func TestAttentionsGradientInBands(t *testing.T) {
+	for _, c := range []struct{ heads, keyHeads, queries, keys, size int }{{1, 1, 800, 800, 5}, {3, 3, 391, 203, 20}, {4, 2, 170, 450, 70}} {
+		for _, masked := range []bool{false, true} {
+			g, a := graph.New(), nn.Attention{Causal: masked}
+			if masked { // a window, so that bands skip keys at both ends
+				at := layouts.NewShape(layouts.Int32, c.queries, c.keys)
+				back := graph.Sub(g.Iota(at, 0), g.Iota(at, 1))
+				a.Mask = graph.Apply(graph.OpLess, back, graph.ScalarLike(back, 100))
+			}
+			query := g.Parameter("q", f32(1, c.heads, c.queries, c.size))
+			key, value := g.Parameter("k", f32(1, c.keyHeads, c.keys, c.size)), g.Parameter("v", f32(1, c.keyHeads, c.keys, c.size))
+			dQuery, dKey, dValue := a.Gradient(query, key, value, a.Apply(query, key, value))
+			wantAsUnfused(t, dQuery, graph.Transpose(dKey, 0, 2, 1, 3), graph.Apply(graph.OpTanh, dValue))
 		}
 	}
 }

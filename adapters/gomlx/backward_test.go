@@ -98,6 +98,10 @@ func TestAttentionGradients(t *testing.T) {
 	t.Run("causal", func(t *testing.T) {
 		wantGradients(t, attend(attention.LayoutBSHD, attention.CoreOptions{UseCausalMask: true}), second, second, second)
 	})
+	t.Run("grouped queries", func(t *testing.T) {
+		shared := []int{batch, length, heads / 2, size}
+		wantGradients(t, attend(attention.LayoutBSHD, attention.CoreOptions{UseCausalMask: true}), second, shared, shared)
+	})
 	t.Run("learned bias", func(t *testing.T) {
 		wantGradients(t, func(x []*node) *node {
 			shares := graph.Softmax(graph.Add(graph.Einsum("bqhd,bkhd->bqhk", x[0], x[1]), x[3]), -1)

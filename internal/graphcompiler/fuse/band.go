@@ -18,6 +18,11 @@ const (
 // sharedAxes returns the outer axes along which loops can run band by band, or
 // nil if there are none that pay. With no axes, the whole group is one task.
 func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
+	if banded, queries := f.backward(loops); banded != nil {
+		if shared := queryAxes(banded, queries); shared != nil || slices.ContainsFunc(banded, (*plan.Loop).SumsBands) {
+			return shared
+		}
+	}
 	if plan.HasProduct(loops) {
 		return f.productAxes(loops)
 	}

@@ -70,15 +70,15 @@ func (s *skipper) seed(l *plan.Loop) bool {
 	return true
 }
 
-// set has a loop skip along an axis, if it can: a product only along its columns or all its depth.
+// set has a loop skip along an axis, if it can: a product only along its columns, all its depth, or rows that sum bands.
 func (s *skipper) set(l *plan.Loop, axis int) bool {
 	skip := plan.Skip{Axis: axis, Unit: 1}
 	if l.Dot != nil {
-		_, n, k := l.Axes()
+		m, n, k := l.Axes()
 		if axis == k {
 			skip.Unit = l.Dot.Words.Depths()
 		}
-		if axis != n && (axis != k || l.InnerDepth() > 1) {
+		if axis != n && (axis != m || !l.SumsBands()) && (axis != k || l.InnerDepth() > 1) {
 			return false
 		}
 	}
@@ -91,7 +91,11 @@ func (s *skipper) set(l *plan.Loop, axis int) bool {
 
 // spread carries the masked axis between a loop and the values that the group writes.
 func (s *skipper) spread(l *plan.Loop) bool {
-	for _, a := range l.Accesses() {
+	accesses := l.Accesses()
+	if l.SumsBands() { // it writes all of its results
+		accesses = accesses[:len(l.Reads())]
+	}
+	for _, a := range accesses {
 		if l.Skip.Unit > 0 && s.strides[a.Value] == 0 && slices.Contains(s.Writes(), a.Value) {
 			s.strides[a.Value] = a.Strides[l.Skip.Axis] / l.Skip.Unit
 		}
@@ -118,7 +122,10 @@ func (s *skipper) spread(l *plan.Loop) bool {
 
 // harmless reports whether a loop's results are the same without what it skips.
 func (s *skipper) harmless(l *plan.Loop) bool {
-	if l.Dot != nil && l.Skip.Axis >= l.Kept {
+	if l.SumsBands() && l.Skip.Axis == l.Kept-1 {
+		return s.neutralFor(l, l.Dot.Right) == graph.OpAdd
+	}
+	if l.Dot != nil && l.Skip.Axis >= l.Kept || l.SumsBands() {
 		return s.neutralFor(l, l.Dot.Left) == graph.OpAdd
 	}
 	for _, store := range l.Stores {

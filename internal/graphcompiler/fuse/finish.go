@@ -62,6 +62,9 @@ func (f *fuser) align(g *plan.Group) {
 		g.Outer = g.Loops[0].Kept
 	default:
 		shared := f.sharedAxes(g.Loops)
+		if loops, _ := f.backward(g.Loops); loops != nil {
+			g.Loops = loops
+		}
 		g.Outer = len(shared)
 		for _, l := range g.Loops {
 			for a, extent := range shared {

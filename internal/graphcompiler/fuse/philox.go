@@ -27,7 +27,7 @@ func draws(live []*graph.Node) random {
 	drawn := random{}
 	for _, n := range live {
 		others := slices.DeleteFunc(slices.Clone(n.Args), func(x *graph.Node) bool { return rewrite.Source(x).Shape.Size() == 1 })
-		if n.Kind == graph.KindPhilox || (n.IsReshape() || n.Kind == graph.KindElementwise && plan.Cheap(n.Op)) && len(others) == 1 && drawn[others[0]] {
+		if n.Kind == graph.KindPhilox || (n.Kind == graph.KindView || n.Kind == graph.KindElementwise && plan.Cheap(n.Op)) && len(others) == 1 && drawn[others[0]] {
 			drawn[n] = true
 		}
 	}

@@ -15,7 +15,7 @@ func makesScores(l *plan.Loop) bool {
 		return false
 	}
 	m, n, k := l.Axes()
-	return m > 0 && min(l.Space[m], l.Space[n]) >= enoughColumns && l.Space[m]*l.Space[n] >= (l.Space[m]+l.Space[n])*layouts.Product(l.Space[k:])
+	return (m > 0 || l.Space[m] == l.Space[n] && outgrows(l)) && min(l.Space[m], l.Space[n]) >= enoughColumns && l.Space[m]*l.Space[n] >= (l.Space[m]+l.Space[n])*layouts.Product(l.Space[k:])
 }
 
 // otherScores returns the last group with scores, if l makes as many and those are
@@ -45,14 +45,16 @@ func hasOtherScores(g *group, l *plan.Loop) bool {
 func results(l *plan.Loop) int { return layouts.Product(l.Space[:l.Kept]) }
 
 // turnsScores reports whether the loops make scores, and a product sums those over their rows.
-// That takes a band of whole matrices.
 func turnsScores(loops []*plan.Loop) bool {
 	first := slices.IndexFunc(loops, makesScores)
-	return first >= 0 && slices.ContainsFunc(loops[first+1:], func(l *plan.Loop) bool {
-		return l.Dot != nil && slices.ContainsFunc(slices.Concat(l.Dot.Left.All(), l.Dot.Right.All()), func(t *plan.Term) bool {
-			return t.Kind == plan.Read && t.From.Value.Size == results(loops[first]) && t.From.Strides[len(l.Space)-1] > 1 &&
-				slices.ContainsFunc(loops[first:], func(earlier *plan.Loop) bool { return earlier.Writes(t.From.Value) })
-		})
+	return first >= 0 && slices.ContainsFunc(loops[first+1:], func(l *plan.Loop) bool { return turns(loops[first:], l) })
+}
+
+// turns reports whether l is a product that sums over the rows of the scores that some loops make, the first of them first.
+func turns(loops []*plan.Loop, l *plan.Loop) bool {
+	return l.Dot != nil && slices.ContainsFunc(slices.Concat(l.Dot.Left.All(), l.Dot.Right.All()), func(t *plan.Term) bool {
+		return t.Kind == plan.Read && t.From.Strides[len(l.Space)-1] > 1 &&
+			slices.ContainsFunc(loops, func(earlier *plan.Loop) bool { return earlier.Writes(t.From.Value) }) && t.From.Value.Size == results(loops[0])
 	})
 }
 

@@ -31,6 +31,10 @@ func (k *kernel) pieces(r tile.Range, size int, body func(tile.Range)) {
 
 // blocks emits the template for each block, along the axes from one on.
 func (mm *matmul) blocks(axis int) {
+	if mm.loop.SumsBands() {
+		mm.summed()
+		return
+	}
 	if axis == mm.k {
 		mm.emit()
 		return

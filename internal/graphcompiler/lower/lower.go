@@ -31,7 +31,7 @@ type kernel struct {
 func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 	k := &kernel{Builder: ir.NewBuilder(lanes), group: g, parts: g.Parts(), buffers: map[*plan.Value]ir.Buffer{}}
 	first, end := k.Tasks()
-	k.Loop(first, end, 1, func(task ir.Value) {
+	k.Loop(k.Times(first, g.Bands()), k.Times(end, g.Bands()), 1, func(task ir.Value) {
 		k.chunk = k.locate(task)
 		k.findVisible()
 		for i := 0; i < len(g.Loops); i++ {

@@ -47,7 +47,7 @@ func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
 	} else if mm.Repack {
 		mm.panels = k.Scratch(l.Dot.Right.DType, mm.block().Size())
 	}
-	if mm.Depth < l.Space[mm.k] {
+	if mm.Depth < l.Space[mm.k] || l.SumsBands() {
 		mm.partial = k.Scratch(mm.dtype, mm.tilesAlong(mm.m)*mm.tilesAlong(mm.n)*mm.tileSize())
 	}
 	if mm.TileStep > 0 {
@@ -110,27 +110,30 @@ func (mm *matmul) emit() {
 	}
 	mm.findWindow()
 	mm.deep = mm.part(mm.loop, mm.k)
-	mm.pieces(mm.deep, mm.Depth, func(depths tile.Range) {
-		mm.depths = depths
-		if mm.Repack {
-			mm.repack()
-		}
-		ahead := mm.prefetcher()
+	mm.pieces(mm.deep, mm.Depth, mm.pass)
+}
+
+// pass takes a block of depths through all of the tiles.
+func (mm *matmul) pass(depths tile.Range) {
+	mm.depths = depths
+	if mm.Repack {
+		mm.repack()
+	}
+	ahead := mm.prefetcher()
+	if mm.tiled != nil {
+		mm.unit.Shape(mm.tiles[mm.m])
+	}
+	// number counts the block's tiles.
+	number := []ir.Value{mm.Int(0)}
+	mm.chunk[mm.m].Carry(mm.Builder, mm.tiles[mm.m], number, func(row ir.Value, rows int, number []ir.Value) []ir.Value {
+		mm.prefetchRows(mm.Plus(row, rows), rows)
+		emitTile := mm.tile
 		if mm.tiled != nil {
-			mm.unit.Shape(mm.tiles[mm.m])
+			emitTile = mm.tilesOfStrip(row, rows)
 		}
-		// number counts the block's tiles.
-		number := []ir.Value{mm.Int(0)}
-		mm.chunk[mm.m].Carry(mm.Builder, mm.tiles[mm.m], number, func(row ir.Value, rows int, number []ir.Value) []ir.Value {
-			mm.prefetchRows(mm.Plus(row, rows), rows)
-			emitTile := mm.tile
-			if mm.tiled != nil {
-				emitTile = mm.tilesOfStrip(row, rows)
-			}
-			return mm.chunk[mm.n].Carry(mm.Builder, mm.tiles[mm.n], number, func(column ir.Value, columns int, number []ir.Value) []ir.Value {
-				emitTile(number[0], row, column, rows, columns, ahead)
-				return []ir.Value{mm.Plus(number[0], 1)}
-			})
+		return mm.chunk[mm.n].Carry(mm.Builder, mm.tiles[mm.n], number, func(column ir.Value, columns int, number []ir.Value) []ir.Value {
+			emitTile(number[0], row, column, rows, columns, ahead)
+			return []ir.Value{mm.Plus(number[0], 1)}
 		})
 	})
 }
@@ -158,7 +161,9 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		},
 		func() []ir.Value { return slices.Repeat([]ir.Value{mm.Number(ir.Type(mm.dtype), 0)}, rows*vectors) })
 
-	if period := mm.period(); period == 0 {
+	if period := mm.period(); mm.loop.SumsBands() {
+		sums = mm.sumBand(row, column, rows, columns, sums)
+	} else if period == 0 {
 		sums = mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
 	} else {
 		sums = mm.depths.Carry(mm.Builder, period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {

@@ -17,15 +17,28 @@ type draw struct {
 	first ir.Value
 }
 
-// philox returns random words. If the lanes walk whole blocks, a draw serves two vectors of the step.
+// philox returns random words. If the lanes take consecutive ones, a draw serves two vectors of the step.
 func (p *point) philox(t *plan.Term) ir.Value {
-	lanes, position := p.Lanes(), p.index(p.place(t.From), p.at)
-	if !p.walksBlocks(t) {
-		at := p.Add(p.Splat(ir.U32, position), p.Ramp(ir.U32, t.From.Strides[p.lane]))
+	lanes, offset, position := p.Lanes(), p.offsets[p.lane], p.index(p.place(t.From), p.at)
+	start := p.Plus(position, -offset)
+	switch stride := t.From.Strides[p.lane]; {
+	case stride == 1 && p.startsBlocks(t):
+		return p.drawn(t, start, offset)
+	case stride == 1 && lanes >= philoxBlock:
+		block, rest := p.DivMod(start, philoxBlock)
+		start = p.Times(block, philoxBlock)
+		return p.Lookup([]ir.Value{p.drawn(t, start, offset), p.drawn(t, start, offset+lanes)}, p.Add(p.Splat(ir.U32, rest), p.Ramp(ir.U32, 1)))
+	default:
+		at := p.Add(p.Splat(ir.U32, position), p.Ramp(ir.U32, stride))
 		return p.Permute(p.evenWords(t, at), p.evenWords(t, p.Swap(at, 1)), func(lane int) int { return lane%2*lanes + lane&^1 })
 	}
-	skipped := p.offsets[p.lane] % (2 * lanes)
-	key := draw{t, p.Plus(position, -skipped)}
+}
+
+// drawn returns the words that lie some whole vectors after the start of a block.
+func (p *point) drawn(t *plan.Term, start ir.Value, offset int) ir.Value {
+	lanes := p.Lanes()
+	skipped := offset % (2 * lanes)
+	key := draw{t, p.Plus(start, offset-skipped)}
 	w, drawn := p.draws[key]
 	if !drawn {
 		w = p.blocks(t, p.Add(p.Splat(ir.U32, key.first), p.Ramp(ir.U32, philoxBlock/2)))
@@ -53,8 +66,8 @@ func (p *point) evenWords(t *plan.Term, at ir.Value) ir.Value {
 	return p.Select(has(2), p.Select(has(1), w[3], w[2]), p.Select(has(1), w[1], w[0]))
 }
 
-// walksBlocks reports whether a term's lanes take consecutive words, and every step starts where a block does.
-func (p *point) walksBlocks(t *plan.Term) bool {
+// startsBlocks reports whether every step of a term's loop starts where a block does.
+func (p *point) startsBlocks(t *plan.Term) bool {
 	g := p.group
 	i := slices.IndexFunc(g.Loops, func(l *plan.Loop) bool { return slices.Contains(l.Terms(), t) })
 	l := g.Loops[i]
@@ -66,6 +79,5 @@ func (p *point) walksBlocks(t *plan.Term) bool {
 			moves = append(moves, g.Schedule.Chunks[axis])
 		}
 	}
-	return t.From.Strides[p.lane] == 1 && !l.Scatters() && l.Segments == nil &&
-		!slices.ContainsFunc(moves, func(n int) bool { return n%philoxBlock != 0 })
+	return !l.Scatters() && l.Segments == nil && !slices.ContainsFunc(moves, func(n int) bool { return n%philoxBlock != 0 })
 }

@@ -10,6 +10,8 @@ type Dot struct {
 	Groups      *Groups
 	// Round, if other products read the same weights, is the bytes of weights that are read from one to the next.
 	Round int
+	// Summed says that the products are also added up along the axes of the batch that the stores do not move on.
+	Summed bool
 }
 
 // Sum returns the type of the products.

@@ -112,7 +112,7 @@ func (g *Group) Copy() (from, to *Value) {
 	return nil, nil
 }
 
-// Grid returns the number of tasks along each outer axis.
+// Grid returns the number of chunks along each outer axis.
 func (g *Group) Grid() []int {
 	grid := make([]int, g.Outer)
 	for a, chunk := range g.Schedule.Chunks {
@@ -122,7 +122,7 @@ func (g *Group) Grid() []int {
 }
 
 // Tasks returns the number of tasks.
-func (g *Group) Tasks() int { return layouts.Product(g.Grid()) * max(g.Schedule.Owners, 1) }
+func (g *Group) Tasks() int { return layouts.Product(g.Grid()) / g.Bands() * max(g.Schedule.Owners, 1) }
 
 // Widest returns the size of the group's widest element type, which sets its number of lanes.
 func (g *Group) Widest() int {

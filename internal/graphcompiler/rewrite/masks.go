@@ -35,16 +35,23 @@ type masked struct {
 type masking map[*graph.Node]masked
 
 func boundMasked(p graph.Function) (graph.Function, error) {
-	known, used := masking{}, map[mask]bool{}
+	known, used := masking{}, map[*graph.Node]bool{}
 	var folded []*graph.Node
 	for _, n := range p.Live() {
+		if n.Kind == graph.KindDot { // the gradients of the keys and values take the scores transposed
+			for _, arg := range n.Args {
+				if x := Source(arg); known[x].op == graph.OpAdd && known.bounds(known[x].masks) && x != sameRows(arg) {
+					folded = append(folded, x)
+				}
+			}
+		}
 		if known.learn(n); len(n.Args) == 0 || !known.bounds(known[n.Args[0]].masks) {
 			continue
 		}
 		if n.Kind == graph.KindDot && lastDim(n.Args[0]) >= minMasked && lastDim(n.Args[0]) < math.MaxInt32 && known[n.Args[0]].op == graph.OpAdd {
 			folded = append(folded, sameRows(n.Args[0]))
 			for _, m := range known[n.Args[0]].masks {
-				used[m] = true
+				used[Source(m.node)] = true
 			}
 		} else if foldsRows(n) && known[n.Args[0]].op == n.Op {
 			folded = append(folded, sameRows(n.Args[0]))
@@ -56,7 +63,7 @@ func boundMasked(p graph.Function) (graph.Function, error) {
 	bounded, moved := map[*graph.Node]bool{}, map[*graph.Node]*graph.Node{}
 	turned := known.turned(p)
 	for _, n := range folded {
-		bounded[n] = used[known[n].masks[0]] && !turned[n]
+		bounded[n] = used[Source(known[n].masks[0].node)] && !turned[n]
 	}
 	p, err := rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		for i, arg := range n.Args {
@@ -75,13 +82,13 @@ func boundMasked(p graph.Function) (graph.Function, error) {
 }
 
 // turned returns the nodes that go into a dot other than row by row, as in attention's
-// gradient, and those that come from them. They are needed whole.
+// gradient, and those that come from them. They are needed whole, unless they are computed again for it.
 func (known masking) turned(p graph.Function) map[*graph.Node]bool {
-	turned := map[*graph.Node]bool{}
+	turned, again := map[*graph.Node]bool{}, recomputed(p)
 	for _, n := range slices.Backward(p.Live()) {
 		for i, arg := range n.Args {
 			if n.Kind == graph.KindDot && (i > 0 || !known.has(arg)) {
-				turned[Source(arg)] = true
+				turned[Source(arg)] = !again[Source(arg)]
 			} else if n.Kind != graph.KindDot && turned[n] && known.has(n) {
 				turned[arg] = true
 			}
@@ -126,8 +133,10 @@ func (known masking) elementwise(n *graph.Node) masked {
 		return known.and(y, graph.OpMax, mask{node: x})
 	case isExp(n) && belowPeak(x) && known[x.Args[0]].op == graph.OpMax:
 		return masked{graph.OpAdd, known[x.Args[0]].masks}
-	case n.Op == graph.OpConvert, (n.Op == graph.OpMul || n.Op == graph.OpDiv) && known[x].op == graph.OpAdd:
+	case n.Op == graph.OpConvert, n.Op == graph.OpCopy, (n.Op == graph.OpMul || n.Op == graph.OpDiv || n.Op == graph.OpNeg) && known[x].op == graph.OpAdd:
 		return known[x]
+	case n.Op == graph.OpMul && known[y].op == graph.OpAdd:
+		return known[y]
 	}
 	return masked{}
 }
@@ -140,7 +149,7 @@ func (known masking) and(x *graph.Node, op graph.Op, m mask) masked {
 	}
 	// Any mask on scores may be the one that leaves a row nothing to see.
 	hides := op == graph.OpMax && (m.node.Shape.DType == layouts.Bool || !known.has(m.node))
-	if (hides || !known.has(m.node) && m.hasRuns()) && !slices.Contains(masks, m) {
+	if (hides || !known.has(m.node) && m.hasRuns()) && !slices.ContainsFunc(masks, m.same) {
 		masks = append(slices.Clip(masks), m)
 	}
 	if len(masks) == 0 || len(masks) > maxMasks {
@@ -154,11 +163,21 @@ func (known masking) bounds(masks []mask) bool {
 	return slices.ContainsFunc(masks, mask.hasRuns) && !slices.ContainsFunc(masks, func(m mask) bool { return known.has(m.node) })
 }
 
-func (m mask) hasRuns() bool { return Source(m.node).Shape.Size() > 1 && !speckled(m.node) }
+// same also knows views that earlier passes have made twice.
+func (m mask) same(other mask) bool {
+	x, y := m.node, other.node
+	return m.inverted == other.inverted && (x == y ||
+		x.Kind == graph.KindView && y.Kind == graph.KindView && x.Args[0] == y.Args[0] && x.Shape.Equal(y.Shape) && x.View.Same(y.View, x.Shape.Dims))
+}
+
+// hasRuns reports whether a mask may hide long parts of a row.
+func (m mask) hasRuns() bool {
+	return Source(m.node).Shape.Size() > 1 && !speckled(m.node) && stride(sameRows(m.node), sameRows(m.node).Shape.Rank()-1) != 0
+}
 
 // speckled reports whether a mask compares a float of its own at each element, as dropout's does. It hides no long runs.
 func speckled(mask *graph.Node) bool {
-	test := Unshaped(mask)
+	test := Source(mask)
 	return test.Kind == graph.KindElementwise && test.Shape.DType == layouts.Bool && slices.ContainsFunc(test.Args, func(x *graph.Node) bool {
 		return x.Shape.DType.Is(layouts.Float) && Source(x).Kind != graph.KindParameter && Source(x).Shape.Size() >= mask.Shape.Size()
 	})

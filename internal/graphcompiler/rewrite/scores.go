@@ -12,27 +12,36 @@ import (
 // This file keeps attention's scores out of memory, whoever wrote its formula or its gradient.
 
 // isScores reports whether n is a batch of products whose results are no smaller than their operands.
+// A single product has to be square, and far larger.
 func isScores(n *graph.Node) bool {
-	return n.Kind == graph.KindDot && n.Shape.Dims[0] > 1 && n.Shape.Size() >= n.Args[0].Shape.Size()+n.Args[1].Shape.Size()
+	if n.Kind != graph.KindDot {
+		return false
+	}
+	const long, farLarger = 768, 4
+	dims, operands := n.Shape.Dims, n.Args[0].Shape.Size()+n.Args[1].Shape.Size()
+	return dims[0] > 1 && n.Shape.Size() >= operands || dims[leftRows] == dims[rightColumns] && dims[leftRows] >= long && n.Shape.Size() >= farLarger*operands
 }
 
 // keepScoresInOrder moves a transposition of scores past the arithmetic on them, until
 // the next dot's cancels it. Each head's values then lie together, as a band needs.
 func keepScoresInOrder(p graph.Function) (graph.Function, error) {
-	inOrder := map[*graph.Node]bool{}
+	inOrder, groups := map[*graph.Node]int{}, queryGroups(p) // the first has the size of a node's groups of queries
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) (next *graph.Node) {
-		i := slices.IndexFunc(args, func(x *graph.Node) bool { return inOrder[Source(x)] && orderOf(x) != nil })
+		i := slices.IndexFunc(args, func(x *graph.Node) bool { return inOrder[Source(x)] > 0 && orderOf(x) != nil })
 		switch {
 		case isScores(n):
-			next = g.Clone(n, args...)
-			inOrder[next] = true
-			return next
+			size := max(groups[n], 1)
+			next = g.Clone(n, append([]*graph.Node{regrouped(args[0], leftRows, size)}, args[1:]...)...)
+			inOrder[next] = size
+			return regrouped(next, leftRows, n.Shape.Dims[leftRows]/size)
+		case n.Kind == graph.KindDot:
+			return dotOfGroups(n, args, max(inOrder[Source(args[0])], inOrder[Source(args[1])]))
 		case n.Kind == graph.KindView:
 			return view(args[0], n.Shape.Dims, n.View)
 		case i < 0 || n.Kind != graph.KindElementwise && !foldsRows(n):
 			return nil
 		}
-		order := orderOf(args[i])
+		order, size := orderOf(args[i]), inOrder[Source(args[i])]
 		for j, x := range args {
 			args[j] = permuted(x, order)
 		}
@@ -44,7 +53,7 @@ func keepScoresInOrder(p graph.Function) (graph.Function, error) {
 			turned.Shape.Dims = args[0].Shape.Dims
 			next = g.Clone(&turned, args...)
 		}
-		inOrder[next] = true
+		inOrder[next] = size
 		return sorted(next, order)
 	})
 }
@@ -88,6 +97,13 @@ func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
 			r.scores[next], newest[next] = scores, last
 			return next
 		}
+		// The scores have no dot of their own if the host has only built them for their gradient.
+		sumsQueries := n.Kind == graph.KindDot && (r.scores[args[1]] != nil || !liesAlong(args[0], leftDepth))
+		for _, arg := range args {
+			if from := r.scores[arg]; from != nil && r.lastDot != nil && r.lastDot.ID() > from.ID() {
+				r.spent[from] = r.spent[from] || sumsQueries || slices.ContainsFunc(args, func(x *graph.Node) bool { return newest[x] > r.lastDot.ID() })
+			}
+		}
 		for i, arg := range args {
 			if from := r.scores[arg]; from != nil && arg.Shape.Size() >= from.Shape.Size() { // a number for each row is cheap to keep
 				args[i] = r.afresh(arg)
@@ -127,7 +143,8 @@ func (r recomputer) afresh(n *graph.Node) *graph.Node {
 			args[i] = r.afresh(arg)
 		}
 		if r.scores[n] == n { // the barrier keeps the two apart, and this one late
-			args[0] = viewedAs(args[0], graph.Barrier(Source(args[0]), r.lastDot))
+			narrow := beforeWidening(args[0]) // so that it is still multiplied as words
+			args[0] = graph.Convert(viewedAs(narrow, graph.Barrier(Source(narrow), r.lastDot)), args[0].Shape.DType)
 		}
 		r.again[n] = n.Graph().Clone(n, args...)
 	}

@@ -29,7 +29,7 @@ func Adjust(g *plan.Group, d target.Description, choose Chooser) (plan.Schedule,
 	if !a.changed {
 		return g.Schedule, a.choices, a.err
 	}
-	s.Cycles = int(float64(s.Cycles) * float64(layouts.Product(s.Chunks)) / float64(layouts.Product(g.Schedule.Chunks)))
+	s.Cycles = int(float64(s.Cycles) * float64(layouts.Product(s.Chunks)*trial.Bands()) / float64(layouts.Product(g.Schedule.Chunks)*g.Bands()))
 	if bytes := scratch(&trial); a.err == nil && bytes > max(scratch(g), mostScratch) {
 		a.err = fmt.Errorf("a task would need about %d MiB of scratch memory, and may have %d; take smaller chunks", bytes>>20, mostScratch>>20)
 	}
@@ -159,7 +159,7 @@ func (a *adjuster) nestTile(l *plan.Loop, t *plan.Tiles) {
 func (a *adjuster) productTile(l *plan.Loop, t *plan.Tiles) {
 	const mostRows, mostVectors, mostUnroll, forOperands = 16, 8, 8, 3
 	m, n, k := l.Axes()
-	if t.Matmul.TileStep > 0 || isSparse(t) { // these fix the tile
+	if t.Matmul.TileStep > 0 || isSparse(t) || l.SumsBands() { // these fix the tile
 		return
 	}
 	if l.Dot.Groups == nil {
@@ -200,7 +200,7 @@ func (a *adjuster) chunks() {
 			legal.keeps = func(n int) bool { return n%step == 0 || extent%n == 0 }
 			legal.rule = fmt.Sprintf("a divisor of %d or a multiple of the tile (%d)", extent, step)
 		}
-		if extent > 1 {
+		if extent > 1 && (a.Summed() == 0 || axis == a.Outer-1) {
 			a.choose("chunk"+strconv.Itoa(axis), &a.Schedule.Chunks[axis], legal)
 		}
 	}
@@ -209,7 +209,7 @@ func (a *adjuster) chunks() {
 // blocks is how a product walks its chunk, and fetches its right operand.
 func (a *adjuster) blocks(l *plan.Loop, t *plan.Tiles) {
 	const farthest = 256 // cache lines
-	if l.Dot == nil {
+	if l.Dot == nil || l.SumsBands() {
 		return
 	}
 	m, n, k := l.Axes()

@@ -50,6 +50,11 @@ func (s scheduler) productBand(g *plan.Group) plan.Schedule {
 			result.Cycles += int(share * float64(layouts.Product(l.Space)) * cost / 2)
 			continue
 		}
+		if l.SumsBands() {
+			tiles, cycles := s.summed(l)
+			result.Tiles, result.Cycles = append(result.Tiles, tiles), result.Cycles+int(share*float64(cycles))
+			continue
+		}
 		m, _, _ := l.Axes()
 		rows := l.Space[m]
 		if m < g.Outer {
@@ -60,6 +65,8 @@ func (s scheduler) productBand(g *plan.Group) plan.Schedule {
 		result.Tiles = append(result.Tiles, p.finish())
 		result.Cycles += int(share * float64(p.cycles()*p.batch*ints.CeilDiv(l.Space[m], rows)*ints.CeilDiv(p.n, p.chunkN)))
 	}
+	banded := plan.Group{Loops: g.Loops, Outer: g.Outer, Schedule: result}
+	result.Cycles *= banded.Bands()
 	return result
 }
 
@@ -76,9 +83,12 @@ func (s scheduler) bandChunks(g *plan.Group) []int {
 	if !slices.ContainsFunc(g.Loops, func(l *plan.Loop) bool { return l.Dot != nil && l.Kept == g.Outer+1 }) {
 		return chunks // each is whole matrices
 	}
+	if g.Summed() > 0 { // a shorter band would make no shorter task
+		load.Products = 0
+	}
 	extent := outer[last]
 	tallest := max(load.Tallest(rows, s.L2), fewest)
-	if lines := s.sharedLines(g); lines*extent <= tallest && rows/extent >= 4*lines*s.threads && lines > 1 {
+	if lines := s.sharedLines(g); lines*extent <= tallest && rows/extent >= 4*lines*s.threads && lines > 1 && g.Summed() == 0 {
 		chunks[last-1], chunks[last] = lines, extent
 		return chunks
 	}

@@ -1,0 +1,71 @@
+package fuse
+
+import (
+	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/layouts"
+)
+
+// This file is how attention's backward pass takes a band of queries at a time, so that its memory is linear.
+
+// backward returns such a pass with the products that sum over the queries made to do so band by band, and
+// the number of queries. It returns nil for other loops, and for heads that are small and have nothing to skip.
+func (f *fuser) backward(loops []*plan.Loop) ([]*plan.Loop, int) {
+	first := slices.IndexFunc(loops, makesScores)
+	if first < 0 || !slices.ContainsFunc(loops[first+1:], makesScores) || !slices.ContainsFunc(loops, findsPeaks) {
+		return nil, 0
+	}
+	scores := loops[first]
+	m, n, _ := scores.Axes()
+	if scores.Space[m]*scores.Space[n]*scores.Widest() <= f.Cache/8 && !slices.ContainsFunc(loops, (*plan.Loop).IsBounded) {
+		return nil, 0
+	}
+	loops = slices.Clone(loops)
+	for i, l := range loops {
+		if i > first && turns(loops[first:i], l) {
+			if !maySum(l) {
+				return nil, 0
+			}
+			loops[i] = l.Summing()
+		}
+	}
+	return loops, layouts.Product(scores.Space[:n])
+}
+
+// queryAxes is sharedAxes for the loops of a backward pass.
+func queryAxes(loops []*plan.Loop, queries int) []int {
+	heads := 0
+	for _, l := range loops {
+		if l.Dot == nil {
+			continue
+		}
+		rows, _, _ := l.Axes()
+		if l.SumsBands() {
+			batch := layouts.Product(l.Stores[0].To.Varying(l.Space, 0, rows))
+			if heads != 0 && heads != batch {
+				return nil
+			}
+			rows, heads = rows-1, batch
+		}
+		if layouts.Product(l.Space[:rows+1]) != queries {
+			return nil
+		}
+	}
+	if shared := commonAxes(loops, queries); shared != nil && shared[len(shared)-1] >= fewRows && keepToRows(loops, shared) {
+		return shared
+	}
+	return nil
+}
+
+func findsPeaks(l *plan.Loop) bool {
+	return slices.ContainsFunc(l.Stores, func(s plan.Store) bool { return s.Combiner == graph.OpMax })
+}
+
+// maySum reports whether a product's operands can be multiplied as they lie.
+func maySum(l *plan.Loop) bool {
+	_, n, _ := l.Axes()
+	right := l.Dot.Right
+	return !l.Dot.Words.Valid() && l.Dot.Groups == nil && !l.IsBounded() && right.Kind == plan.Read && right.From.Window == nil && right.From.Strides[n] == 1
+}
