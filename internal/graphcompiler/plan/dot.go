@@ -77,6 +77,7 @@ type Matmul struct {
 	Repack   bool  // copy each block into panels first
 	Zips     bool  // the right operand's words are made from whole vectors of its rows, where there are enough columns
 	Panel    int   // their width
+	Wide     bool  // it is a vector more than usual
 	Period   int   // if set, a part of the next block is prefetched every so many depths
 	Ahead    int   // or, with each load, fetch what lies so many elements further on
 

@@ -42,6 +42,9 @@ func (g *Group) Key() string {
 		if l.Dot != nil && l.Dot.Groups != nil { // whose columns cannot be chosen, and bound what can
 			numbers(g.Schedule.Tiles[i].Sizes[l.Kept-1])
 		}
+		if l.Dot != nil && g.Schedule.Tiles[i].Matmul.Wide { // so the usual tiles would be illegal
+			word("wide")
+		}
 		for _, t := range l.Terms() {
 			if word(t.DType.String()); t.Kind == Apply {
 				word(t.Op.String())

@@ -27,7 +27,9 @@ func (l *Loop) Summing() *Loop {
 	for i, s := range l.Stores {
 		summing.Stores[i].Term = copies[s.Term]
 	}
-	summing.Remap(func(s layouts.Strided) layouts.Strided { return layouts.Strided{Offset: s.Offset, Strides: move(s.Strides, 0)} })
+	summing.Remap(func(s layouts.Strided) layouts.Strided {
+		return layouts.Strided{Offset: s.Offset, Strides: move(s.Strides, 0)}
+	})
 	return summing
 }
 

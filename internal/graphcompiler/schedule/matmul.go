@@ -118,7 +118,7 @@ func (p *product) waiting() int {
 func (p *product) chooseTile() {
 	const maxRows, maxVectors, ways = 12, 8, 8
 	accumulators := p.Registers * 3 / 4
-	panel := min(p.Registers/8, ints.CeilDiv(p.n, p.lanes))
+	panel := p.choosePanel()
 	p.Panel = panel * p.lanes
 	if spare, depths := p.Registers-8, p.loop.Dot.Words.Depths(); p.Zips && panel >= depths && p.m*depths <= 8*(spare/panel) { // for a few passes, that costs less than a copy
 		accumulators, p.decodes = spare, false
@@ -139,6 +139,17 @@ func (p *product) chooseTile() {
 	if last := p.loop.Space[len(p.loop.Space)-1]; last <= 4 && last < p.k {
 		p.unroll = last
 	}
+}
+
+// choosePanel returns the vectors in a panel. It takes one more than usual if few columns would
+// leave a last panel of one vector, which needs another pass over the left operand, at a low rate.
+func (p *product) choosePanel() int {
+	vectors, panel := ints.CeilDiv(p.n, p.lanes), p.Registers/8
+	plain := !p.decodes && !p.Scalar && !p.MultipliesTiles(p.loop.Dot.Words)
+	if p.Wide = plain && vectors%panel == 1 && vectors > 1 && vectors < 4*panel; p.Wide {
+		panel++
+	}
+	return min(vectors, panel)
 }
 
 // chooseBlock decides how the right operand is read, and in what blocks.
