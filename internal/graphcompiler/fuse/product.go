@@ -37,7 +37,11 @@ func (r *resolver) mayCut(c layouts.Cut, n *graph.Node) bool {
 	case len(r.roles) >= maxProductAxes || r.loop.Segments != nil:
 		return false
 	}
-	return r.operandGrows || r.roles[c.Axis] == rowRole && (c.Inner >= 2*tallBand || c.Inner >= 2*fewRows && (n.Shape.Dims[0] > 1 || r.current.sharesRows()))
+	short := 2 * fewRows
+	if n.Kind == graph.KindDot && n.Args[1].Shape.Bytes() <= r.Cache/4 { // the weights stay in cache from one line to the next
+		short = fewRows
+	}
+	return r.operandGrows || r.roles[c.Axis] == rowRole && (c.Inner >= 2*tallBand || c.Inner >= short && (n.Shape.Dims[0] > 1 || r.current.sharesRows()))
 }
 
 // walk returns the map that visits, in order, a tensor with the axes of some roles.

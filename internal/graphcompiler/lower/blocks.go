@@ -118,7 +118,11 @@ func (mm *matmul) prefetchStreams(row, column ir.Value, rows, columns int, k ir.
 // prefetch asks for the point's elements of some accesses, once for each cache line.
 func (p *point) prefetch(accesses []plan.Access) {
 	for _, a := range accesses {
-		if p.offsets[p.lane]*a.Value.DType.Size()%memory.Alignment != 0 {
+		again := p.offsets[p.lane]*a.Value.DType.Size()%memory.Alignment != 0
+		for axis, offset := range p.offsets {
+			again = again || offset > 0 && a.Strides[axis] == 0
+		}
+		if again {
 			continue
 		}
 		if from, index := p.element(a); slices.Contains(p.group.Writes(), a.Value) {

@@ -169,7 +169,8 @@ func (s scheduler) jam(l *plan.Loop, t *plan.Tiles, budget int) int {
 	}
 	used := 1
 	streams := slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool {
-		return r.From.Strides[t.Lane] == 1 && !slices.ContainsFunc(axes, func(a int) bool { return r.From.Strides[a] == 0 })
+		overlaps := layouts.Product(r.From.Varying(l.Space, 0, len(l.Space))) > r.From.Value.Size
+		return r.From.Strides[t.Lane] == 1 && !overlaps && !slices.ContainsFunc(axes, func(a int) bool { return r.From.Strides[a] == 0 })
 	})
 	if len(axes) >= 2 && l.Cost() <= 6 && !streams {
 		for _, a := range axes {

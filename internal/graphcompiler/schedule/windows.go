@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 )
 
@@ -33,7 +35,26 @@ func (s scheduler) slide(l *plan.Loop, t *plan.Tiles) bool {
 		}
 	}
 	t.Sizes[across.Places], t.Sizes[across.Taps] = evenly(l.Space[across.Places], wide, 1), taps
+	if len(slides) > 1 && image.From.Value.Level != plan.Band && image.From.Value.Size*image.From.Value.DType.Size() > s.L2*s.threads {
+		t.Ahead = nextLines(l, *t, image.From, slides[len(slides)-2], across)
+	}
 	return true
+}
+
+// nextLines returns the pixels that the tile below will be the first to read, as one
+// for each window, or a few if they have strides. A tile reads too many short runs for the hardware to foresee.
+func nextLines(l *plan.Loop, t plan.Tiles, image plan.Access, down, across plan.Slide) (ahead []plan.Access) {
+	line, pixel := image.Strides[down.Taps], image.Strides[across.Taps]
+	high, wide := image.Strides[down.Places], image.Strides[across.Places]
+	first := image.Offset + (t.Sizes[down.Places]-1)*high + l.Space[down.Taps]*line
+	image.Strides = slices.Concat(image.Strides[:l.Kept], make([]int, len(l.Space)-l.Kept))
+	for y := 0; y < high; y += line {
+		for x := 0; x < wide; x += pixel {
+			image.Offset = first + y + x
+			ahead = append(ahead, image)
+		}
+	}
+	return ahead
 }
 
 // sharedLines returns how many lines of an image the windows in a band of pixels would have in a tile.
