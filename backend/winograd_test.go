@@ -51,11 +51,13 @@ func TestWinogradAccuracy(t *testing.T) {
 			other = graph.Const(g, normals(1, result.Size()), result.Dims...)
 			f = func(x, dy *graph.Node) *graph.Node { return nn.ConvolveKernelGradient(x, taps, dy, form) }
 		}
-		exact := f(graph.Convert(x, layouts.Float64), graph.Convert(other, layouts.Float64))
+		input, errors := must(backend.Wrap(normals(2, x.Shape.Size()), dims...)), map[string]float64{}
+		direct := f(graph.Convert(x, layouts.Float64), graph.Convert(other, layouts.Float64))
+		sums := must(must(backend.Compile(g, nodes{direct}, backend.Options{Winograd: "off"})).Run(input))[0]
+		exact := graph.Const(g, must(backend.Data[float64](sums)), direct.Shape.Dims...)
 		difference := graph.Sub(graph.Convert(f(x, other), layouts.Float64), exact)
 		worst := graph.Reduce(graph.OpMax, graph.Apply(graph.OpAbs, difference), all...)
 		relative := graph.Div(worst, graph.Apply(graph.OpSqrt, nn.Mean(graph.Mul(exact, exact), all...)))
-		input, errors := must(backend.Wrap(normals(2, x.Shape.Size()), dims...)), map[string]float64{}
 		for _, option := range []string{"on", "off"} {
 			outputs := must(must(backend.Compile(g, []*graph.Node{relative}, backend.Options{Winograd: option})).Run(input))
 			errors[option] = must(backend.Data[float64](outputs[0]))[0]

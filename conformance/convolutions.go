@@ -109,7 +109,7 @@ func (s *suite) nets() {
 		data           source
 		types          []layouts.DType
 	}{
-		{"whole-tiles", []int{2, 24, 16, 16}, []int{16, 24, 3, 3}, noise, []layouts.DType{layouts.Float32, layouts.BFloat16}},
+		{"whole-tiles", []int{2, 24, 16, 16}, []int{16, 24, 3, 3}, noise, []layouts.DType{layouts.Float32, layouts.Float64, layouts.BFloat16}},
 		{"overhanging", []int{1, 35, 22, 19}, []int{37, 35, 3, 3}, noise, f32},
 		{"five-by-four", []int{1, 32, 16, 15}, []int{32, 32, 5, 4}, noise, f32},
 		{"not-finite", []int{1, 24, 20, 20}, []int{16, 24, 3, 3}, oneIn(3000, nonFinite, noise), f32},

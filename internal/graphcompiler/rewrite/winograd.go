@@ -24,7 +24,7 @@ func winograd(p graph.Function, d target.Description, folder Folder) (graph.Func
 	constant, sides := constants(p), map[*graph.Node][]side{}
 	fixed := func(kernel *graph.Node) bool { return constant[kernel.ID()] || Source(kernel).Frozen }
 	r := newRetry(p, func(n *graph.Node) bool {
-		if n.Kind != graph.KindDot || n.Shape.DType.Wide() != layouts.Float32 || n.Words.Valid() || constant[n.ID()] {
+		if n.Kind != graph.KindDot || !n.Shape.DType.Is(layouts.Float) || n.Words.Valid() || constant[n.ID()] {
 			return false
 		}
 		if c, ok := asConvolution(n.Args[0], n.Args[1]); ok && len(Decode(c.other).Steps) == 0 { // compressed weights stay compressed
@@ -34,7 +34,7 @@ func winograd(p graph.Function, d target.Description, folder Folder) (graph.Func
 	})
 	return r.rewrite(folder.Defer, func(n *graph.Node, args []*graph.Node) (y, check *graph.Node) {
 		c, _ := asConvolution(args[0], args[1])
-		c.other = graph.Convert(c.other, layouts.Float32)
+		c.other = graph.Convert(c.other, n.Shape.DType.Wide())
 		switch t := (tiling{c, sides[n]}); {
 		case c.gradient:
 			y, check = t.kernelGradient()
@@ -93,7 +93,7 @@ func (t tiling) transformed(x *graph.Node, matrices ...matrix) *graph.Node {
 	for i, s := range t.sides {
 		dims[len(outer)+i] = s.covered().extent()
 	}
-	if x = graph.Convert(paddedTo(x, dims), layouts.Float32); x.Err() != nil {
+	if x = graph.Convert(paddedTo(x, dims), x.Shape.DType.Wide()); x.Err() != nil {
 		return x
 	}
 	pitches := layouts.RowMajor(x.Shape.Dims).Strides

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/layouts"
 )
 
 // maxPoints bounds a patch's side. With more, rounding errors grow tenfold.
@@ -103,12 +104,16 @@ func (m matrix) times(x *graph.Node) *graph.Node {
 	if x.Err() != nil {
 		return x
 	}
+	depth, columns := len(m[0]), x.Shape.Dims[x.Shape.Rank()-1]
+	batch := x.Shape.Size() / depth / columns
 	var flat []float32
 	for _, element := range slices.Concat(m...) {
 		flat = append(flat, float32(element))
 	}
-	depth, columns := len(m[0]), x.Shape.Dims[x.Shape.Rank()-1]
-	batch := x.Shape.Size() / depth / columns
-	left := graph.Broadcast(graph.Const(x.Graph(), flat, len(m), depth), batch, len(m), depth)
+	left := graph.Const(x.Graph(), flat, len(m), depth)
+	if x.Shape.DType == layouts.Float64 {
+		left = graph.Const(x.Graph(), slices.Concat(m...), len(m), depth)
+	}
+	left = graph.Broadcast(left, batch, len(m), depth)
 	return graph.Dot(left, []int{leftDepth}, []int{0}, graph.Reshape(x, batch, depth, columns), []int{rightDepth}, []int{0})
 }

@@ -70,12 +70,16 @@ const (
 	changeCost    = 30 // to transform weights and write them out
 )
 
+// mostGrowth bounds a transformed kernel's memory, as a multiple of the kernel's.
+const mostGrowth = 7
+
 // fastestSides returns the sides of the tile that costs least, if that beats the direct sum clearly.
 func (c convolution) fastestSides(d target.Description, fixedKernel bool) (best []side) {
 	if c.images.Shape.DType.Size() < 4 && d.MultipliesTiles(layouts.BFloat16Pairs) {
 		return nil
 	}
-	in, out := ints.CeilDiv(c.depth, d.Lanes(4)), ints.CeilDiv(c.filters, d.Lanes(4))
+	lanes := d.Lanes(c.images.Shape.DType.Wide().Size())
+	in, out := ints.CeilDiv(c.depth, lanes), ints.CeilDiv(c.filters, lanes)
 	places, _, taps := tiling{convolution: c}.sizes()
 	least := taps * c.depth * out * max(places, streamCost) * 7 / 8
 	if c.images.Shape.DType == layouts.BFloat16 && d.Multiplies(layouts.BFloat16Pairs) && !c.gradient {
@@ -94,7 +98,7 @@ func (c convolution) fastestSides(d target.Description, fixedKernel bool) (best 
 		if parts > 1 || len(sides) == 1 { // these take more passes over memory than the sums show
 			cost += cost / 5
 		}
-		if cost < least {
+		if cost < least && points*parts <= mostGrowth*taps {
 			best, least = slices.Clone(sides), cost
 		}
 	}
@@ -111,15 +115,25 @@ func (c convolution) fastestSides(d target.Description, fixedKernel bool) (best 
 
 // bandRows returns how many rows of tiles go through all the steps together.
 func (t tiling) bandRows(d target.Description) int {
-	const fewest, plenty = 12, 48 // tiles, for weights that stay in L2 and for those that do not
+	const enough, plenty = 12, 48 // tiles, for weights that stay in L2 and for those that do not
 	tiles, points, parts := t.sizes()
-	wanted, rows, count := fewest, t.rows(), t.sides[0].count()
-	if 4*points*parts*t.depth*t.filters > d.L2*3/4 {
+	wanted, rows, count := enough, t.rows(), t.sides[0].count()
+	switch weights := t.images.Shape.DType.Wide().Size() * points * parts * t.depth * t.filters; {
+	case weights > 4*d.L2: // the threads had better share them out
+		return rows
+	case weights > d.L2*3/4:
 		wanted = plenty
 	}
-	for band := 1; band < rows; band++ {
-		if rows%band == 0 && (count%band == 0 || band%count == 0) && band*(tiles/rows) >= wanted {
+	short := 0
+	for band := 1; band <= rows; band++ {
+		switch have := band * tiles / rows; {
+		case rows%band != 0 || count%band != 0 && band%count != 0:
+		case have > 2*wanted && short > 0:
+			return short
+		case have >= wanted:
 			return band
+		case 2*have >= wanted && wanted == enough:
+			short = band
 		}
 	}
 	return rows
