@@ -48,6 +48,10 @@ func (s *suite) scatters() {
 			b.noise(4).scatter(graph.OpCopy, b.rowsOf(4, 64), b.noise(4).broadcast(16, 4).reshape(64), graph.Rows(4)),
 			b.noise(4).scatter(graph.OpCopy, b.rowsOf(4, 63), b.noise(7, 9).t().reshape(63), graph.Rows(4)))
 	})
+	s.add("scatter/in-order/long-windows", eachSize, func(b *builder) {
+		overlapping := graph.Windows{Dims: []int{7, 2, 2, 88}, Map: layouts.Strided{Offset: 2, Strides: []int{2, 1, -2, 16}}}
+		b.output(b.noise(1408).scatter(graph.OpCopy, b.rowsOf(7, 23), b.noise(2, 88).broadcast(23, 2, 2, 88), overlapping))
+	})
 	s.fusedScatters()
 	s.traversals()
 }

@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/kiln/kiln/graphcompiler/graph"
 )
 
 // This file is how a scatter's tasks share its result. The axes along which the
@@ -91,6 +93,18 @@ func (g *Group) ChainAxes() []int {
 		}
 	}
 	return append(window, edges...)
+}
+
+// keepsEdgeOrder reports whether a task that takes several edges is done with them before a later edge may overwrite theirs.
+func (g *Group) keepsEdgeOrder() bool {
+	l, several := g.Loops[0], false
+	for a, chunk := range g.Schedule.Chunks {
+		if several && chunk < l.Space[a] && (l.countsEdges(a) || !l.WindowsApart()) {
+			return l.Stores[0].Combiner != graph.OpCopy
+		}
+		several = several || chunk > 1 && l.countsEdges(a)
+	}
+	return true
 }
 
 // mayHaveOwners reports whether a group can be shared out by the windows' numbers.

@@ -89,6 +89,9 @@ func (g *Group) checkSchedule() error {
 	if s.Owners > 1 && !g.mayHaveOwners() {
 		return errors.New("only a scatter whose windows lie apart, with tiles of one edge, can have owners")
 	}
+	if g.Serial() && !g.keepsEdgeOrder() {
+		return errors.New("the chunks take updates that overwrite each other out of order")
+	}
 	if g.Tasks() >= ir.MaxDividend {
 		return fmt.Errorf("%d tasks are too many", g.Tasks())
 	}

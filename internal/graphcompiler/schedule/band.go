@@ -39,7 +39,7 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 		points *= 2
 	}
 	for a, extent := range slices.Backward(outer) {
-		for result.Chunks[a] < extent && layouts.Product(result.Chunks)*rowPoints*2 <= points {
+		for result.Chunks[a] < extent && covered(outer, result.Chunks)*rowPoints*2 <= points {
 			result.Chunks[a] *= 2
 		}
 		for _, tiles := range result.Tiles {
@@ -53,6 +53,15 @@ func (s scheduler) band(g *plan.Group) plan.Schedule {
 	s.overlap(g, result)
 	result.Cycles = int(rowCycles*float64(layouts.Product(result.Chunks))) + 16
 	return result
+}
+
+// covered returns the points of a space that chunks hold.
+func covered(space, chunks []int) int {
+	points := 1
+	for a, chunk := range chunks {
+		points *= min(chunk, space[a])
+	}
+	return points
 }
 
 // fitTiles shrinks a loop's tiles until they divide the chunks, as only the end of an axis has code for a rest.
