@@ -43,6 +43,7 @@ func (s *suite) convolutions() {
 		{"depthwise-doubling", f32, []int{1, 17, 5, 9}, 34, 17, []nn.Window{same, same}},
 		{"depthwise-wide", dotTypes, []int{2, 18, 7, 29}, 18, 18, []nn.Window{{Size: 5, Before: 2, After: 2}, {Size: 5, Before: 2, After: 2}}},
 		{"depthwise-long", f32, []int{1, 17, 70}, 17, 17, []nn.Window{{Size: 37, Before: 36}}},
+		{"few-places", dotTypes, []int{1, 13, 5, 4}, 21, 1, []nn.Window{{Size: 3}, {Size: 2}}},
 		{"few-filters", f32, []int{1, 20, 9, 21}, 3, 1, []nn.Window{same, same}},
 		{"volume", f32, []int{1, 2, 4, 5, 6}, 3, 1, []nn.Window{same, {Size: 2}, same}},
 	} {

@@ -45,7 +45,15 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 		input, output = turned, taps
 	}
 	x, c.Input, c.Output = reordered(x, c.Input, input), input, output
+	if input[1] == rank-1 && depth >= manyChannels && kernel.Shape.Size() > filters*depth && turnsParameter(x) { // nothing will cancel that
+		x = graph.Apply(graph.OpCopy, x)
+	}
 	return x, c
+}
+
+// turnsParameter reports whether x is a parameter whose last axis lies elsewhere in memory.
+func turnsParameter(x *graph.Node) bool {
+	return x.Kind == graph.KindView && x.Args[0].Kind == graph.KindParameter && x.View.Strides[x.Shape.Rank()-1] != 1
 }
 
 // hasNarrowGroups reports whether groups have more than one channel or filter, and yet fill vectors far better than their filters do.

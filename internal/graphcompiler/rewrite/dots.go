@@ -76,6 +76,11 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return transposed(d.dot(transposed(y), transposed(x)))
 	}
 	streamDepth := minStreamDepth * max(m/2, 1) // so that the partial sums stay small
+	if m < n && changes && len(decoding.Steps) == 0 && hasWindows(x) && !d.node.Words.Valid() {
+		if windows, kernel := inKernelOrder(x, y); kernel != nil {
+			return d.dot(windows, kernel)
+		}
+	}
 	switch {
 	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*streamDepth &&
 		(k*n >= 2*streamPiece || batch == 1 && k*n >= streamPiece/4 && !isMasked(x, maskSteps)):
