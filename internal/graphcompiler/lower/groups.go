@@ -17,7 +17,7 @@ import (
 //		decode the weights into a panel too, if the schedule says so
 //		for each tile of rows, and each group
 //			accumulate in registers, decoding the weights on the way
-//			scale the sums, and add them to the totals in L1
+//			scale the sums, and add them to the totals, in L1 or for a small tile in registers
 //	run the epilogue on the totals
 type strip struct {
 	*matmul
@@ -76,7 +76,11 @@ func (t *strip) along(end int, at, sums []ir.Value, prefetches bool, body func(a
 		return body(at, sums)
 	}
 	defer t.forget()
-	return tile.Whole(t.Builder, t.loop.Space[axis]).Carry(t.Builder, t.tiles[axis], sums, func(first ir.Value, steps int, sums []ir.Value) []ir.Value {
+	size := t.tiles[axis]
+	if t.Repack && prefetches && axis < t.loop.GroupAxis() { // only decoding needs the groups written out
+		size = 1
+	}
+	return tile.Whole(t.Builder, t.loop.Space[axis]).Carry(t.Builder, size, sums, func(first ir.Value, steps int, sums []ir.Value) []ir.Value {
 		for i := range steps {
 			if prefetches && axis == t.Pace {
 				t.prefetch(append(slices.Clip(at), first), func(s plan.Stream) (int, int) {
@@ -143,7 +147,8 @@ func (t *strip) period(row ir.Value, rows int, at []ir.Value) {
 			},
 		}.Accumulate(t.Builder, tile.Whole(t.Builder, 1), sums)
 	}
-	t.along(t.loop.GroupAxis(), at, nil, true, func(at, _ []ir.Value) []ir.Value {
+	carried, keep := t.carry(row, rows*vectors)
+	keep(t.along(t.loop.GroupAxis(), at, carried, true, func(at, carried []ir.Value) []ir.Value {
 		start, scale, offset := t.pair(t.Start, row, at), t.pair(t.Scale, row, at), t.pair(t.Offset, row, at)
 		sums := make([]ir.Value, rows*vectors)
 		for i := range sums {
@@ -156,14 +161,32 @@ func (t *strip) period(row ir.Value, rows int, at []ir.Value) {
 			if t.ShortSums {
 				sum = t.DotWords(layouts.Int16Pairs, t.Bits(ir.U32, 1<<16|1), t.Bitcast(ir.U32, sum), t.addProduct(0, start(i, 0)))
 			}
-			total := t.Load(t.totals, t.total(row, i), t.Lanes())
-			if !t.Offset[0].Is(0) {
-				total = t.addProduct(total, offset(i, 0))
+			add := func(total ir.Value) ir.Value {
+				if !t.Offset[0].Is(0) {
+					total = t.addProduct(total, offset(i, 0))
+				}
+				return t.addProduct(total, scale(i, vmath.Convert(t.Builder, ir.F32, sum)))
 			}
-			t.Store(t.totals, t.total(row, i), t.addProduct(total, scale(i, vmath.Convert(t.Builder, ir.F32, sum))), t.Lanes())
+			if len(carried) > 0 {
+				carried[i] = add(carried[i])
+			} else {
+				t.Store(t.totals, t.total(row, i), add(t.Load(t.totals, t.total(row, i), t.Lanes())), t.Lanes())
+			}
 		}
-		return nil
-	})
+		return carried
+	}))
+}
+
+// carry loads a tile's totals if they are to stay in registers, and returns how to put them back.
+func (t *strip) carry(row ir.Value, count int) (totals []ir.Value, keep func(totals []ir.Value)) {
+	for i := 0; i < count && count <= t.Carried; i++ {
+		totals = append(totals, t.Load(t.totals, t.total(row, i), t.Lanes()))
+	}
+	return totals, func(totals []ir.Value) {
+		for i, total := range totals {
+			t.Store(t.totals, t.total(row, i), total, t.Lanes())
+		}
+	}
 }
 
 // pair returns, for each of a tile's sums in turn, the factors of a pair and any other, but

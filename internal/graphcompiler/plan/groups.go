@@ -18,6 +18,7 @@ type Groups struct {
 	Period    int
 	Streams   []Stream
 	ShortSums bool // a group is summed by ir.DotHalves
+	Carried   int  // a tile with up to so many sums keeps their totals in registers through a period
 	Pace      int  // the axis at each step of which they are prefetched
 }
 

@@ -55,9 +55,13 @@ func (p *product) chooseRows() {
 			decoding += max(1, 3*t.From.Windows/p.lanes-2)
 		}
 	}
-	rows := min(p.spare()/vectors, maxRows)
+	rows, tallest := min(p.spare()/vectors, maxRows), min(p.Registers*3/4/vectors, maxRows)
+	// Words make groups short. Half as many sums still hide their latency, and leave registers for the totals.
+	if carried := p.Registers * 3 / 8; p.loop.Dot.Words.Valid() && p.VectorBytes == 64 && p.m > rows {
+		p.loop.Dot.Groups.Carried, rows, tallest = carried, carried/vectors, carried/vectors
+	}
 	if p.Repack = p.m > 8*rows || p.m > 2*rows && decoding >= rows*len(choice.Args); p.Repack {
-		rows = min(p.Registers*3/4/vectors, maxRows)
+		rows = tallest
 	}
 	p.rows = evenly(p.m, rows, 1)
 }
