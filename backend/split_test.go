@@ -90,8 +90,8 @@ func TestLargeGraphsShareOutAmongManyThreads(t *testing.T) {
 func TestAttentionsGradientTakesLinearMemory(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	const length, size = 16384, 16
-	for _, heads := range []int{4} {
-		for _, dtype := range []layouts.DType{layouts.Float32} {
+	for _, heads := range []int{1, 3, 4} {
+		for _, dtype := range []layouts.DType{layouts.Float32, layouts.BFloat16} {
 			p := sketched(t, func(s sketch) *graph.Node {
 				operand := func() *graph.Node { return graph.Convert(s.input(1, heads, length, size), dtype) }
 				a, query, key, value := nn.Attention{Causal: heads > 1}, operand(), operand(), operand()
@@ -102,6 +102,26 @@ func TestAttentionsGradientTakesLinearMemory(t *testing.T) {
 				t.Errorf("%d heads of %v take %d bytes beside a head's %d of scores, and keep the threads %.0f%% busy", heads, dtype, p.memory(), scores, 100*p.balance(4))
 			}
 		}
+	}
+}
+
+// A host may use the values' gradient before it has made the others.
+func TestAttentionsGradientIsLinearInAnyOrder(t *testing.T) {
+	const heads, length, size = 2, 8192, 32
+	p := sketched(t, func(s sketch) *graph.Node {
+		product := func(x *graph.Node, xDepth int, y *graph.Node, yDepth int) *graph.Node {
+			return graph.Dot(x, []int{xDepth}, []int{0}, y, []int{yDepth}, []int{0})
+		}
+		query, key, value := s.input(heads, length, size), s.input(heads, length, size), s.input(heads, length, size)
+		shares := nn.Softmax(product(query, 2, key, 2), 2)
+		dy := nn.Gelu(product(shares, 2, value, 1))
+		dShares := product(dy, 2, value, 2)
+		dWeights := product(product(shares, 1, dy, 1), 1, value, 1)
+		dScores := nn.SoftmaxGradient(shares, dShares, 2)
+		return graph.Concat(1, dWeights, product(dScores, 2, key, 1), product(dScores, 1, query, 1))
+	}, 2)
+	if scores := 4 * length * length; p.memory() > scores/4 {
+		t.Errorf("a run takes %d bytes, and a head's scores %d", p.memory(), scores)
 	}
 }
 

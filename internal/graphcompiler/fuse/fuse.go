@@ -106,7 +106,7 @@ func Plan(p graph.Function, c Config) *plan.Plan {
 	live = f.readBeforeUpdates(live)
 	f.pickRoots(live)
 	f.nestConcats(live)
-	for _, n := range settingsFirst(live) {
+	for _, n := range settingsFirst(backwardTogether(live)) {
 		if f.values[n.ID()] != nil && n.Shape.Size() > 0 {
 			f.place(n)
 		}

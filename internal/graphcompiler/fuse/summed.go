@@ -1,14 +1,70 @@
 package fuse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
 	"github.com/kiln/kiln/layouts"
 )
 
 // This file is how attention's backward pass takes a band of queries at a time, so that its memory is linear.
+
+// backwardTogether orders nodes so that each such pass comes in one run, after all that it needs. Its group
+// could take no more products once the result of the first had been read.
+func backwardTogether(live []*graph.Node) []*graph.Node {
+	products := readersOfScores(live)
+	if len(products) == 0 {
+		return live
+	}
+	var order []*graph.Node
+	taken := map[*graph.Node]bool{}
+	for _, n := range live {
+		var run []*graph.Node
+		for pending := append([]*graph.Node{n}, products[n]...); len(pending) > 0; pending = pending[1:] {
+			if x := pending[0]; !taken[x] {
+				taken[x], run, pending = true, append(run, x), append(pending, x.Args...)
+			}
+		}
+		slices.SortFunc(run, func(a, b *graph.Node) int { return a.ID() - b.ID() })
+		var pass []*graph.Node
+		for _, x := range run {
+			if products[x] != nil || slices.ContainsFunc(x.Args, func(arg *graph.Node) bool { return slices.Contains(pass, arg) }) {
+				pass = append(pass, x)
+			} else {
+				order = append(order, x)
+			}
+		}
+		order = append(order, pass...)
+	}
+	return order
+}
+
+// readersOfScores returns the products of each pass, for the dots that make its scores and their gradient.
+func readersOfScores(live []*graph.Node) map[*graph.Node][]*graph.Node {
+	again, products := rewrite.Recomputed(live), map[*graph.Node][]*graph.Node{}
+	for _, n := range live {
+		if i := slices.IndexFunc(n.Args, func(x *graph.Node) bool { return again[x] != nil }); i >= 0 && n.Kind == graph.KindDot {
+			products[again[n.Args[i]]] = append(products[again[n.Args[i]]], n)
+		}
+	}
+	wanted := map[*graph.Node]*graph.Node{} // the scores that a node of their size is combined with
+	for _, n := range slices.Backward(live) {
+		scores := cmp.Or(again[n], wanted[n])
+		if scores != nil && n.Kind == graph.KindDot {
+			products[n] = products[scores]
+			continue
+		}
+		for _, x := range n.Args {
+			if scores != nil && x.Shape.Size() == scores.Shape.Size() {
+				wanted[x] = scores
+			}
+		}
+	}
+	return products
+}
 
 // backward returns such a pass with the products that sum over the queries made to do so band by band, and
 // the number of queries. It returns nil for other loops, and for heads that are small and have nothing to skip.

@@ -7,13 +7,17 @@ import (
 	"github.com/kiln/kiln/internal/ints"
 )
 
-// recomputed returns what a backward pass makes, element by element, from scores that it computes again.
-func recomputed(p graph.Function) map[*graph.Node]bool {
-	again := map[*graph.Node]bool{}
-	for _, n := range p.Live() {
-		follows := (n.Kind == graph.KindElementwise || n.IsReshape()) && slices.ContainsFunc(n.Args, func(x *graph.Node) bool { return again[x] })
-		if follows || isScores(n) && Source(beforeWidening(n.Args[0])).Kind == graph.KindBarrier {
-			again[n] = true
+// Recomputed returns what backward passes make, element by element, from scores that they compute again: for each node, those scores.
+func Recomputed(live []*graph.Node) map[*graph.Node]*graph.Node {
+	again := map[*graph.Node]*graph.Node{}
+	for _, n := range live {
+		if isScores(n) && Source(beforeWidening(n.Args[0])).Kind == graph.KindBarrier {
+			again[n] = n
+		}
+		for _, x := range n.Args {
+			if again[x] != nil && (n.Kind == graph.KindElementwise || n.Kind == graph.KindView || n.Kind == graph.KindWithin) {
+				again[n] = again[x]
+			}
 		}
 	}
 	return again
@@ -21,7 +25,7 @@ func recomputed(p graph.Function) map[*graph.Node]bool {
 
 // sumQueries prepares the dots that sum such scores over their queries, which run band by band, a task for each head.
 func sumQueries(p graph.Function, cache int, folder Folder) (graph.Function, error) {
-	again := recomputed(p)
+	again := Recomputed(p.Live())
 	if len(again) == 0 || folder == nil {
 		return p, nil
 	}
@@ -29,7 +33,7 @@ func sumQueries(p graph.Function, cache int, folder Folder) (graph.Function, err
 		if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || args[0].Shape.DType != args[1].Shape.DType {
 			return nil
 		}
-		side := slices.IndexFunc(n.Args, func(x *graph.Node) bool { return again[Source(x)] })
+		side := slices.IndexFunc(n.Args, func(x *graph.Node) bool { return again[x] != nil })
 		if side < 0 || side == 0 && stride(n.Args[0], leftDepth) == 1 {
 			return nil
 		}
@@ -53,6 +57,9 @@ func sumQueries(p graph.Function, cache int, folder Folder) (graph.Function, err
 func sumInPieces(x, y *graph.Node, threads int) *graph.Node {
 	const tasksEach, fewestQueries = 4, 128
 	heads, queries := x.Shape.Dims[0], x.Shape.Dims[leftDepth]
+	if !oneView(y) || stride(y, rightColumns) != 1 { // each band reads it where it lies
+		y = graph.Apply(graph.OpCopy, y)
+	}
 	for pieces := min(ints.CeilDiv(tasksEach*threads, heads), queries/fewestQueries); pieces > 1 && heads%threads != 0; pieces-- {
 		if depth := queries / pieces; queries%pieces == 0 {
 			return graph.Reduce(graph.OpAdd, graph.Dot(cutUp(x, leftDepth, depth), []int{3}, []int{0, 2}, cutUp(y, rightDepth, depth), []int{2}, []int{0, 1}), 1)
@@ -93,8 +100,7 @@ func regrouped(x *graph.Node, axis, size int) *graph.Node {
 func dotOfGroups(n *graph.Node, args []*graph.Node, size int) *graph.Node {
 	x, y, g := args[0], args[1], args[0].Graph()
 	straightens := func(x *graph.Node, axis int) bool {
-		affine := func(x *graph.Node) bool { return x.Kind != graph.KindView || x.Args[0].Kind != graph.KindView }
-		return size > 1 && x.Shape.Dims[axis]%size == 0 && !affine(x) && affine(regrouped(x, axis, size))
+		return size > 1 && x.Shape.Dims[axis]%size == 0 && !oneView(x) && oneView(regrouped(x, axis, size))
 	}
 	switch {
 	case n.Words.Valid() || n.Group() > 0:
@@ -104,4 +110,8 @@ func dotOfGroups(n *graph.Node, args []*graph.Node, size int) *graph.Node {
 		return regrouped(g.Clone(n, regrouped(x, leftRows, size), y), leftRows, x.Shape.Dims[leftRows]/size)
 	}
 	return nil
+}
+
+func oneView(x *graph.Node) bool {
+	return x.Kind != graph.KindView || x.Args[0].Kind != graph.KindView
 }

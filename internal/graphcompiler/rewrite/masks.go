@@ -84,11 +84,11 @@ func boundMasked(p graph.Function) (graph.Function, error) {
 // turned returns the nodes that go into a dot other than row by row, as in attention's
 // gradient, and those that come from them. They are needed whole, unless they are computed again for it.
 func (known masking) turned(p graph.Function) map[*graph.Node]bool {
-	turned, again := map[*graph.Node]bool{}, recomputed(p)
+	turned, again := map[*graph.Node]bool{}, Recomputed(p.Live())
 	for _, n := range slices.Backward(p.Live()) {
 		for i, arg := range n.Args {
 			if n.Kind == graph.KindDot && (i > 0 || !known.has(arg)) {
-				turned[Source(arg)] = !again[Source(arg)]
+				turned[Source(arg)] = again[arg] == nil
 			} else if n.Kind != graph.KindDot && turned[n] && known.has(n) {
 				turned[arg] = true
 			}

@@ -81,7 +81,7 @@ func permuted(x *graph.Node, order []int) *graph.Node {
 // recomputeScores computes scores of so many bytes again, with their softmax, for those who
 // read them after a dot has. That is the backward pass, for which they would have to be kept.
 func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
-	r := recomputer{scores: map[*graph.Node]*graph.Node{}, spent: map[*graph.Node]bool{}, again: map[*graph.Node]*graph.Node{}}
+	r := recomputer{scores: map[*graph.Node]*graph.Node{}, spent: map[*graph.Node]bool{}, folded: map[*graph.Node]bool{}, again: map[*graph.Node]*graph.Node{}}
 	newest := map[*graph.Node]int{} // the last dot that a node depends on
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) (next *graph.Node) {
 		var scores *graph.Node
@@ -95,12 +95,13 @@ func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
 		if scores != nil && (n.Kind == graph.KindElementwise || n.Kind == graph.KindView || foldsRows(n)) && !slices.ContainsFunc(args, foreign) {
 			next = g.Clone(n, args...)
 			r.scores[next], newest[next] = scores, last
+			r.folded[scores] = r.folded[scores] || foldsRows(n)
 			return next
 		}
 		// The scores have no dot of their own if the host has only built them for their gradient.
 		sumsQueries := n.Kind == graph.KindDot && (r.scores[args[1]] != nil || !liesAlong(args[0], leftDepth))
 		for _, arg := range args {
-			if from := r.scores[arg]; from != nil && r.lastDot != nil && r.lastDot.ID() > from.ID() {
+			if from := r.scores[arg]; r.folded[from] && r.lastDot != nil && r.lastDot.ID() > from.ID() {
 				r.spent[from] = r.spent[from] || sumsQueries || slices.ContainsFunc(args, func(x *graph.Node) bool { return newest[x] > r.lastDot.ID() })
 			}
 		}
@@ -127,6 +128,7 @@ func recomputeScores(p graph.Function, bytes int) (graph.Function, error) {
 type recomputer struct {
 	scores map[*graph.Node]*graph.Node // that a node comes from, by cheap steps and with nothing newer
 	spent  map[*graph.Node]bool        // scores that have reached a dot
+	folded map[*graph.Node]bool        // and those that have reached a softmax, unlike their gradient
 	again  map[*graph.Node]*graph.Node
 
 	earlierDot, lastDot *graph.Node // that make no scores
@@ -134,7 +136,7 @@ type recomputer struct {
 
 // afresh returns n, or its second computation if it comes from scores that are spent, or two dots old.
 func (r recomputer) afresh(n *graph.Node) *graph.Node {
-	if scores := r.scores[n]; scores == nil || !r.spent[scores] && (r.earlierDot == nil || r.earlierDot.ID() < scores.ID()) {
+	if scores := r.scores[n]; !r.spent[scores] && (!r.folded[scores] || r.earlierDot == nil || r.earlierDot.ID() < scores.ID()) {
 		return n
 	}
 	if r.again[n] == nil {
