@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/graphcompiler/nn"
 )
 
 func TestFrozenWeightsArePackedOnceForEachBuffer(t *testing.T) {
@@ -30,4 +31,17 @@ func TestFrozenWeightsArePackedOnceForEachBuffer(t *testing.T) {
 	wantAll(t, must(one.Run(filled(1, 1, depth), w))[0], 7*depth)
 	w = must(update.RunDonating([]*backend.Buffer{w}, []bool{true}))[0]
 	wantAll(t, must(one.Run(filled(1, 1, depth), w))[0], 14*depth)
+}
+
+func TestKernelsThatLieInAnotherOrderArePackedOnce(t *testing.T) {
+	const channels, filters, side = 24, 40, 2
+	g, window, last := graph.New(), nn.Window{Stride: side}, []int{0, 3, 1, 2}
+	y := nn.Convolve(g.Parameter("x", f32(1, 8, 8, channels)), g.Parameter("w", f32(filters, channels, side, side)),
+		nn.Convolution{Input: last, Kernel: []int{0, 1, 2, 3}, Output: last, Windows: []nn.Window{window, window}})
+	patches := must(backend.Compile(g, nodes{y}, must(backend.ParseOptions("frozen"))))
+	x, w := filled(1, 1, 8, 8, channels), filled(2, filters, channels, side, side)
+	for range 2 {
+		wantAll(t, must(patches.Run(x, w))[0], 2*channels*side*side)
+		clear(w.Bytes()) // which a copy on every run would see
+	}
 }
