@@ -145,7 +145,9 @@ func (p *product) chooseTile() {
 // leave a last panel of one vector, which needs another pass over the left operand, at a low rate.
 func (p *product) choosePanel() int {
 	vectors, panel := ints.CeilDiv(p.n, p.lanes), p.Registers/8
-	plain := !p.decodes && !p.Scalar && !p.MultipliesTiles(p.loop.Dot.Words)
+	m, _, _ := p.loop.Axes()
+	left := p.loop.Dot.Left // if it lies along its rows, a shorter tile takes less of each cache line
+	plain := !p.decodes && !p.Scalar && !p.MultipliesTiles(p.loop.Dot.Words) && (left.Kind != plan.Read || left.From.Strides[m] != 1 || p.loop.Space[m] == 1)
 	if p.Wide = plain && vectors%panel == 1 && vectors > 1 && vectors < 4*panel; p.Wide {
 		panel++
 	}
