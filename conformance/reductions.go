@@ -119,6 +119,13 @@ func (s *suite) fusedReductions() {
 	} {
 		s.add(path("reduce/fused", c.name), dotTypes, func(b *builder) { b.output(c.use(b.noise(33, 33))) })
 	}
+	for _, size := range [][3]int{{70, 83, 3}, {37, 13, 41}} {
+		s.add(path("reduce/pairs", size), dotTypes, func(b *builder) {
+			x, y := b.noise(size[0], 1, size[2]), b.noise(1, size[1], size[2])
+			apart := x.sub(y)
+			b.output(apart.mul(apart).sum(2), apart.mul(b.noise(size[1], size[2])).reduce(graph.OpMax, 2), apart.sum(1))
+		})
+	}
 }
 
 func (s *suite) normalisations() {

@@ -109,7 +109,12 @@ func (s scheduler) tilesAlong(l *plan.Loop, lane int) plan.Tiles {
 		vectors = 1
 	case reductions > 0 && t.Lane < l.Kept:
 		vectors = min(max(floorPow2(64/l.Cost()), t.Strands), floorPow2(s.Registers/4/reductions))
-		s.spread(l, &t, vectors)
+		if sharesVectors(l, lane) && reductions == 1 {
+			vectors = s.Registers / 8
+			s.spread(l, &t, s.Registers/2, min(vectors, ints.CeilDiv(l.Space[lane], s.lanes)))
+		} else {
+			s.spread(l, &t, vectors, ints.CeilDiv(l.Space[lane], s.lanes))
+		}
 	case reductions > 0:
 		budget := s.Registers / 2 / reductions
 		if l.Cost() <= 4 && l.Space[lane] >= 32*s.lanes { // loads are quicker than the chain through one sum
@@ -151,15 +156,22 @@ func (s scheduler) strands(l *plan.Loop) int {
 	return 2
 }
 
+// sharesVectors reports whether a light loop's rows all load the same vectors, so that a tile of several saves loads.
+func sharesVectors(l *plan.Loop, lane int) bool {
+	return lane > 0 && l.Light() && !slices.ContainsFunc(l.Reads(), func(r *plan.Term) bool {
+		return r.Kind != plan.Read || r.From.Strides[lane] != 0 && r.From.Strides[lane-1] != 0
+	})
+}
+
 // spread gives a light reduction its accumulators from several rows, if one is too
 // short, and unrolls its innermost axes, if they are only a window's few taps.
-func (s scheduler) spread(l *plan.Loop, t *plan.Tiles, vectors int) {
+func (s scheduler) spread(l *plan.Loop, t *plan.Tiles, accumulators, inRow int) {
 	const fewTaps = 9
 	if !l.Light() {
 		return
 	}
 	if t.Lane > 0 {
-		t.Sizes[t.Lane-1] = floorPow2(vectors / ints.CeilDiv(l.Space[t.Lane], s.lanes))
+		t.Sizes[t.Lane-1] = floorPow2(accumulators / inRow)
 	}
 	for a := len(l.Space) - 1; a >= l.Kept && layouts.Product(l.Space[a:]) <= fewTaps; a-- {
 		t.Sizes[a] = l.Space[a]
