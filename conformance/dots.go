@@ -107,6 +107,12 @@ var dotOperands = []struct {
 	{"windows", func(b *builder) value {
 		return b.noise(40).view([]int{30, 11}, 0, 1, 1).matmul(b.noise(29).view([]int{11, 19}, 10, -1, 1))
 	}},
+	{"windows-of-a-part", func(b *builder) value {
+		unfolded := func(rows, places int) value {
+			return b.noise(rows, 16).view([]int{places, 3, 16}, 0, 16, 16, 1).reshape(3*places, 16)
+		}
+		return unfolded(8, 6).matmul(unfolded(100, 20).t())
+	}},
 	{"uneven-views", func(b *builder) value {
 		return b.noise(6, 35).t().reshape(10, 21).matmul(b.noise(9, 35).t().reshape(21, 15))
 	}},

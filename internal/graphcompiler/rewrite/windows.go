@@ -108,9 +108,9 @@ func orderKernels(p graph.Function) (graph.Function, error) {
 // inKernelOrder copies windows out in the order of a kernel that has its taps last, which is then a plain
 // transposed matrix. If they are few, that is less work than to reorder the kernel. It returns nil for any other.
 func inKernelOrder(x, y *graph.Node) (windows, kernel *graph.Node) {
-	source, space, at, _, _ := follow(y, rightDepth)
+	source, space, at, first, end := follow(y, rightDepth)
 	d := y.Shape.Dims
-	if len(space) != 4 || d[0] != 1 || source.Kind == graph.KindView || !at.Same(layouts.Strided{Offset: at.Offset, Strides: []int{0, 1, space[1], d[rightDepth]}}, space) {
+	if len(space) != 4 || end-first != 2 || d[0] != 1 || source.Kind == graph.KindView || !at.Same(layouts.Strided{Offset: at.Offset, Strides: []int{0, 1, space[1], d[rightDepth]}}, space) {
 		return nil, nil
 	}
 	windows = graph.Apply(graph.OpCopy, graph.Transpose(graph.Reshape(x, x.Shape.Dims[leftRows], space[1], space[2]), 0, 2, 1))
