@@ -20,7 +20,7 @@ var (
 
 var (
 	monotonic = map[string]func(float64) float64{
-		"exp": math.Exp, "expm1": math.Expm1, "log": logarithm, "log1p": math.Log1p,
+		"exp": exponential, "expm1": math.Expm1, "log": logarithm, "log1p": math.Log1p,
 		"logistic": logistic, "tanh": math.Tanh, "erf": math.Erf,
 	}
 	periodic = map[string]func(float64) float64{"sin": sine, "cos": cosine}

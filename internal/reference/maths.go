@@ -67,3 +67,11 @@ var halfPi = sync.OnceValue(func() *big.Float {
 	}
 	return sum
 })
+
+// exponential is math.Exp, which on amd64 overflows from 709.44 and not from 709.78.
+func exponential(x float64) float64 {
+	if x > 709 {
+		return math.Expm1(x)
+	}
+	return math.Exp(x)
+}
