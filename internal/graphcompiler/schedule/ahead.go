@@ -16,12 +16,15 @@ func (s scheduler) overlap(g *plan.Group, schedule plan.Schedule) {
 		if heavy < 0 {
 			continue
 		}
+		if l.Cost() > g.Loops[heavy].Cost() { // it has more time to fetch for itself
+			heavy = i
+		}
 		for _, a := range l.Accesses() {
 			large := a.Value.Level != plan.Band && a.Value.Size*a.Value.DType.Size() >= s.L2*s.threads
 			if !large || a.Windows > 0 || a.Strides[schedule.Tiles[i].Lane] != 1 || !a.InRows(l.Space, g.Outer) {
 				continue
 			}
-			if heavy > i {
+			if heavy >= i {
 				a.Offset += a.Value.Size / rows * layouts.Product(schedule.Chunks)
 			}
 			schedule.Tiles[heavy].Ahead = append(schedule.Tiles[heavy].Ahead, a)
