@@ -10,26 +10,33 @@ import (
 
 // channels keeps a net in one layout. A convolution on [batch, channel, place…] computes
 // with the channels last and transposes its result. This moves each such transpose
-// past the nodes that read it, until the next convolution's cancels it. It holds,
-// for each node that it has turned, the same node with its channels last.
-type channels map[*graph.Node]*graph.Node
+// past the nodes that read it, until the next convolution's cancels it.
+type channels struct {
+	last   map[*graph.Node]*graph.Node // each node that it has turned, with its channels last
+	joined map[*graph.Node]*graph.Node // as inGroups notes them
+}
 
-func keepChannelsLast(p graph.Function) (graph.Function, error) { return rebuild(p, channels{}.rule) }
+func keepChannelsLast(p graph.Function) (graph.Function, error) {
+	return rebuild(p, channels{map[*graph.Node]*graph.Node{}, map[*graph.Node]*graph.Node{}}.rule)
+}
 
 func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 	if putsChannelsFirst(n) {
-		c[n] = graph.Reshape(args[0], lastOf(n.Shape.Dims)...)
+		c.last[n] = graph.Reshape(args[0], lastOf(n.Shape.Dims)...)
 		return nil
 	}
+	if c.last[n] = c.resampled(n, args); c.last[n] != nil {
+		return sorted(c.last[n], lastOf(ints.Below(n.Shape.Rank())))
+	}
 	if !slices.Contains([]graph.Kind{graph.KindElementwise, graph.KindConcat, graph.KindReduce, graph.KindView}, n.Kind) ||
-		!slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c[arg] != nil }) {
-		return nil
+		!slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c.last[arg] != nil }) {
+		return c.inGroups(g, n, args)
 	}
 	order := lastOf(ints.Below(n.Args[0].Shape.Rank()))
 	turned := func() []*graph.Node {
 		for i, arg := range n.Args {
-			if c[arg] != nil {
-				args[i] = c[arg]
+			if c.last[arg] != nil {
+				args[i] = c.last[arg]
 			} else {
 				args[i] = compact(graph.Transpose(args[i], order...))
 			}
@@ -40,9 +47,9 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 	case graph.KindElementwise:
 		last := *n
 		last.Shape.Dims = lastOf(n.Shape.Dims)
-		c[n] = g.Clone(&last, turned()...)
+		c.last[n] = g.Clone(&last, turned()...)
 	case graph.KindConcat:
-		c[n] = graph.Concat(slices.Index(order, n.Axes[0]), turned()...)
+		c.last[n] = graph.Concat(slices.Index(order, n.Axes[0]), turned()...)
 	case graph.KindReduce:
 		var axes []int
 		for _, a := range n.Axes {
@@ -50,16 +57,19 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 		}
 		reduced := graph.Reduce(n.Op, turned()[0], axes...)
 		if order = slices.DeleteFunc(order, func(a int) bool { return slices.Contains(n.Axes, a) }); n.Axes[0] > 1 {
-			c[n] = reduced
+			c.last[n] = reduced
 		}
 		return sorted(reduced, order)
 	case graph.KindView:
-		c[n] = withinChannels(n, c[n.Args[0]])
+		x, dims := c.last[n.Args[0]], n.Args[0].Shape.Dims
+		if c.last[n] = withinChannels(n, x); c.last[n] == nil && n.IsReshape() && n.Shape.Size() > 0 {
+			c.joined[n] = graph.Reshape(x, dims[0], layouts.Product(dims[2:]), dims[1])
+		}
 	}
-	if c[n] == nil {
+	if c.last[n] == nil {
 		return nil
 	}
-	return sorted(c[n], lastOf(ints.Below(n.Shape.Rank())))
+	return sorted(c.last[n], lastOf(ints.Below(n.Shape.Rank())))
 }
 
 // putsChannelsFirst reports whether n only makes the last axis of a computed tensor its second.
