@@ -8,6 +8,7 @@ import (
 	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/gomlx/core/autodiff"
 	"github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/core/tensors/images"
 	"github.com/gomlx/gomlx/ml/layers/attention"
 	"github.com/gomlx/gomlx/ml/layers/lstm"
@@ -79,6 +80,19 @@ func TestGroupedConvolutionGradients(t *testing.T) {
 				return graph.DivScalar(y, float64(c.side))
 			}, x, kernel)
 		})
+	}
+}
+
+func TestDepthwiseGradientsTakeFewKernels(t *testing.T) {
+	const channels = 48
+	b := &watched{Backend: must(compute.NewWithConfig("kiln"))}
+	x, kernel := tensors.FromShape(shapes.Make(dtypes.Float32, 2, 8, 8, channels)), tensors.FromShape(shapes.Make(dtypes.Float32, 3, 3, 1, channels))
+	must(graph.CallOnceN(b, func(x []*node) []*node {
+		y := graph.Convolve(x[0], x[1]).ChannelGroupCount(channels).PadSame().Done()
+		return autodiff.Gradient(graph.ReduceAllSum(graph.Square(y)), x...)
+	}, x, kernel))
+	if b.stats.Kernels > channels/3 {
+		t.Errorf("got %d kernels for %d channels", b.stats.Kernels, channels)
 	}
 }
 

@@ -37,7 +37,7 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 		}
 	case rank == 2 || filters == 1 || alongLines && swapped:
 		return x, c
-	case depthwise && slices.Equal(c.Input, first) && fillsVectors(x.Shape.Dims[rank-1]): // it follows the layer before
+	case depthwise && slices.Equal(c.Input, first) && fillsVectors(x.Shape.Dims[rank-1]) && !wasTurned(x): // it follows the layer before
 		input, output = first, first
 	case alongLines:
 		input, output = first, first
@@ -49,6 +49,15 @@ func (c Convolution) laidOut(x, kernel *graph.Node) (*graph.Node, Convolution) {
 		x = graph.Apply(graph.OpCopy, x)
 	}
 	return x, c
+}
+
+// wasTurned reports whether images with their channels first are only a view of others that have them last, as tokens do.
+func wasTurned(x *graph.Node) bool {
+	channels := x.Shape.Dims[1]
+	for x.IsReshape() {
+		x = x.Args[0]
+	}
+	return x.Kind == graph.KindView && x.Shape.Rank() > 2 && x.Shape.Dims[1] == channels && x.View.Strides[1] == 1
 }
 
 // turnsParameter reports whether x is a parameter whose last axis lies elsewhere in memory.
