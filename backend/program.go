@@ -2,6 +2,7 @@ package backend
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
@@ -17,6 +18,8 @@ const (
 	// unitCycles is how much work a thread claims at a time, if there is plenty:
 	// well under a millisecond, which is how long the garbage collector may wait.
 	unitCycles = 100_000
+	// A program of up to shortCycles may be faster on one thread, which only a trial can tell.
+	shortCycles = 400_000
 	// longCycles is about a millisecond. A task that may take longer runs detached, so that nothing waits for it.
 	longCycles = 4_000_000
 )
@@ -29,7 +32,8 @@ type program struct {
 	donors  [][]int   // as in plan.Plan
 
 	arena, scratch, nested int // in bytes; scratch is for each seat
-	seats                  int
+	seats, cycles          int
+	alone                  atomic.Bool // it has been found to be faster without the workers
 	room                   memory.Cap
 }
 
@@ -84,6 +88,9 @@ func (p *program) add(ph phase, threads int) {
 	total := 0
 	for _, s := range ph.steps {
 		total += s.tasks * s.cycles
+	}
+	if p.cycles += total; ph.call != nil { // whose time is not known
+		p.cycles += shortCycles
 	}
 	ph.seats = max(min(threads, total/seatCycles), 1)
 	unit := unitCycles

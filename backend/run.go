@@ -23,6 +23,7 @@ type frame struct {
 	done            <-chan struct{} // closed if the run is to stop
 
 	job         *team.Job
+	trial       team.Trial
 	phase       *phase
 	hub         bool             // the phase has a long segment
 	addresses   []unsafe.Pointer // of the program's buffers
@@ -35,7 +36,7 @@ type frame struct {
 func newFrame(p *program, inputs, outputs int, derived [][]byte) *frame {
 	f := &frame{program: p, inputs: make([][]byte, inputs), outputs: make([][]byte, outputs), derived: derived,
 		addresses: make([]unsafe.Pointer, len(p.buffers)), calls: map[*call]*activation{}}
-	f.job = team.NewJob(f, p.seats)
+	f.job, f.trial.Alone = team.NewJob(f, p.seats), &p.alone
 	for _, ph := range p.phases {
 		if ph.call != nil {
 			f.calls[ph.call] = newActivation(ph.call, ph.steps[0], derived)
@@ -100,6 +101,19 @@ func (f *frame) locate(block []byte) {
 // run computes f.outputs from f.inputs.
 func (f *frame) run(block []byte) error {
 	f.locate(block)
+	if f.seats == 1 || f.cycles > shortCycles {
+		return f.runPhases(f.seats)
+	}
+	seats := f.seats
+	alone, start := f.trial.Begin()
+	defer f.trial.End(f.job, start)
+	if alone {
+		seats = 1
+	}
+	return f.runPhases(seats)
+}
+
+func (f *frame) runPhases(seats int) error {
 	for i := range f.phases {
 		ph := &f.phases[i]
 		f.phase = ph
@@ -110,7 +124,7 @@ func (f *frame) run(block []byte) error {
 			}
 		case !ph.copies || f.addresses[first] != f.addresses[first+1]:
 			f.hub = ph.segments && f.hasHub(ph)
-			f.job.Run(ph.units, ph.seats)
+			f.job.Run(ph.units, min(ph.seats, seats))
 		}
 		if f.stopped() { // so some of the phase may have been left out
 			return errStopped

@@ -40,6 +40,8 @@ type Job struct {
 	seats []seat
 	width int
 	runs  uint
+
+	helped bool // a worker has taken a seat, since a Trial last looked
 }
 
 // A seat starts on a range of units of its own, so that the same core meets the
@@ -125,7 +127,7 @@ func (j *Job) collect(offered int) {
 				runtime.Gosched()
 			}
 		}
-		s.left.Store(false)
+		j.helped = s.left.Swap(false) || j.helped
 	}
 }
 

@@ -282,7 +282,7 @@ func halved(extent, chunk, tile, unit int) int {
 
 func (p *product) unbalanced() bool {
 	alike := func(extent, chunk int) bool { return 16*(roundUp(extent, chunk)-extent) <= extent }
-	even := !p.UnequalCores && p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(p.n, p.chunkN)
+	even := !p.UnequalCores && p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(ints.CeilDiv(p.n, p.lanes), ints.CeilDiv(p.chunkN, p.lanes))
 	steps := max(p.steps(), 2*p.waiting())
 	worthSharing := p.threads > 1 && steps*p.tasks() >= sharedSteps && steps >= sharedSteps/4
 	return worthSharing && !even && p.tasks() < 8*p.threads
