@@ -26,13 +26,16 @@ func (f *fuser) sharedAxes(loops []*plan.Loop) []int {
 	if plan.HasProduct(loops) {
 		return f.productAxes(loops)
 	}
-	points := 0
+	points, taps := 0, 0 // which take no more memory than their windows' places do
 	for _, l := range loops {
 		points += layouts.Product(l.Space)
+		if image, _ := l.Slides(max(l.Kept-1, 0)); image != nil {
+			taps += layouts.Product(l.Space) - layouts.Product(l.Space[:l.Kept])
+		}
 	}
 	small, bounded := points <= smallGroup, skips(loops)
 	for _, rows := range rowCounts(loops) {
-		if !small && !bounded && (rows < f.Threads || points/rows > maxRow) {
+		if !small && !bounded && (rows < f.Threads || (points-taps)/rows > maxRow) {
 			f.reason = unevenRows
 			break
 		}
