@@ -198,11 +198,11 @@ func TestTheVerifierCatchesFaults(t *testing.T) {
 }
 
 func TestConvolutionReadsItsWindowsInPlaceAndTakesAnEpilogue(t *testing.T) {
-	for _, order := range [][]int{{0, 3, 1, 2}, {0, 1, 2, 3}} {
+	for copies, order := range [][]int{{0, 3, 1, 2}, {0, 1, 2, 3}} { // of the image, to put its channels last
 		g, dims := graph.New(), []int{4, 66, 66, 66}
 		dims[order[1]] = 32
 		c := nn.Convolution{Input: order, Kernel: []int{3, 2, 0, 1}, Output: order, Windows: make([]nn.Window, 2)}
-		if p := planOf(t, nn.Relu(nn.Convolve(input(g, dims...), input(g, 3, 3, 32, 48), c))); len(p.Groups()) != 1 {
+		if p := planOf(t, nn.Relu(nn.Convolve(input(g, dims...), input(g, 3, 3, 32, 48), c))); len(p.Groups()) != 1+copies || p.Arena != copies*4*layouts.Product(dims) {
 			t.Errorf("got\n%v", p)
 		}
 	}
