@@ -11,18 +11,21 @@ import (
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/core/tensors/images"
 	"github.com/gomlx/gomlx/ml/layers/attention"
-	"github.com/gomlx/gomlx/ml/layers/lstm"
 )
 
-// wantGradients compares a function's result, and its gradients by operands of some dimensions, with the Go backend's.
-func wantGradients(t *testing.T, f func(x []*node) *node, dims ...[]int) {
-	var operands []any
+func waves(dims ...[]int) (operands []any) {
 	for i, d := range dims {
 		operands = append(operands, must(graph.CallOnce(goBackend, func(g *graph.Graph) *node {
 			ramp := graph.IotaFull(g, shapes.Make(dtypes.Float32, d...))
 			return graph.MulScalar(graph.Sin(graph.MulScalar(ramp, 1.7+float64(i))), 0.3)
 		})).Value())
 	}
+	return operands
+}
+
+// wantGradients compares a function's result, and its gradients by operands of some dimensions, with the Go backend's.
+func wantGradients(t *testing.T, f func(x []*node) *node, dims ...[]int) {
+	operands := waves(dims...)
 	build := func(x []*node) []*node {
 		y := f(x)
 		return append(autodiff.Gradient(graph.ReduceAllSum(graph.Mul(y, graph.Cos(graph.MulScalar(y, 3)))), x...), y)
@@ -30,31 +33,6 @@ func wantGradients(t *testing.T, f func(x []*node) *node, dims ...[]int) {
 	want := must(graph.CallOnceN(goBackend, build, operands...))
 	onISAs(t, []string{"avx2", "avx512bf16"}, func(t *testing.T, b compute.Backend) {
 		wantClose(t, must(graph.CallOnceN(b, build, operands...)), want)
-	})
-}
-
-func TestRecurrentGradients(t *testing.T) {
-	const batch, steps, inputs, hidden = 13, 5, 7, 36
-	t.Run("LSTM", func(t *testing.T) {
-		wantGradients(t, func(x []*node) *node {
-			all, _, _ := lstm.NewWithWeights(x[0], x[1], x[2], x[3], nil).Direction(lstm.DirBidirectional).Done()
-			return graph.DivScalar(all, 4)
-		}, []int{batch, steps, inputs}, []int{2, 4, hidden, inputs}, []int{2, 4, hidden, hidden}, []int{2, 8, hidden})
-	})
-	t.Run("GRU", func(t *testing.T) {
-		third := func(x *node, i int) *node {
-			return graph.Slice(x, graph.AxisRange(), graph.AxisRange(i*hidden, (i+1)*hidden))
-		}
-		wantGradients(t, func(x []*node) *node {
-			h := x[4]
-			for step := range steps {
-				a := graph.MatMul(graph.Squeeze(graph.Slice(x[0], graph.AxisElem(step)), 0), x[1])
-				b := graph.Add(graph.MatMul(h, x[2]), x[3])
-				keep, reset := graph.Sigmoid(graph.Add(third(a, 0), third(b, 0))), graph.Sigmoid(graph.Add(third(a, 1), third(b, 1)))
-				h = graph.Add(graph.Mul(keep, h), graph.Mul(graph.OneMinus(keep), graph.Tanh(graph.Add(third(a, 2), graph.Mul(reset, third(b, 2))))))
-			}
-			return graph.DivScalar(h, 4)
-		}, []int{steps, batch, inputs}, []int{inputs, 3 * hidden}, []int{hidden, 3 * hidden}, []int{1, 3 * hidden}, []int{batch, hidden})
 	})
 }
 

@@ -22,22 +22,33 @@ func backwardTogether(live []*graph.Node) []*graph.Node {
 	var order []*graph.Node
 	taken := map[*graph.Node]bool{}
 	for _, n := range live {
+		if products[n] == nil {
+			if !taken[n] {
+				order, taken[n] = append(order, n), true
+			}
+			continue
+		}
 		var run []*graph.Node
 		for pending := append([]*graph.Node{n}, products[n]...); len(pending) > 0; pending = pending[1:] {
 			if x := pending[0]; !taken[x] {
 				taken[x], run, pending = true, append(run, x), append(pending, x.Args...)
 			}
 		}
+		// First comes what the scores need, then they and their gradient, and last the products.
+		stage := map[*graph.Node]int{}
 		slices.SortFunc(run, func(a, b *graph.Node) int { return a.ID() - b.ID() })
-		var pass []*graph.Node
 		for _, x := range run {
-			if products[x] != nil || slices.ContainsFunc(x.Args, func(arg *graph.Node) bool { return slices.Contains(pass, arg) }) {
-				pass = append(pass, x)
-			} else {
-				order = append(order, x)
+			if products[x] != nil {
+				stage[x] = 1
+			} else if slices.Contains(products[n], x) {
+				stage[x] = 2
+			}
+			for _, arg := range x.Args {
+				stage[x] = max(stage[x], stage[arg])
 			}
 		}
-		order = append(order, pass...)
+		slices.SortStableFunc(run, func(a, b *graph.Node) int { return stage[a] - stage[b] })
+		order = append(order, run...)
 	}
 	return order
 }

@@ -57,11 +57,12 @@ func sumQueries(p graph.Function, cache int, folder Folder) (graph.Function, err
 func sumInPieces(x, y *graph.Node, threads int) *graph.Node {
 	const tasksEach, fewestQueries = 4, 128
 	heads, queries := x.Shape.Dims[0], x.Shape.Dims[leftDepth]
+	positions := Source(x).Shape.Dims[max(Source(x).Shape.Rank()-2, 0)] // of each query head that shares the keys
 	if !oneView(y) || stride(y, rightColumns) != 1 { // each band reads it where it lies
 		y = graph.Apply(graph.OpCopy, y)
 	}
 	for pieces := min(ints.CeilDiv(tasksEach*threads, heads), queries/fewestQueries); pieces > 1 && heads%threads != 0; pieces-- {
-		if depth := queries / pieces; queries%pieces == 0 {
+		if depth := queries / pieces; queries%pieces == 0 && max(depth, positions)%min(depth, positions) == 0 {
 			return graph.Reduce(graph.OpAdd, graph.Dot(cutUp(x, leftDepth, depth), []int{3}, []int{0, 2}, cutUp(y, rightDepth, depth), []int{2}, []int{0, 1}), 1)
 		}
 	}

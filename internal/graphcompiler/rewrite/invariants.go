@@ -57,8 +57,11 @@ func invariants(body graph.Function, operands []*graph.Node) (hoisted []*graph.N
 		for _, arg := range n.Args {
 			varies[n], costly[n], sources[n] = varies[n] || varies[arg], costly[n] || costly[arg], max(sources[n], sources[arg])
 		}
-		for _, arg := range n.Args {
+		for i, arg := range n.Args {
 			x := Source(arg)
+			if i == 1 && transposesWeights(n) {
+				x = arg
+			}
 			worth := sources[x] > 0 && x.Kind != graph.KindParameter && (costly[x] || x.Shape.Bytes() <= sources[x])
 			if varies[n] && !varies[x] && worth && !slices.Contains(hoisted, x) {
 				hoisted = append(hoisted, x)

@@ -25,17 +25,19 @@ func swapOperands(p graph.Function) (graph.Function, error) {
 
 func liesAlong(x *graph.Node, axis int) bool { return Decode(x).main().liesAlong(x.Shape.Dims, axis) }
 
+// transposesWeights reports whether n is a dot that would transpose its right operand each time.
+func transposesWeights(n *graph.Node) bool {
+	return isDot(n) && !n.Words.Valid() && n.Group() == 0 && joinable(n) && n.Shape.Dims[leftRows] > fewRows && !liesAlong(n.Args[1], rightColumns)
+}
+
 // turnOnce copies weights that lie along the depth, if many dots would each transpose them.
 func turnOnce(p graph.Function) (graph.Function, error) {
 	uses, copies := countUses(p), map[*graph.Node]*graph.Node{}
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-		if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || uses[n.Args[1].ID()] < fewestDots {
+		if !transposesWeights(n) || uses[n.Args[1].ID()] < fewestDots {
 			return nil
 		}
 		y := args[1]
-		if !joinable(n) || n.Shape.Dims[leftRows] <= fewRows || liesAlong(y, rightColumns) {
-			return nil
-		}
 		if copies[y] == nil {
 			copies[y] = graph.Apply(graph.OpCopy, y)
 		}
