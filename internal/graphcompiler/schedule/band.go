@@ -143,6 +143,14 @@ func keepsOrder(l *plan.Loop, axis int) bool {
 	return !l.Scans() || axis < l.Kept
 }
 
+// drawsMany reports whether a loop makes enough random words to pay for long code. That takes far more
+// if it reads no tensor, as an initialiser does, which runs only once.
+func drawsMany(l *plan.Loop) bool {
+	points := layouts.Product(l.Space)
+	reads := slices.ContainsFunc(l.Reads(), func(t *plan.Term) bool { return t.From.Value.Size >= bandPoints })
+	return l.Draws() && (reads && points >= 1<<15 || points >= 1<<20)
+}
+
 // strands returns how many vectors of a loop to interleave. A light loop needs
 // no help, a very heavy one has no registers to spare, and a scatter's vectors may
 // write the same memory.
@@ -150,7 +158,7 @@ func (s scheduler) strands(l *plan.Loop) int {
 	if l.Light() || l.Cost() > 128 || l.Scatters() {
 		return 1
 	}
-	if l.Draws() && layouts.Product(l.Space) > 8*bandPoints { // Philox's rounds are one long chain
+	if drawsMany(l) { // Philox's rounds are one long chain
 		return s.Registers / 4
 	}
 	return 2
