@@ -66,7 +66,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return sumOfProducts(x, transposed(y))
 	case k >= lanes && m <= fewRows && changes && cheap && weights.liesAlong(y.Shape.Dims, rightDepth):
 		if stride(x, leftDepth) != 1 {
-			x = graph.Apply(graph.OpCopy, x)
+			x = copyOnce(x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))
 	case batch*m == 1 && n <= narrowMatrix && k > max(maxDownColumn, 8*n) && changes && len(decoding.Steps) == 0 &&
@@ -76,7 +76,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 		return transposed(d.dot(transposed(y), transposed(x)))
 	}
 	streamDepth := minStreamDepth * max(m/2, 1) // so that the partial sums stay small
-	if m < n && changes && len(decoding.Steps) == 0 && hasWindows(x) && !d.node.Words.Valid() {
+	if m < n && changes && len(decoding.Steps) == 0 && !d.node.Words.Valid() {
 		if windows, kernel := inKernelOrder(x, y); kernel != nil {
 			return d.dot(windows, kernel)
 		}
