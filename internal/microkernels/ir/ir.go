@@ -83,7 +83,7 @@ const (
 	Permute   // lane i takes lane Patterns[Imm][i] of a and b laid end to end
 	Lookup    // lane i takes lane c[i] mod 2·Lanes of a and b laid end to end; all have 32-bit lanes
 	MulPairs  // each even lane of U32s and the next take the low and the high half of a·b in the even one
-	ZipLow    // in each 16 bytes of U32s, a's and b's units of Imm bytes in turn, from the first 8; only on native targets
+	ZipLow    // in each 16 bytes of U32s, a's and b's units of Imm bytes in turn, from the first 8
 	ZipHigh   // the same from the last 8
 	Splat     // every lane of an integer vector takes index a
 	Any       // an index that is positive if any lane of mask a holds, and otherwise 0

@@ -189,6 +189,24 @@ func lookup(out, a, b, index []uint32) {
 	}
 }
 
+// zip interleaves units of one or two bytes, from two lanes at an offset in every four.
+func zip(unit, offset int) func(out, a, b []uint32) {
+	spread := func(x uint32) uint32 {
+		if unit == 1 {
+			return x&0xff | x&0xff00<<8
+		}
+		return x & 0xffff
+	}
+	return func(out, a, b []uint32) {
+		for first := 0; first < len(out); first += 4 {
+			x, y := [2]uint32(a[first+offset:]), [2]uint32(b[first+offset:]) // as out may be an operand
+			for i := range 4 {
+				out[first+i] = spread(x[i/2]>>(i%2*16)) | spread(y[i/2]>>(i%2*16))<<(8*unit)
+			}
+		}
+	}
+}
+
 func dotIntegers[Left, Right integer](out, a, b, c []uint32) {
 	width := 8 * int(unsafe.Sizeof(Left(0)))
 	for i := range out {

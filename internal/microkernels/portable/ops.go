@@ -82,6 +82,10 @@ func integerStep[T integer](o *operation) step {
 		}
 	case ir.Any:
 		return unary(o, anyLane)
+	case ir.ZipLow:
+		return binary(o, zip(int(o.Imm), 0))
+	case ir.ZipHigh:
+		return binary(o, zip(int(o.Imm), 2))
 	case ir.MulPairs:
 		return binary(o, multiplyPairs)
 	case ir.ToHalf:
