@@ -58,7 +58,7 @@ func sumInPieces(x, y *graph.Node, threads int) *graph.Node {
 	const tasksEach, fewestQueries = 4, 128
 	heads, queries := x.Shape.Dims[0], x.Shape.Dims[leftDepth]
 	positions := Source(x).Shape.Dims[max(Source(x).Shape.Rank()-2, 0)] // of each query head that shares the keys
-	if !oneView(y) || stride(y, rightColumns) != 1 { // each band reads it where it lies
+	if !oneView(y) || stride(y, rightColumns) != 1 {                    // each band reads it where it lies
 		y = graph.Apply(graph.OpCopy, y)
 	}
 	for pieces := min(ints.CeilDiv(tasksEach*threads, heads), queries/fewestQueries); pieces > 1 && heads%threads != 0; pieces-- {
