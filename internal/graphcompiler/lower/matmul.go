@@ -196,17 +196,22 @@ func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Va
 }
 
 func (mm *matmul) rolledEpilogue(row, column ir.Value, rows, columns int, sums tile.Matrix) {
-	mm.Loop(mm.Int(0), mm.Int(rows), 1, func(r ir.Value) {
-		mm.finish(mm.Add(row, r), column, 1, columns, func(i int) ir.Value {
-			return mm.Load(sums.Buffer, sums.At(mm.Builder, r, mm.Int(i*mm.Lanes())), mm.Lanes())
+	vectors := mm.vectors(columns)
+	together := max(mm.strands/max(vectors, 2), 1) // rows, if one has too few vectors for the strands
+	tile.Whole(mm.Builder, rows).Walk(mm.Builder, together, func(r ir.Value, rows int) {
+		mm.finish(mm.Add(row, r), column, rows, columns, func(i int) ir.Value {
+			return mm.Load(sums.Buffer, sums.At(mm.Builder, mm.Plus(r, i/vectors), mm.Int(i%vectors*mm.Lanes())), mm.Lanes())
 		})
 	})
 }
 
 // finish makes the loop's stores for some rows of a tile, given its vectors of sums.
 func (mm *matmul) finish(row, column ir.Value, rows, columns int, sum func(i int) ir.Value) {
+	light := mm.loop.Light()
 	mm.stepAt(row, column, nil, rows, columns).each(mm.strands, func(i int, p *point) {
-		clear(p.loads) // the accumulators leave no registers to keep them in
+		if light { // the accumulators leave no registers to keep loads in
+			clear(p.loads)
+		}
 		p.product = sum(i)
 		for _, s := range mm.loop.Stores {
 			p.store(s.To, p.stored(s.Term), p.count)
