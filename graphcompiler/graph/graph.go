@@ -88,7 +88,13 @@ func (n *Node) Err() error {
 // They leave out its Literal and its Callee.
 func (n *Node) AppendSignature(text []byte) []byte {
 	text = append(text, byte(n.Kind), byte(n.Op), byte(n.Shape.DType), byte(n.Shape.Rank()), byte(len(n.Axes)), byte(n.Words.Left), byte(n.Words.Right))
-	for _, numbers := range [][]int{n.Shape.Dims, n.Axes, n.View.Strides, {n.View.Offset, n.Windows}} {
+	for a, stride := range n.View.Strides {
+		if n.Kind == KindView && n.Shape.Dims[a] == 1 { // it never takes that step
+			stride = 0
+		}
+		text = binary.AppendVarint(text, int64(stride))
+	}
+	for _, numbers := range [][]int{n.Shape.Dims, n.Axes, {n.View.Offset, n.Windows}} {
 		for _, number := range numbers {
 			text = binary.AppendVarint(text, int64(number))
 		}

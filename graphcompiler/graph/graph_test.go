@@ -99,3 +99,14 @@ func TestIsReshape(t *testing.T) {
 		}
 	}
 }
+
+// Otherwise a recurrent net would keep its gates' gradients twice, for the weights and for the biases.
+func TestASignatureIgnoresStepsThatAreNeverTaken(t *testing.T) {
+	x := New().Parameter("x", layouts.NewShape(layouts.Float32, 2, 3))
+	signature := func(strides ...int) string {
+		return string(View(x, []int{1, 2, 2}, layouts.Strided{Strides: strides}).AppendSignature(nil))
+	}
+	if signature(0, 3, 1) != signature(6, 3, 1) || signature(0, 3, 1) == signature(0, 3, 2) {
+		t.Error("views should have the same signature only if they have the same elements")
+	}
+}
