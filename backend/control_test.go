@@ -120,6 +120,10 @@ func TestADonatedInputThatSharesMemoryIsLeftAlone(t *testing.T) {
 	wantAll(t, outputs[0], 2)
 	wantAll(t, outputs[1], 1)
 	wantAll(t, kept, 1)
+
+	twice := filled(1, 1000)
+	outputs = must(compile(plus(x, 1), graph.Add(graph.Reverse(y, 0), graph.Reduce(graph.OpMax, plus(x, 1), 0))).RunDonating([]*backend.Buffer{twice, twice}, []bool{true, false}))
+	wantAll(t, outputs[1], 3)
 }
 
 func TestRoutineRunsEachTaskOnceAndMayFail(t *testing.T) {

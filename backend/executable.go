@@ -206,10 +206,13 @@ func (r *run) end(inputs []*Buffer) {
 
 // donate hands the memory of donated inputs to the outputs that can be written over them.
 func (r *run) donate(outputs, inputs []*Buffer, donated []bool) {
-	taken := r.find(r.inputs)
+	var taken []bool // only memory that has been wrapped can overlap; a buffer that is given twice has two pins
+	if slices.ContainsFunc(inputs, func(b *Buffer) bool { return b.block == nil }) {
+		taken = r.find(r.inputs)
+	}
 	for i, donors := range r.donors {
 		for _, d := range donors {
-			if outputs[i] == nil && donated[d] && !taken[d] {
+			if outputs[i] == nil && donated[d] && (taken == nil || !taken[d]) {
 				outputs[i] = inputs[d].surrender()
 			}
 		}
