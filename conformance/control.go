@@ -69,6 +69,11 @@ func (s *suite) loops() {
 	swap := func(_ *builder, _ value, s []value) []value { return []value{s[1].reverse(0), s[0], s[2]} }
 	s.add("while/moves", allTypes, func(b *builder) { b.output(b.repeat(3, swap, b.noise(37), b.noise(37), b.noise())...) })
 	s.add("while/empty", eachSize, func(b *builder) { b.output(b.repeat(3, swap, b.noise(0, 3), b.noise(0, 3), b.noise(0))...) })
+	s.add("while/empty-product", f32, func(b *builder) {
+		b.output(b.repeat(2, func(b *builder, _ value, args []value) []value {
+			return []value{b.noise(20, 20).matmul(args[0].t()).t()}
+		}, b.noise(0, 20))...)
+	})
 	s.add("while/one-operand-thrice", f32, func(b *builder) {
 		x := b.noise(37).neg()
 		b.output(append(b.repeat(3, swap, x, x, x), x)...)

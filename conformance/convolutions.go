@@ -179,15 +179,17 @@ func (s *suite) nets() {
 			b.output(wide.convolve(some(13, 35, 1, 1), 1).add(x))
 		})
 	}
-	s.add(path("convolution", "resized-and-grouped"), dotTypes, func(b *builder) {
-		some := func(dims ...int) value { return b.input(whole(2), dims...) }
-		x := some(2, 3, 4, 5).convolve(some(18, 3, 3, 3), 1)
-		x = x.transpose(2, 0, 1, 3).takeRows(b.rowsOf(4, 7)).transpose(1, 2, 0, 3).relu()
-		x = x.transpose(3, 0, 1, 2).takeRows(b.rowsOf(5, 3)).transpose(1, 2, 3, 0)
-		groups := x.reshape(2, 3, 6*7*3)
-		centred := groups.sub(groups.reduceKeep(graph.OpMax, 2)).add(some(2, 3, 6*7*3)).mul(some(3, 1)).plus(1)
-		b.output(centred.reshape(2, 18, 7, 3).convolve(some(13, 18, 1, 1), 1), centred.reshape(6, 7*3*6).sum(1), centred.sum(1), centred.reshape(2, 54, 7).sum(2))
-	})
+	for _, batch := range []int{2, 0} {
+		s.add(path("convolution", "resized-and-grouped", batch), dotTypes, func(b *builder) {
+			some := func(dims ...int) value { return b.input(whole(2), dims...) }
+			x := some(batch, 3, 4, 5).convolve(some(18, 3, 3, 3), 1)
+			x = x.transpose(2, 0, 1, 3).takeRows(b.rowsOf(4, 7)).transpose(1, 2, 0, 3).relu()
+			x = x.transpose(3, 0, 1, 2).takeRows(b.rowsOf(5, 3)).transpose(1, 2, 3, 0)
+			groups := x.reshape(batch, 3, 6*7*3)
+			centred := groups.sub(groups.reduceKeep(graph.OpMax, 2)).add(some(batch, 3, 6*7*3)).mul(some(3, 1)).plus(1)
+			b.output(centred.reshape(batch, 18, 7, 3).convolve(some(13, 18, 1, 1), 1), centred.reshape(3*batch, 7*3*6).sum(1), centred.sum(1), centred.reshape(batch, 54, 7).sum(2))
+		})
+	}
 	s.add(path("convolution", "layers"), f32, func(b *builder) {
 		some := func(dims ...int) value { return b.input(whole(2), dims...) }
 		x := some(2, 3, 9, 10).convolve(some(16, 3, 3, 3), 1).add(some(16, 1, 1)).relu()

@@ -112,6 +112,9 @@ func (t Type) power(x, y Element) Element {
 	if math.Signbit(x.Lo) && !y.isPoint() {
 		return unknown // whole exponents inside the interval behave unlike its ends
 	}
+	if x.Lo < 1 && 1 < x.Hi && y.isNaN() {
+		return unknown // as only 1 itself gives 1
+	}
 	return overCorners(x, y, func(a, b float64) Element {
 		ulps := float64(MathsULPs)
 		if t == Float64 && !math.IsInf(b, 0) && math.Abs(a) != 1 {

@@ -145,6 +145,9 @@ func (l Leaf) at(element int) int {
 // liesAlong reports whether the leaf's elements are next to each other along an
 // axis of the operand. Several weights may share one.
 func (l Leaf) liesAlong(dims []int, axis int) bool {
+	if slices.Contains(dims, 0) {
+		return true
+	}
 	steps := min(dims[axis]-1, maxShare)
 	apart := l.at(steps*layouts.RowMajor(dims).Strides[axis]) - l.at(0)
 	return apart > 0 && apart <= steps
