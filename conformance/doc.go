@@ -45,10 +45,15 @@
 // with the same data, and sizes are halved, for as long as it still fails.
 //
 // These are long searches. The second deals graphs out among the host's targets,
-// simulated ones and those with tiny caches, planned for 1 to 48 threads.
+// simulated ones and those with tiny caches, planned for 1 to 48 threads. With
+// -soak-cost 32768 it leaves out the largest two in five, and is five times as fast.
 //
 //	go run ./cmd/kiln conformance -run random -seed 1000 -graphs 100000
 //	go test ./conformance -v -timeout 0 -run Soak -soak 1h -soak-seed 5000000
+//
+// The reference bounds additions in their written order, and each output of a convolution
+// by its own window. So it rarely refuses, by an ulp or so, a sum of shallow dots that kiln has
+// regrouped, or Winograd's result for a window that is mostly padding.
 //
 // # This package's tests
 //

@@ -24,6 +24,9 @@ func Reduce(op string, x *Tensor, axes ...int) *Tensor {
 
 // Scan returns the running totals along an axis, each with its own element.
 func Scan(op string, x *Tensor, axis int) *Tensor {
+	if x.Dims[axis] == 1 { // nothing is combined, so a product may still reach the next sum unrounded
+		return x
+	}
 	start, running := totals(op, x.Type.wide()), make([]total, count(x.Dims[axis+1:]))
 	position := 0
 	return Generate(x.Type, x.Dims, func(index []int) Element {
