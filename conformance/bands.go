@@ -73,6 +73,12 @@ func (s *suite) bands() {
 			b.output(first.relu(), second.mul(first.slice(1, 0, widths[1], 1)))
 		})
 	}
+	for _, width := range []int{18, 36, 72, 144} { // for which panels are wider, unless they are decoded
+		s.add(path("band/twins/unlike-tiles", width), floats, func(b *builder) {
+			x := b.noise(64, 32)
+			b.output(x.matmul(b.weights(32, width)).sub(x.matmul(b.noise(32, width).neg())), x.matmul(x.scalar(2).broadcast(32, width)))
+		})
+	}
 	s.add("band/norms", floats, func(b *builder) {
 		x := b.noise(3, 37, 24)
 		b.output(x.layerNorm(2).matmul(b.weights(24, 24)).add(x).rmsNorm(2))

@@ -23,6 +23,11 @@ func (s *suite) scans() {
 	s.add("scan/long", []layouts.DType{layouts.Float32, layouts.Int64, layouts.Int8}, func(b *builder) {
 		b.output(b.terms(graph.OpAdd, 0, 131101).scan(graph.OpAdd, 0))
 	})
+	s.add("scan/overlapping-windows", dotTypes, func(b *builder) {
+		windows := b.input(whole(9), 11, 2).view([]int{10, 2, 2}, 0, 2, 1, 2)
+		patches := b.input(whole(9), 9, 20).view([]int{7, 3, 20}, 0, 20, 20, 1)
+		b.output(windows.add(windows.transpose(2, 0, 1).reshape(10, 2, 2)).scan(graph.OpMax, 0), patches.scan(graph.OpAdd, 1))
+	})
 	s.add("scan/large", f32, func(b *builder) {
 		x := b.terms(graph.OpAdd, 0, 263, 301)
 		b.output(x.scan(graph.OpAdd, 0), x.scan(graph.OpAdd, 1))

@@ -102,7 +102,7 @@ func (t Type) add(x, y Element) Element {
 func (t Type) multiply(x, y Element) Element {
 	return overCorners(x, y, func(a, b float64) Element {
 		product := t.FromFloat(a * b)
-		underflowed := product.Lo == 0 && a != 0 && b != 0
+		underflowed := math.Abs(product.Lo) < 0x1p-969 && a != 0 && b != 0 // or else its error does
 		product.rounded = underflowed || math.Abs(math.FMA(a, b, -product.Lo)) > 0 || !x.isPoint() || !y.isPoint()
 		return product
 	})

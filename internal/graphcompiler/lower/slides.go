@@ -25,7 +25,7 @@ func (n *nest) inImageOrder(points []*point) []*point {
 // findFollower returns the group's loop i if it can be run on each tile of n's results, which nothing else needs.
 func (n *nest) findFollower(i int) *nest {
 	loops, l := n.group.Loops, n.loop
-	if image, _ := l.Slides(n.lane); image == nil || i == len(loops) || len(l.Stores) != 1 || l.Segments != nil || l.Scans() || l.IsBounded() || n.across >= 0 {
+	if image, _ := l.Slides(n.lane); image == nil || i == len(loops) || len(l.Stores) != 1 || l.Segments != nil || l.IsBounded() || n.across >= 0 {
 		return nil
 	}
 	next, t, results := loops[i], n.group.Schedule.Tiles[i], l.Stores[0].To

@@ -4,8 +4,11 @@ package plan
 type Slide struct{ Places, Taps int }
 
 // Slides returns the read whose windows a reduction folds, if it has whole vectors along a kept
-// axis, and the other axes along which they overlap.
+// axis, and the other axes along which they overlap. A scan has none, as its points must keep their order.
 func (l *Loop) Slides(lane int) (image *Term, slides []Slide) {
+	if l.Scans() {
+		return nil, nil
+	}
 	for _, r := range l.Reads() {
 		strides := r.From.Strides
 		if lane >= l.Kept || r.Kind != Read || strides[lane] != 1 {

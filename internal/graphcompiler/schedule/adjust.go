@@ -193,7 +193,7 @@ func (a *adjuster) chunks() {
 		step, panels := 1, false
 		for i, l := range a.Loops {
 			size := a.Schedule.Tiles[i].Sizes[axis]
-			step, panels = step*size/ints.GCD(step, size), panels || l.Dot != nil && axis == l.Kept-1
+			step, panels = ints.LCM(step, size), panels || l.Dot != nil && axis == l.Kept-1
 		}
 		legal := steps(extent, step, "the tile")
 		if !panels && step > 1 {
