@@ -105,6 +105,9 @@ func (c counting) generate(state *graph.Node, shape layouts.Shape) (bits, next *
 	wordsEach := max(shape.DType.Size()/c.word.Size(), 1)
 	blocks := (shape.Size()*wordsEach + c.blockLength - 1) / c.blockLength
 	words := c.words(key, counter, blocks)
+	if wordsEach == 2 && words.Kind == graph.KindPhilox { // each half would draw all of the blocks for itself
+		words = graph.Barrier(words)
+	}
 	part := func(i int) *graph.Node {
 		each := layouts.Strided{Offset: i, Strides: []int{wordsEach}}
 		return graph.Convert(graph.View(words, []int{shape.Size()}, each), shape.DType)
