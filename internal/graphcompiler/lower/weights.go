@@ -15,8 +15,8 @@ import (
 // advance, repacked a block at a time, or where it lies.
 
 // block returns the layout of a repacked block.
-func (mm *matmul) block() layouts.Panels {
-	return layouts.Panels{Rows: mm.Depth * mm.loop.InnerDepth(), Columns: mm.Block[mm.n], Width: mm.Panel}
+func (mm *matmul) block() tile.Panels {
+	return tile.Panels{Rows: mm.Depth * mm.loop.InnerDepth(), Columns: mm.Block[mm.n], Width: mm.Panel}
 }
 
 // inBlock returns the index, in the block's copy, of a depth and a column that starts a panel.

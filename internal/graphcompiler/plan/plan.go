@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -50,7 +51,7 @@ type Value struct {
 type Packing struct {
 	Batch, Rows []int
 	Source      layouts.Strided
-	Panels      layouts.Panels
+	Panels      tile.Panels
 	Parts       Parts // if the panels hold words, whose first parts Source reads
 	Sparse      *Sparse
 }

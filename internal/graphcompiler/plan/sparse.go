@@ -7,7 +7,7 @@ import (
 
 // Sparse says that a packed constant's literal is already its panels, without their zeros.
 type Sparse struct {
-	layouts.Bitmask
+	Bitmask
 	ByTable bool // the literal ends in a tile.ExpansionTable
 	Ahead   int  // how many elements further on each load prefetches
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
+	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -306,7 +307,7 @@ func (p *product) packed(from plan.Access, space []int, parts plan.Parts) plan.A
 	mAxis, nAxis, kAxis := p.loop.Axes()
 	packing := &plan.Packing{Parts: parts, Batch: from.Varying(space, 0, mAxis), Rows: from.Varying(space, kAxis, len(space)),
 		Source: layouts.Strided{Offset: from.Offset, Strides: []int{from.Strides[nAxis]}}}
-	packing.Panels = layouts.Panels{Rows: layouts.Product(packing.Rows), Columns: p.n, Width: p.Panel}
+	packing.Panels = tile.Panels{Rows: layouts.Product(packing.Rows), Columns: p.n, Width: p.Panel}
 	strides, size := make([]int, len(space)), p.Panel
 	for a, extent := range slices.Backward(space) {
 		if a == nAxis {

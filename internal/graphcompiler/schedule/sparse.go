@@ -75,7 +75,7 @@ func (s scheduler) streamsOnce(l *plan.Loop, t plan.Tiles) bool {
 func (s scheduler) sparseForm(v *plan.Value) plan.Sparse {
 	const ahead = 1024 // bytes
 	size, width, unit := v.DType.Size(), v.Packing.Panels.Width, cmp.Or(v.Packing.Parts.DType, v.DType)
-	form := plan.Sparse{ByTable: s.Expands == 0, Ahead: ahead / size, Bitmask: layouts.Bitmask{
+	form := plan.Sparse{ByTable: s.Expands == 0, Ahead: ahead / size, Bitmask: plan.Bitmask{
 		Rows: v.Size / width, Vectors: width / s.lanes, Lanes: s.lanes, Size: size, Parts: 1, Significant: math.MaxUint32}}
 	if s.Expands > 0 && s.Expands <= unit.Size() {
 		form.Parts = size / unit.Size()

@@ -60,7 +60,7 @@ type Packing struct {
 	// Flips says that the atom takes A only with the other signedness. Flipping A's top
 	// bits adds 0x80 to each element, and a last row of each panel holds what that adds to a sum.
 	Flips  bool
-	Panels layouts.Panels
+	Panels tile.Panels
 }
 
 func (p Packing) element() layouts.DType {
@@ -91,7 +91,7 @@ func newSchedule(spec Spec, d target.Description) *schedule {
 	flips := s.words.Left.Size() == 1 && s.words.Left != s.A
 	depths, vectors := s.words.Depths(), min(d.Registers/8, max(ints.CeilDiv(s.N, s.lanes), 1))
 	s.depth = ints.CeilDiv(s.K, depths)
-	s.Packing = Packing{s.B, depths, s.K, flips, layouts.Panels{Rows: s.depth, Columns: s.N, Width: vectors * s.lanes}}
+	s.Packing = Packing{s.B, depths, s.K, flips, tile.Panels{Rows: s.depth, Columns: s.N, Width: vectors * s.lanes}}
 	if flips {
 		s.Packing.Panels.Rows++
 	}

@@ -1,10 +1,13 @@
-package layouts
+package plan
 
 import (
 	"math/bits"
+
+	"github.com/kiln/kiln/internal/ints"
+	"github.com/kiln/kiln/layouts"
 )
 
-// Bitmask is a sparse form of rows of vectors, such as Panels are. It keeps the
+// Bitmask is a sparse form of rows of vectors, such as tile.Panels are. It keeps the
 // units that are not zero, and a bit for each unit that says whether it is kept.
 // A unit is an element, or a part of one that is a word. Its memory holds, in order:
 //
@@ -21,11 +24,11 @@ type Bitmask struct {
 func (b Bitmask) VectorBits() int { return b.Lanes * b.Parts }
 
 // MaskType returns the type that holds the bits, and how many of it each row has.
-func (b Bitmask) MaskType() (t DType, count int) {
+func (b Bitmask) MaskType() (t layouts.DType, count int) {
 	if total := b.Vectors * b.VectorBits(); total > 32 {
-		return Int64, (total + 63) / 64
+		return layouts.Int64, ints.CeilDiv(total, 64)
 	}
-	return Int32, 1
+	return layouts.Int32, 1
 }
 
 // StartsAt returns the byte at which the rows' starts lie.
@@ -41,11 +44,11 @@ func (b Bitmask) UnitsAt() int { return b.StartsAt() + 4*b.Rows }
 func (b Bitmask) Encode(dense []byte, allocate func(size int) []byte) []byte {
 	switch b.Size / b.Parts {
 	case 1:
-		return encodeUnits(b, Elements[uint8](dense), allocate)
+		return encodeUnits(b, layouts.Elements[uint8](dense), allocate)
 	case 2:
-		return encodeUnits(b, Elements[uint16](dense), allocate)
+		return encodeUnits(b, layouts.Elements[uint16](dense), allocate)
 	}
-	return encodeUnits(b, Elements[uint32](dense), allocate)
+	return encodeUnits(b, layouts.Elements[uint32](dense), allocate)
 }
 
 func encodeUnits[Unit uint8 | uint16 | uint32](b Bitmask, dense []Unit, allocate func(size int) []byte) []byte {
@@ -55,11 +58,11 @@ func encodeUnits[Unit uint8 | uint16 | uint32](b Bitmask, dense []Unit, allocate
 		for i, unit := range dense[v*width:][:width] {
 			mask |= -uint64(uint32(unit)&b.Significant) >> 63 << (i & 63)
 		}
-		masks[v], elements = mask, elements+(bits.OnesCount64(mask)+b.Parts-1)/b.Parts
+		masks[v], elements = mask, elements+ints.CeilDiv(bits.OnesCount64(mask), b.Parts)
 	}
 	data := allocate(b.UnitsAt() + (elements+b.Lanes)*b.Size)
 	t, count := b.MaskType()
-	starts, units, at := Elements[int32](data[b.StartsAt():]), Elements[Unit](data[b.UnitsAt():]), 0
+	starts, units, at := layouts.Elements[int32](data[b.StartsAt():]), layouts.Elements[Unit](data[b.UnitsAt():]), 0
 	words := make([]uint64, count)
 	for row := range b.Rows {
 		clear(words)
@@ -72,10 +75,10 @@ func encodeUnits[Unit uint8 | uint16 | uint32](b Bitmask, dense []Unit, allocate
 			}
 			at += -at & (b.Parts - 1)
 		}
-		if t == Int32 {
-			Elements[uint32](data)[row] = uint32(words[0])
+		if t == layouts.Int32 {
+			layouts.Elements[uint32](data)[row] = uint32(words[0])
 		} else {
-			copy(Elements[uint64](data)[row*count:], words)
+			copy(layouts.Elements[uint64](data)[row*count:], words)
 		}
 	}
 	return data

@@ -1,4 +1,6 @@
-package layouts
+package tile
+
+import "github.com/kiln/kiln/internal/ints"
 
 // Panels is the blocked layout in which a matrix product streams its right
 // operand: the columns are cut into panels of Width, each of them row-major, and
@@ -6,7 +8,7 @@ package layouts
 type Panels struct{ Rows, Columns, Width int }
 
 // Count returns the number of panels.
-func (p Panels) Count() int { return (p.Columns + p.Width - 1) / p.Width }
+func (p Panels) Count() int { return ints.CeilDiv(p.Columns, p.Width) }
 
 // Stride returns the elements in one panel.
 func (p Panels) Stride() int { return p.Rows * p.Width }
