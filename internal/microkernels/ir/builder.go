@@ -2,6 +2,7 @@ package ir
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
@@ -12,28 +13,41 @@ import (
 // as it is written.
 type Builder struct {
 	fn        *Func
-	open      []*scope
-	depth     []int // by Value: the scope that defines it
+	open      []scope
+	scopes    int32 // so far
 	floor     int   // the outermost scope that new values may go to
 	patterns  map[string]int
 	arguments int
+	*workspace
 }
 
 type scope struct {
-	block *Block
-	known map[expression]Value
+	block  *Block
+	number int32
 }
+
+// workspace is the memory that a builder leaves to the next.
+type workspace struct {
+	instrs []Instr
+	depth  []int // by Value: the scope that defines it
+	known  map[expression]Value
+}
+
+var workspaces = sync.Pool{New: func() any { return &workspace{known: map[expression]Value{}} }}
 
 // expression identifies a pure instruction. It has no padding, so it hashes in one piece.
 type expression struct {
 	imm      int64
 	args     [3]Value
-	op, kind uint16
+	scope    int32
+	op, kind uint32
 }
 
 // NewBuilder starts a kernel whose vectors have the given number of lanes.
 func NewBuilder(lanes int) *Builder {
-	b := &Builder{fn: &Func{Lanes: lanes, Instrs: make([]Instr, 1, 256)}, depth: []int{0}, patterns: map[string]int{}}
+	w := workspaces.Get().(*workspace)
+	b := &Builder{fn: &Func{Lanes: lanes, Instrs: append(w.instrs, Instr{})}, patterns: map[string]int{}, workspace: w}
+	b.depth = append(b.depth[:0], 0)
 	b.fn.Body = b.enter()
 	b.fn.Body.Params = []Value{b.param(Index), b.param(Index)}
 	return b
@@ -70,8 +84,13 @@ func (b *Builder) Alias(scratch Buffer, t layouts.DType) Buffer {
 	return Buffer(len(b.fn.Buffers) - 1)
 }
 
-// Finish returns the kernel, without the instructions that nothing uses.
+// Finish returns the kernel, without the instructions that nothing uses. Nothing more can be added to it.
 func (b *Builder) Finish() *Func {
+	b.fn.Instrs, b.instrs = slices.Clone(b.fn.Instrs), b.fn.Instrs[:0]
+	clear(b.instrs[:len(b.fn.Instrs)])
+	clear(b.known)
+	workspaces.Put(b.workspace)
+	b.workspace = nil
 	b.fn.Uses = make([]int, len(b.fn.Instrs))
 	b.fn.sweep(b.fn.Body)
 	return b.fn
@@ -102,9 +121,9 @@ func (f *Func) sweep(block *Block) {
 }
 
 func (b *Builder) enter() *Block {
-	s := &scope{block: &Block{}, known: map[expression]Value{}}
-	b.open = append(b.open, s)
-	return s.block
+	b.scopes++
+	b.open = append(b.open, scope{&Block{}, b.scopes})
+	return b.open[len(b.open)-1].block
 }
 
 func (b *Builder) leave(yield []Value) {
@@ -114,6 +133,9 @@ func (b *Builder) leave(yield []Value) {
 
 func (b *Builder) define(in Instr, depth int) Value {
 	v := Value(len(b.fn.Instrs))
+	if len(b.fn.Instrs) == cap(b.fn.Instrs) {
+		b.fn.Instrs = slices.Grow(b.fn.Instrs, len(b.fn.Instrs)) // append would grow it by a quarter
+	}
 	b.fn.Instrs = append(b.fn.Instrs, in)
 	b.depth = append(b.depth, depth)
 	if in.Op != Param && !in.Op.IsConstant() {
@@ -142,11 +164,11 @@ func (b *Builder) pure(in Instr) Value {
 	if !in.Op.IsConstant() {
 		depth = max(depth, b.floor)
 	}
-	key := expression{in.Imm, in.Args, uint16(in.Op), uint16(in.Type)}
-	v, ok := b.open[depth].known[key]
+	key := expression{in.Imm, in.Args, b.open[depth].number, uint32(in.Op), uint32(in.Type)}
+	v, ok := b.known[key]
 	if !ok {
 		v = b.define(in, depth)
-		b.open[depth].known[key] = v
+		b.known[key] = v
 	}
 	return v
 }

@@ -8,7 +8,8 @@ import (
 
 // Fingerprint returns a hash that is the same only for kernels that are.
 func (f *Func) Fingerprint() [sha256.Size]byte {
-	var data []byte
+	const piece = 1 << 10
+	data, hash := make([]byte, 0, 2*piece), sha256.New()
 	put := func(numbers ...int64) {
 		for _, n := range numbers {
 			data = binary.AppendVarint(data, n)
@@ -33,6 +34,10 @@ func (f *Func) Fingerprint() [sha256.Size]byte {
 	data = append(data, slices.Concat(f.Patterns...)...)
 	list(f.Body.Params, f.Body.Code)
 	for i := range f.Instrs {
+		if len(data) > piece {
+			hash.Write(data)
+			data = data[:0]
+		}
 		in := &f.Instrs[i]
 		put(int64(in.Op), int64(in.Type), int64(in.Count), int64(in.Buffer), in.Imm)
 		list(in.Args[:])
@@ -43,5 +48,6 @@ func (f *Func) Fingerprint() [sha256.Size]byte {
 			}
 		}
 	}
-	return sha256.Sum256(data)
+	hash.Write(data)
+	return [sha256.Size]byte(hash.Sum(data[:0]))
 }

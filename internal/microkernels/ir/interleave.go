@@ -6,7 +6,7 @@ package ir
 // one's values, but not memory that another writes.
 func (b *Builder) Interleave(n int, strand func(i int)) {
 	block := b.open[len(b.open)-1].block
-	bounds := []int{len(block.Code)}
+	bounds, oldest := []int{len(block.Code)}, len(b.fn.Instrs)
 	for i := range n {
 		strand(i)
 		bounds = append(bounds, len(block.Code))
@@ -14,10 +14,10 @@ func (b *Builder) Interleave(n int, strand func(i int)) {
 	if n < 2 {
 		return
 	}
-	waiting := map[Value]bool{}
+	waiting := make([]bool, len(b.fn.Instrs)-oldest)
 	mark := func(v Value, waits bool) {
 		for _, defined := range b.fn.Defined(v) {
-			waiting[defined] = waits
+			waiting[int(defined)-oldest] = waits
 		}
 	}
 	strands := make([][]Value, n)
@@ -33,7 +33,7 @@ func (b *Builder) Interleave(n int, strand func(i int)) {
 				continue
 			}
 			ready := true
-			b.fn.Reads(code[0], func(operand Value) { ready = ready && !waiting[operand] })
+			b.fn.Reads(code[0], func(operand Value) { ready = ready && (int(operand) < oldest || !waiting[int(operand)-oldest]) })
 			if ready {
 				mark(code[0], false)
 				block.Code, strands[i] = append(block.Code, code[0]), code[1:]

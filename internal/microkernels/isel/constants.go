@@ -2,7 +2,6 @@ package isel
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/kiln/kiln/internal/microkernels/regalloc"
 )
@@ -11,34 +10,55 @@ import (
 // through the innermost open loop. Each loop loads its own, just before it
 // starts, so that none takes a register from another.
 type constants[I comparable] struct {
-	offsets map[string]int
-	loaded  map[I]regalloc.Reg
-	loads   []I
+	offsets  map[string]int
+	loads    []load[I] // of the open loops
+	current  loop
+	loops    int32
+	loadedIn []int32 // by Value: the number of the loop in which a constant's register is that in Values
+}
+
+type load[I any] struct {
+	inst I
+	reg  regalloc.Reg
+}
+
+type loop struct {
+	number int32 // from 1
+	first  int   // of its loads
 }
 
 // hoisting puts the constants that body uses in front of its code.
 func (s *Selector[I, R]) hoisting(body func()) {
-	outerLoaded, outerLoads, start := s.loaded, s.loads, len(s.Code)
-	s.loaded, s.loads = map[I]regalloc.Reg{}, nil
+	outer, start := s.current, len(s.Code)
+	s.loops++
+	s.current = loop{s.loops, len(s.loads)}
 	body()
-	s.Code = slices.Insert(s.Code, start, s.loads...)
-	s.loaded, s.loads = outerLoaded, outerLoads
+	loads, end := s.loads[s.current.first:], len(s.Code)
+	s.Code = append(s.Code, make([]I, len(loads))...)
+	copy(s.Code[start+len(loads):], s.Code[start:end])
+	var reg regalloc.Reg
+	direct := func(r *regalloc.Reg, _, writes bool) {
+		if writes {
+			*r = reg
+		}
+	}
+	for i, l := range loads {
+		s.Code[start+i], reg = l.inst, l.reg
+		s.machine.Registers(&s.Code[start+i], direct)
+	}
+	s.loads, s.current = s.loads[:s.current.first], outer
 }
 
 // Hoisted returns a register that holds the result of an instruction, which reads no
 // virtual register and no memory that changes. Its own destination is ignored.
-func (s *Selector[I, R]) Hoisted(class *regalloc.Class, load I) regalloc.Reg {
-	if reg, ok := s.loaded[load]; ok {
-		return reg
-	}
-	reg := s.Regs.Constant(class)
-	s.loaded[load], s.loads = reg, append(s.loads, load)
-	s.machine.Registers(&s.loads[len(s.loads)-1], func(r *regalloc.Reg, _, writes bool) {
-		if writes {
-			*r = reg
+func (s *Selector[I, R]) Hoisted(class *regalloc.Class, inst I) regalloc.Reg {
+	for i := len(s.loads) - 1; i >= s.current.first; i-- {
+		if s.loads[i].inst == inst {
+			return s.loads[i].reg
 		}
-	})
-	return reg
+	}
+	s.loads = append(s.loads, load[I]{inst, s.Regs.Constant(class)})
+	return s.loads[len(s.loads)-1].reg
 }
 
 // Pooled returns the offset of data in the pool, which is a multiple of its length.

@@ -62,8 +62,8 @@ type Selector[I comparable, R any] struct {
 // New starts a kernel.
 func New[I comparable, R any](m Machine[I, R], fn *ir.Func) *Selector[I, R] {
 	return &Selector[I, R]{
-		Code: make([]I, 0, 2*len(fn.Instrs)), Values: make([]R, len(fn.Instrs)),
-		machine: m, fn: fn, constants: constants[I]{offsets: map[string]int{}},
+		Code: roomFor[I](len(fn.Instrs)), Values: make([]R, len(fn.Instrs)),
+		machine: m, fn: fn, constants: constants[I]{offsets: map[string]int{}, loadedIn: make([]int32, len(fn.Instrs))},
 	}
 }
 
@@ -86,8 +86,8 @@ func (s *Selector[I, R]) Allocate(start int) (code []I, end int, err error) {
 
 // Register returns the register that holds v.
 func (s *Selector[I, R]) Register(v ir.Value) R {
-	if in := &s.fn.Instrs[v]; in.Op.IsConstant() {
-		return s.machine.Constant(in)
+	if in := &s.fn.Instrs[v]; in.Op.IsConstant() && s.loadedIn[v] != s.current.number {
+		s.Values[v], s.loadedIn[v] = s.machine.Constant(in), s.current.number
 	}
 	return s.Values[v]
 }

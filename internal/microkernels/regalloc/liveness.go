@@ -1,22 +1,19 @@
 package regalloc
 
-import (
-	"slices"
-	"sync"
-)
+import "slices"
 
 // span is a range of positions, end excluded. Instruction i reads at 2i and
 // writes at 2i+1, so its result may take the register of an operand that dies.
-type span struct{ start, end int }
+type span struct{ start, end int32 }
 
 // life is where a virtual register is live, and how much it is used.
 type life struct {
 	spans []span // in order
-	depth int    // of the deepest loop that uses it
-	uses  int    // at that depth
+	depth int32  // of the deepest loop that uses it
+	uses  int32  // at that depth
 }
 
-func (l life) length() int { return l.spans[len(l.spans)-1].end - l.spans[0].start }
+func (l life) length() int32 { return l.spans[len(l.spans)-1].end - l.spans[0].start }
 
 // join merges two lives' spans, unless they overlap.
 func join(x, y []span) (union []span, disjoint bool) {
@@ -40,106 +37,147 @@ func join(x, y []span) (union []span, disjoint bool) {
 }
 
 type block struct {
-	start, end   int // instructions
-	depth        int
-	successors   []*block
-	in, out, def bitset
+	start, end int // steps
+	depth      int32
+	successors [2]int // of which 0, the first block, stands for none
 }
 
-// blocks cuts the code at labels and after jumps.
-func (a *allocator[I]) blocks() []*block {
-	blocks := []*block{{}}
-	labelled := map[int]int{}
+// liveness is the memory in which lives are found.
+type liveness struct {
+	blocks   []block
+	crossing []int   // the registers that are live from one block into another
+	places   []int32 // of each register in crossing, counted from 1
+	sets     []uint64
+	lives    []life
+	firsts   []span
+	until    []int32
+}
+
+// findBlocks cuts the steps at labels and after jumps.
+func (w *workspace) findBlocks() {
+	blocks, labelled := append(w.blocks[:0], block{}), map[int32]int{}
 	cut := func(at int) {
 		blocks[len(blocks)-1].end = at
-		blocks = append(blocks, &block{start: at})
+		blocks = append(blocks, block{start: at})
 	}
-	for i := range a.code {
-		switch flow, label := a.Flow(&a.code[i]); flow {
+	for i, s := range w.steps {
+		switch s.flow {
 		case Label:
 			cut(i)
-			labelled[label] = len(blocks) - 1
+			labelled[s.label] = len(blocks) - 1
 		case Jump, Branch:
 			cut(i + 1)
 		}
 	}
-	blocks[len(blocks)-1].end = len(a.code)
-	for i, b := range blocks[:len(blocks)-1] {
-		flow, label := Next, 0
+	blocks[len(blocks)-1].end = len(w.steps)
+	for i := range len(blocks) - 1 {
+		b, last := &blocks[i], step{}
 		if b.end > b.start {
-			flow, label = a.Flow(&a.code[b.end-1])
+			last = w.steps[b.end-1]
 		}
-		if flow != Jump {
-			b.successors = append(b.successors, blocks[i+1])
+		if last.flow != Jump {
+			b.successors[0] = i + 1
 		}
-		if flow == Jump || flow == Branch {
-			b.successors = append(b.successors, blocks[labelled[label]])
+		if last.flow == Jump || last.flow == Branch {
+			b.successors[1] = labelled[last.label]
 		}
-		for inside := labelled[label]; flow == Branch && inside <= i; inside++ {
+		for inside := b.successors[1]; last.flow == Branch && inside <= i; inside++ {
 			blocks[inside].depth++
 		}
 	}
-	return blocks
+	w.blocks = blocks
 }
 
-// flow finds the registers that are live into and out of each block.
-func (a *allocator[I]) flow(blocks []*block) {
-	words := len(a.regs.all)/64 + 1
-	sets := reuse(&a.sets, 3*words*len(blocks))
-	for _, b := range blocks {
-		b.in, b.out, b.def, sets = sets[:words], sets[words:2*words], sets[2*words:3*words], sets[3*words:]
-		a.backward(b,
-			func(v, _ int) { b.def.set(v); b.in.clear(v) },
-			func(v, _ int) { b.in.set(v) })
-	}
-	for changed := true; changed; {
-		changed = false
-		for _, b := range slices.Backward(blocks) {
-			for _, next := range b.successors {
-				for w, word := range next.in {
-					changed = changed || word&^b.out[w] != 0
-					b.out[w] |= word
-					b.in[w] |= word &^ b.def[w]
+// findCrossing lists the registers that some block reads before it writes them. They are few.
+func (w *workspace) findCrossing(registers int) {
+	places, writer := reuse(&w.places, registers), reuse(&w.until, registers)
+	w.crossing = w.crossing[:0]
+	for i, b := range w.blocks {
+		for _, s := range w.steps[b.start:b.end] {
+			for _, o := range w.operandsOf(s) {
+				if v := o.virtual(); v >= 0 && o.reads && writer[v] != int32(i+1) && places[v] == 0 {
+					w.crossing = append(w.crossing, v)
+					places[v] = int32(len(w.crossing))
+				}
+			}
+			for _, o := range w.operandsOf(s) {
+				if v := o.virtual(); v >= 0 && o.writes {
+					writer[v] = int32(i + 1)
 				}
 			}
 		}
 	}
 }
 
-// backward visits a block's writes and reads, with their positions, last first.
-func (a *allocator[I]) backward(b *block, write, read func(v, position int)) {
-	var i int
-	var reading []int
-	visit := func(r *Reg, reads, writes bool) {
-		if v := int(*r - FirstVirtual); v >= 0 {
-			if writes {
-				write(v, 2*i+1)
+// setsOf returns which of the crossing registers are live into a block, live out of it, and written in it.
+func (w *workspace) setsOf(block int) (in, out, written bitset) {
+	words := wordsFor(len(w.crossing))
+	sets := w.sets[3*words*block:]
+	return sets[:words], sets[words : 2*words], sets[2*words : 3*words]
+}
+
+// flow fills each block's sets.
+func (w *workspace) flow() {
+	reuse(&w.sets, 3*wordsFor(len(w.crossing))*len(w.blocks))
+	for i, b := range w.blocks {
+		in, _, written := w.setsOf(i)
+		w.backward(b, func(v int, _ int32, writes bool) {
+			if at := int(w.places[v]) - 1; at >= 0 && writes {
+				written.set(at)
+				in.clear(at)
+			} else if at >= 0 {
+				in.set(at)
 			}
-			if reads {
-				reading = append(reading, v)
-			}
-		}
+		})
 	}
-	for i = b.end - 1; i >= b.start; i-- {
-		reading = reading[:0]
-		a.Registers(&a.code[i], visit)
-		for _, v := range reading {
-			read(v, 2*i)
+	for changed := true; changed; {
+		changed = false
+		for i, b := range slices.Backward(w.blocks) {
+			in, out, written := w.setsOf(i)
+			for _, successor := range b.successors {
+				if successor == 0 {
+					continue
+				}
+				next, _, _ := w.setsOf(successor)
+				for j, word := range next {
+					changed = changed || word&^out[j] != 0
+					out[j] |= word
+					in[j] |= word &^ written[j]
+				}
+			}
 		}
 	}
 }
 
-// liveness returns the registers' lives, which hold until it is next called.
-func (a *allocator[I]) liveness() []life {
-	blocks := a.blocks()
-	a.flow(blocks)
-	lives := reuse(&a.lives, len(a.regs.all))
-	firsts := reuse(&a.firsts, len(lives)) // most lives have no other
+// backward visits a block's writes and reads of virtual registers, with their positions, last first.
+func (w *workspace) backward(b block, visit func(v int, position int32, writes bool)) {
+	for i := b.end - 1; i >= b.start; i-- {
+		operands := w.operandsOf(w.steps[i])
+		for _, o := range operands {
+			if o.writes && o.virtual() >= 0 {
+				visit(o.virtual(), int32(2*i+1), true)
+			}
+		}
+		for _, o := range operands {
+			if o.reads && o.virtual() >= 0 {
+				visit(o.virtual(), int32(2*i), false)
+			}
+		}
+	}
+}
+
+// findLives returns the lives of so many registers, which hold until it is next called.
+func (w *workspace) findLives(registers int) []life {
+	w.findBlocks()
+	w.findCrossing(registers)
+	w.flow()
+	lives := reuse(&w.lives, registers)
+	firsts := reuse(&w.firsts, registers) // most lives have no other
 	for v := range lives {
 		lives[v].spans = firsts[v : v : v+1]
 	}
-	until := reuse(&a.until, len(lives)) // where the current span ends, or 0 if the register is dead
-	begin := func(v, start int) {
+	until := reuse(&w.until, registers) // where the current span ends, or 0 if the register is dead
+	begin := func(v int, start int32) {
 		l := &lives[v]
 		if last := len(l.spans) - 1; last >= 0 && l.spans[last].start == until[v] {
 			l.spans[last].start = start
@@ -148,40 +186,27 @@ func (a *allocator[I]) liveness() []life {
 		}
 		until[v] = 0
 	}
-	for _, b := range slices.Backward(blocks) {
+	for i, b := range slices.Backward(w.blocks) {
 		if b.start == b.end {
 			continue
 		}
-		use := func(v, position int) {
+		in, out, _ := w.setsOf(i)
+		out.each(func(at int) { until[w.crossing[at]] = int32(2 * b.end) })
+		w.backward(b, func(v int, position int32, writes bool) {
 			until[v] = max(until[v], position+1)
 			if l := &lives[v]; b.depth > l.depth {
 				l.depth, l.uses = b.depth, 1
 			} else if b.depth == l.depth {
 				l.uses++
 			}
-		}
-		b.out.each(func(v int) { until[v] = 2 * b.end })
-		a.backward(b, func(v, position int) { use(v, position); begin(v, position) }, use)
-		b.in.each(func(v int) { begin(v, 2*b.start) })
+			if writes {
+				begin(v, position)
+			}
+		})
+		in.each(func(at int) { begin(w.crossing[at], int32(2*b.start)) })
 	}
 	for _, l := range lives {
 		slices.Reverse(l.spans)
 	}
 	return lives
-}
-
-// workspace is the memory that one round of liveness leaves to the next.
-type workspace struct {
-	sets   []uint64
-	lives  []life
-	firsts []span
-	until  []int
-}
-
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
-
-// reuse returns so many zeros, in the memory that it returned before if they fit.
-func reuse[T any](memory *[]T, count int) []T {
-	*memory = append((*memory)[:0], make([]T, count)...)
-	return *memory
 }

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 )
 
 // Reg is a register number. Those below FirstVirtual are physical, and the
@@ -59,12 +60,15 @@ const (
 )
 
 type virtual struct {
-	class *Class
+	class uint8
 	role  role
 }
 
 // Registers makes virtual registers.
-type Registers struct{ all []virtual }
+type Registers struct {
+	all     []virtual
+	classes []*Class
+}
 
 // Variable returns a new register.
 func (rs *Registers) Variable(class *Class) Reg { return rs.add(class, variable) }
@@ -77,32 +81,58 @@ func (rs *Registers) Constant(class *Class) Reg { return rs.add(class, constant)
 func (rs *Registers) Count() int { return len(rs.all) }
 
 // Class returns the class of a virtual register.
-func (rs *Registers) Class(r Reg) *Class { return rs.all[r-FirstVirtual].class }
+func (rs *Registers) Class(r Reg) *Class { return rs.classes[rs.all[r-FirstVirtual].class] }
 
 func (rs *Registers) add(class *Class, role role) Reg {
-	rs.all = append(rs.all, virtual{class, role})
+	if !slices.Contains(rs.classes, class) {
+		rs.classes = append(rs.classes, class)
+	}
+	rs.all = append(rs.all, virtual{uint8(slices.Index(rs.classes, class)), role})
 	return FirstVirtual + Reg(len(rs.all)-1)
 }
 
 type allocator[I any] struct {
 	Machine[I]
-	regs        *Registers
-	code, spare []I
-	end         int // of the spill slots
+	regs         *Registers
+	code, makers []I
+	end          int // of the spill slots
 	*workspace
 }
 
-// Allocate returns code with physical registers. Spill slots lie at offsets from
-// start up to end.
+// workspace is the memory that one round, and one allocation, leaves to the next.
+type workspace struct {
+	steps, spare []step
+	operands     []operand
+	names        []Reg
+	order        []uint64
+	busy         []uint64
+	liveness
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// reuse returns so many zeros, in the memory that it returned before if they fit.
+func reuse[T any](memory *[]T, count int) []T {
+	if cap(*memory) < count {
+		*memory = make([]T, count, count+count/2)
+	}
+	*memory = (*memory)[:count]
+	clear(*memory)
+	return *memory
+}
+
+// Allocate overwrites code with some that has physical registers, and returns that. Spill slots
+// lie at offsets from start up to end.
 func Allocate[I any](m Machine[I], regs *Registers, code []I, start int) (allocated []I, end int, err error) {
 	a := &allocator[I]{m, regs, code, nil, start, workspaces.Get().(*workspace)}
 	defer workspaces.Put(a.workspace)
-	a.coalesce()
+	a.describe()
+	a.coalesce(regs)
 	for {
-		assigned, failed := a.assign(a.liveness())
+		assigned, failed := a.assign(regs)
 		if len(failed) == 0 {
-			a.rename(func(v int) Reg { return assigned[v] })
-			return a.code, a.end, nil
+			a.rename(assigned)
+			return a.instructions(), a.end, nil
 		}
 		if slices.ContainsFunc(failed, func(v int) bool { return regs.all[v].role == temporary }) {
 			return nil, 0, errors.New("regalloc: an instruction needs more registers than there are")
@@ -111,127 +141,91 @@ func Allocate[I any](m Machine[I], regs *Registers, code []I, start int) (alloca
 	}
 }
 
-// virtuals visits the virtual registers of an instruction, by their index.
-func (a *allocator[I]) virtuals(in *I, visit func(v int, r *Reg, reads, writes bool)) {
-	a.Registers(in, func(r *Reg, reads, writes bool) {
-		if *r >= FirstVirtual {
-			visit(int(*r-FirstVirtual), r, reads, writes)
-		}
-	})
-}
-
-// copied returns the two registers of a copy.
-func (a *allocator[I]) copied(in *I) (to, from Reg, ok bool) {
-	if flow, _ := a.Flow(in); flow != Copy {
-		return 0, 0, false
-	}
-	a.Registers(in, func(r *Reg, _, writes bool) {
-		if writes {
-			to = *r
-		} else {
-			from = *r
-		}
-	})
-	return to, from, true
-}
-
-// rename replaces every virtual register, and drops the copies that this makes idle.
-func (a *allocator[I]) rename(name func(v int) Reg) {
-	kept := a.code[:0]
-	var to, from Reg
-	visit := func(r *Reg, _, writes bool) { // made once, as each closure is an allocation
-		if *r >= FirstVirtual {
-			*r = name(int(*r - FirstVirtual))
-		}
-		if writes {
-			to = *r
-		} else {
-			from = *r
-		}
-	}
-	for i := range a.code {
-		in := &a.code[i]
-		a.Registers(in, visit)
-		if flow, _ := a.Flow(in); flow != Copy || to != from {
-			kept = append(kept, *in)
-		}
-	}
-	a.code = kept
-}
-
-func (a *allocator[I]) coalesce() {
-	lives := a.liveness()
-	merged := make([]int, len(lives))
+func (w *workspace) coalesce(regs *Registers) {
+	lives, merged := w.findLives(regs.Count()), reuse(&w.names, regs.Count())
 	for v := range merged {
-		merged[v] = v
+		merged[v] = FirstVirtual + Reg(v)
 	}
-	find := func(v int) int {
-		for merged[v] != v {
-			merged[v] = merged[merged[v]]
-			v = merged[v]
+	find := func(r Reg) Reg {
+		for merged[r-FirstVirtual] != r {
+			merged[r-FirstVirtual] = merged[merged[r-FirstVirtual]-FirstVirtual]
+			r = merged[r-FirstVirtual]
 		}
-		return v
+		return r
 	}
-	for i := range a.code {
-		to, from, ok := a.copied(&a.code[i])
-		if !ok || min(to, from) < FirstVirtual {
+	for _, s := range w.steps {
+		if s.flow != Copy {
 			continue
 		}
-		x, y := find(int(to-FirstVirtual)), find(int(from-FirstVirtual))
-		if x == y || a.regs.all[x].role != variable || a.regs.all[x] != a.regs.all[y] {
+		to, from := w.copied(s)
+		if min(to, from) < FirstVirtual {
+			continue
+		}
+		x, y := find(to)-FirstVirtual, find(from)-FirstVirtual
+		if x == y || regs.all[x].role != variable || regs.all[x] != regs.all[y] {
 			continue
 		}
 		if union, disjoint := join(lives[x].spans, lives[y].spans); disjoint {
-			lives[y].spans, merged[x] = union, y
+			lives[y].spans, merged[x] = union, merged[y]
 		}
 	}
-	a.rename(func(v int) Reg { return FirstVirtual + Reg(find(v)) })
+	for v, r := range merged {
+		merged[v] = find(r)
+	}
+	w.rename(merged)
 }
 
-// assign gives each live register the first physical one that is free for it.
-func (a *allocator[I]) assign(lives []life) (assigned []Reg, failed []int) {
-	type claim struct {
-		urgency float64
-		v       int
-	}
-	order := make([]claim, 0, len(lives))
+// A claim is a register's index, under so many bits of how long it can wait.
+const indexBits, densityBits = 26, 31
+
+// byNeed returns a claim for each live register, the most urgent first.
+func (w *workspace) byNeed(regs *Registers, lives []life) []uint64 {
+	const deepest = 1<<(64-indexBits-densityBits) - 2
+	w.order = slices.Grow(w.order[:0], len(lives))
 	for v, l := range lives {
 		if len(l.spans) == 0 {
 			continue
 		}
-		urgency, density := math.Inf(1), float64(l.uses)/float64(l.uses+l.length())
-		switch a.regs.all[v].role {
+		urgency, density := uint64(min(l.depth, deepest))<<densityBits, uint64(l.uses)<<densityBits/uint64(l.uses+l.length())
+		switch regs.all[v].role {
 		case constant: // cheaper to spill, as it is never stored
-			urgency = float64(l.depth) + density/2
+			urgency += density / 2
 		case variable:
-			urgency = float64(l.depth) + density
+			urgency += density
+		case temporary:
+			urgency = math.MaxUint64
 		}
-		order = append(order, claim{urgency, v})
+		w.order = append(w.order, ^urgency<<indexBits|uint64(v))
 	}
-	slices.SortFunc(order, func(x, y claim) int {
-		if x.urgency == y.urgency {
-			return x.v - y.v
-		}
-		return cmp.Compare(y.urgency, x.urgency)
-	})
+	slices.Sort(w.order)
+	return w.order
+}
 
-	assigned = make([]Reg, len(lives))
-	busy := map[*Class][]bitset{}
-	for _, c := range order {
-		v := c.v
-		class := a.regs.all[v].class
+// assign gives each live register the first physical one that is free for it.
+func (w *workspace) assign(regs *Registers) (assigned []Reg, failed []int) {
+	lives, words := w.findLives(regs.Count()), wordsFor(2*len(w.steps))
+	// Each register of each bank has a set of the positions at which it is busy.
+	firsts, starts, sets := make([]int, len(regs.classes)), map[*Class]int{}, 0
+	for i, class := range regs.classes {
 		bank := cmp.Or(class.Within, class)
-		for len(busy[bank]) < len(bank.Registers) {
-			busy[bank] = append(busy[bank], newBitset(2*len(a.code)))
+		if _, seen := starts[bank]; !seen {
+			starts[bank], sets = sets, sets+len(bank.Registers)
 		}
-		candidates := busy[bank][len(bank.Registers)-len(class.Registers):]
-		free := slices.IndexFunc(candidates, func(b bitset) bool { return !b.overlaps(lives[v].spans) })
-		if free < 0 {
-			failed = append(failed, v)
-			continue
+		firsts[i] = starts[bank] + len(bank.Registers) - len(class.Registers)
+	}
+	assigned, busy := reuse(&w.names, len(lives)), reuse(&w.busy, sets*words)
+claims:
+	for _, claim := range w.byNeed(regs, lives) {
+		v := int(claim & (1<<indexBits - 1))
+		class := regs.all[v].class
+		for i, r := range regs.classes[class].Registers {
+			if set := bitset(busy[(firsts[class]+i)*words:]); !set.overlaps(lives[v].spans) {
+				set.fill(lives[v].spans)
+				assigned[v] = r
+				continue claims
+			}
 		}
-		candidates[free].fill(lives[v].spans)
-		assigned[v] = class.Registers[free]
+		failed = append(failed, v)
 	}
 	return assigned, failed
 }

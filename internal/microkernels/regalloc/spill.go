@@ -2,65 +2,70 @@ package regalloc
 
 import "slices"
 
-// spill replaces each failed register by a temporary in every instruction that has it.
+// home is where a register that has none of its own is kept.
+type home struct {
+	offset int32 // of a variable's slot
+	maker  step  // of a constant
+}
+
+// spill replaces each failed register by a temporary in every step that has it.
 func (a *allocator[I]) spill(failed []int) {
-	type home struct {
-		offset int // of a variable's slot
-		maker  I   // of a constant
-	}
-	homes := make([]*home, len(a.regs.all))
-	for _, v := range failed {
-		homes[v] = &home{}
-		if reg := a.regs.all[v]; reg.role == variable {
-			size := reg.class.SpillSize
-			homes[v].offset = (a.end + size - 1) &^ (size - 1)
-			a.end = homes[v].offset + size
+	homes := make([]home, len(failed))
+	places := reuse(&a.places, a.regs.Count()) // in homes, counted from 1
+	for i, v := range failed {
+		if places[v] = int32(i + 1); a.regs.all[v].role == variable {
+			size := a.regs.Class(FirstVirtual + Reg(v)).SpillSize
+			a.end = (a.end + size - 1) &^ (size - 1)
+			homes[i].offset, a.end = int32(a.end), a.end+size
 		}
 	}
 
-	type operand struct {
-		v             int
-		stand         Reg
-		reads, writes bool
+	type standIn struct {
+		operand
+		of int
 	}
-	var operands []operand
-	replace := func(r *Reg, reads, writes bool) {
-		v := int(*r - FirstVirtual)
-		if v < 0 || homes[v] == nil {
-			return
-		}
-		at := slices.IndexFunc(operands, func(o operand) bool { return o.v == v })
-		if at < 0 {
-			at = len(operands)
-			operands = append(operands, operand{v: v, stand: a.regs.add(a.regs.all[v].class, temporary)})
-		}
-		o := &operands[at]
-		*r, o.reads, o.writes = o.stand, o.reads || reads, o.writes || writes
+	var stands []standIn
+	steps := slices.Grow(a.spare[:0], len(a.steps)*5/4+4*len(failed))
+	add := func(s step, operands ...operand) {
+		s.first, s.end = int32(len(a.operands)), int32(len(a.operands)+len(operands))
+		steps, a.operands = append(steps, s), append(a.operands, operands...)
 	}
-	code := slices.Grow(a.spare[:0], len(a.code)*5/4+4*len(failed))
-	for i := range a.code {
-		in := &a.code[i]
-		operands = operands[:0]
-		a.Registers(in, replace)
-		if len(operands) == 1 && operands[0].writes && a.regs.all[operands[0].v].role == constant {
-			homes[operands[0].v].maker = *in
+	for _, s := range a.steps {
+		stands = stands[:0]
+		for i, o := range a.operandsOf(s) {
+			v := o.virtual()
+			if v < 0 || places[v] == 0 {
+				continue
+			}
+			at := slices.IndexFunc(stands, func(stand standIn) bool { return stand.of == v })
+			if at < 0 {
+				at, stands = len(stands), append(stands, standIn{operand{reg: a.regs.add(a.regs.Class(o.reg), temporary)}, v})
+			}
+			stand := &stands[at]
+			a.operandsOf(s)[i].reg, stand.reads, stand.writes = stand.reg, stand.reads || o.reads, stand.writes || o.writes
+		}
+		if len(stands) == 1 && stands[0].writes && a.regs.all[stands[0].of].role == constant {
+			a.makers = append(a.makers, a.code[s.number])
+			s.origin, s.number = remade, int32(len(a.makers)-1)
+			homes[places[stands[0].of]-1].maker = s
 			continue
 		}
-		for _, o := range operands {
-			switch reg := a.regs.all[o.v]; {
+		for _, stand := range stands {
+			switch reg, home := a.regs.all[stand.of], homes[places[stand.of]-1]; {
 			case reg.role == constant:
-				code = append(code, homes[o.v].maker)
-				a.virtuals(&code[len(code)-1], func(_ int, r *Reg, _, _ bool) { *r = o.stand })
-			case o.reads:
-				code = append(code, a.Reload(o.stand, reg.class, homes[o.v].offset))
+				add(home.maker, a.operandsOf(home.maker)...)
+				made := a.operandsOf(steps[len(steps)-1])
+				made[slices.IndexFunc(made, func(o operand) bool { return o.writes })].reg = stand.reg
+			case stand.reads:
+				add(step{origin: reloaded, class: reg.class, number: home.offset}, operand{reg: stand.reg, writes: true})
 			}
 		}
-		code = append(code, *in)
-		for _, o := range operands {
-			if o.writes {
-				code = append(code, a.Spill(o.stand, a.regs.all[o.v].class, homes[o.v].offset))
+		steps = append(steps, s)
+		for _, stand := range stands {
+			if stand.writes {
+				add(step{origin: spilled, class: a.regs.all[stand.of].class, number: homes[places[stand.of]-1].offset}, operand{reg: stand.reg, reads: true})
 			}
 		}
 	}
-	a.code, a.spare = code, a.code
+	a.steps, a.spare = steps, a.steps
 }

@@ -15,7 +15,7 @@ import (
 // goOpcodes also fills the library's own tables, which races if done twice.
 var goOpcodes = sync.OnceValue(func() map[string]obj.As {
 	x86.Linkamd64.Init(newContext())
-	byName := map[string]obj.As{"LABEL": obj.ANOP, "JMP": obj.AJMP, "RET": obj.ARET}
+	byName := map[string]obj.As{"RET": obj.ARET}
 	for i, name := range x86.Anames[obj.A_ARCHSPECIFIC:] {
 		byName[name] = obj.ABaseAMD64 + obj.A_ARCHSPECIFIC + obj.As(i)
 	}
@@ -27,64 +27,89 @@ func newContext() *obj.Link {
 	return &obj.Link{Arch: &x86.Linkamd64, Headtype: objabi.Hlinux, IsAsm: true}
 }
 
-// spareProgs saves garbage, as the library's instructions are large.
-var spareProgs = sync.Pool{New: func() any { return new([]obj.Prog) }}
+// An encoder hands the library a few instructions at a time, as its own are large. It gets no
+// jumps, since it encodes all that it has again whenever one of those turns out to be long.
+type encoder struct {
+	context *obj.Link
+	progs   [64]obj.Prog
+	middles [64][3]obj.Addr // each one's operands between the first and the last
+	text    []byte
+	failure error
+}
+
+var encoders = sync.Pool{New: func() any {
+	e := &encoder{context: newContext()}
+	e.context.DiagFunc = func(format string, args ...any) { e.failure = fmt.Errorf("asm: "+format, args...) }
+	return e
+}}
 
 // Assemble returns the machine code of a program, for AVX-512 or else for AVX2.
 func Assemble(code []Inst, avx512 bool) ([]byte, error) {
 	if len(code) == 0 {
 		return nil, errors.New("asm: no instructions")
 	}
-	var failure error
-	context := newContext()
-	context.DiagFunc = func(format string, args ...any) { failure = fmt.Errorf("asm: "+format, args...) }
-	spare := spareProgs.Get().(*[]obj.Prog)
-	progs := slices.Grow(*spare, len(code))[:len(code)]
-	defer func() {
-		clear(progs)
-		*spare = progs[:0]
-		spareProgs.Put(spare)
-	}()
-	labels := map[int64]*obj.Prog{}
+	e, l := encoders.Get().(*encoder), layout{labels: map[int64]place{}}
+	defer encoders.Put(e)
+	e.text, e.failure = e.text[:0], nil
+	done := 0
 	for i := range code {
-		if code[i].Op.Name == "label" {
-			labels[code[i].Args[0].Value] = &progs[i]
+		in := &code[i]
+		if err := in.check(avx512); err != nil {
+			return nil, in.blame(err)
+		}
+		if in.Args[0].Kind == Label {
+			e.encode(code[done:i])
+			l.add(in, len(e.text))
+			done = i + 1
 		}
 	}
-	for i := range code {
-		progs[i].Ctxt = context
-		if i > 0 {
-			progs[i-1].Link = &progs[i]
-		}
-		err := code[i].check(avx512)
-		if err == nil {
-			err = code[i].translate(&progs[i], labels)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("asm: %s: %w", strings.TrimSpace(code[i].String()), err)
-		}
+	if e.encode(code[done:]); e.failure != nil {
+		return nil, e.failure
 	}
-	symbol := &obj.LSym{Func: &obj.FuncInfo{Text: &progs[0]}}
-	x86.Linkamd64.Assemble(context, symbol, context.NewProg)
-	if failure != nil {
-		return nil, failure
-	}
-	for i := range code {
-		if patch, ok := patches[code[i].Op.Name]; ok {
-			symbol.P[int(progs[i].Pc)+patch.at] ^= patch.flip
-		} else if tile := code[i].Op.tile; tile != nil {
-			tile.patch(symbol.P[progs[i].Pc:])
-		} else if code[i].Op.Name == "prefetchw" { // 0F 0D /1, where its stand-in is 0F 18 /1
-			bytes := symbol.P[progs[i].Pc:]
-			bytes[slices.Index(bytes, 0x0f)+1] = 0x0d
+	return l.join(e.text)
+}
+
+func (in *Inst) blame(err error) error {
+	return fmt.Errorf("asm: %s: %w", strings.TrimSpace(in.String()), err)
+}
+
+// encode adds instructions that have no label to the text.
+func (e *encoder) encode(code []Inst) {
+	for batch := range slices.Chunk(code, len(e.progs)) {
+		for i := range batch {
+			p := &e.progs[i]
+			if *p = (obj.Prog{Ctxt: e.context, RestArgs: e.middles[i][:0]}); i > 0 {
+				e.progs[i-1].Link = p
+			}
+			if err := batch[i].translate(p); err != nil {
+				e.failure = batch[i].blame(err)
+			}
 		}
+		symbol := obj.LSym{Func: &obj.FuncInfo{Text: &e.progs[0]}}
+		if x86.Linkamd64.Assemble(e.context, &symbol, e.context.NewProg); e.failure != nil {
+			return
+		}
+		for i := range batch {
+			batch[i].Op.patch(symbol.P[e.progs[i].Pc:])
+		}
+		e.text = append(e.text, symbol.P...)
 	}
-	return symbol.P, nil
+}
+
+// patch turns the bytes of a stand-in into those of the instruction.
+func (op *Opcode) patch(code []byte) {
+	if patch, ok := patches[op.Name]; ok {
+		code[patch.at] ^= patch.flip
+	} else if op.tile != nil {
+		op.tile.patch(code)
+	} else if op.Name == "prefetchw" { // 0F 0D /1, where its stand-in is 0F 18 /1
+		code[slices.Index(code, 0x0f)+1] = 0x0d
+	}
 }
 
 // translate fills p. Go's syntax has the operands the other way round, apart
 // from a comparison's, and the mask just before the destination.
-func (in *Inst) translate(p *obj.Prog, labels map[int64]*obj.Prog) error {
+func (in *Inst) translate(p *obj.Prog) error {
 	name, args := in.Op.goName, in.Operands()
 	if strings.HasPrefix(in.Op.Forms[0], "hw") && args[0].Kind == XMM {
 		name += "Y" // the source's width
@@ -93,17 +118,6 @@ func (in *Inst) translate(p *obj.Prog, labels map[int64]*obj.Prog) error {
 		args = in.Op.tile.operands(in)
 	}
 	p.As = goOpcodes()[name]
-	if len(args) == 1 && args[0].Kind == Label {
-		target := labels[args[0].Value]
-		if target == nil {
-			return errors.New("no such label")
-		}
-		if target != p {
-			p.To.Type = obj.TYPE_BRANCH
-			p.To.SetTarget(target)
-		}
-		return nil
-	}
 	var room [len(in.Args) + 1]Operand
 	args = append(room[:0], args...)
 	if in.Mask != 0 {
@@ -121,6 +135,9 @@ func (in *Inst) translate(p *obj.Prog, labels map[int64]*obj.Prog) error {
 		default:
 			p.RestArgs = append(p.RestArgs, arg.address())
 		}
+	}
+	if len(p.RestArgs) == 0 {
+		p.RestArgs = nil
 	}
 	if in.Zero {
 		return x86.ParseSuffix(p, "Z")

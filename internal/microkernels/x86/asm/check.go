@@ -25,7 +25,7 @@ func (in *Inst) check(avx512 bool) error {
 		return errors.New("bad masking")
 	}
 	for _, form := range in.Op.Forms {
-		if !fits(strings.TrimRight(form, "!-"), args) || wide && strings.HasSuffix(form, "-") {
+		if !fits(strings.TrimSuffix(strings.TrimSuffix(form, "!"), "-"), args) || wide && strings.HasSuffix(form, "-") {
 			continue
 		}
 		if !avx512 && (wide || strings.HasSuffix(form, "!")) {
@@ -56,8 +56,10 @@ func fits(form string, args []Operand) bool {
 		return false
 	}
 	var width Kind
-	if at := strings.IndexAny(form, "vw"); at >= 0 {
-		width = args[at].Kind
+	for i, arg := range args {
+		if form[i] == 'v' || form[i] == 'w' {
+			width = arg.Kind
+		}
 	}
 	for i, arg := range args {
 		var ok bool

@@ -40,7 +40,7 @@ var table = []struct {
 	names, forms string
 	effect       Effect
 }{
-	{"label jmp jl=JLT jg=JGT jge", "l-", Reads},
+	{"label jmp jl jg jge", "l-", Reads},
 	{"ret vzeroupper", "-", Reads},
 	{"mov=MOVQ", "rr- rm- mr- rq-", Writes},
 	{"lea=LEAQ movsxd=MOVLQSX", "rm-", Writes},
