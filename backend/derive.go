@@ -12,8 +12,10 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -60,26 +62,6 @@ func (d *derivations) slot(n *graph.Node) int {
 	return d.slots[n]
 }
 
-// transplant copies what some nodes depend on into g. source gives the copy of a parameter.
-func transplant(g *graph.Graph, nodes []*graph.Node, source func(*graph.Node) *graph.Node) []*graph.Node {
-	copies := map[*graph.Node]*graph.Node{}
-	var all func([]*graph.Node) []*graph.Node
-	all = func(nodes []*graph.Node) (result []*graph.Node) {
-		for _, n := range nodes {
-			switch {
-			case copies[n] != nil:
-			case n.Kind == graph.KindParameter:
-				copies[n] = source(n)
-			default:
-				copies[n] = g.Clone(n, all(n.Args)...)
-			}
-			result = append(result, copies[n])
-		}
-		return result
-	}
-	return all(nodes)
-}
-
 // scope is the rewrite.Folder of one function: an executable's, or the body of a call.
 type scope struct {
 	*compiler
@@ -119,13 +101,13 @@ func (s *scope) Compressed(weights *graph.Node, parts ...*graph.Node) []*graph.N
 }
 
 func (s *scope) define(nodes []*graph.Node) []*graph.Node {
-	defined := transplant(s.derived.graph, nodes, func(n *graph.Node) *graph.Node {
+	defined := idioms.Transplant(s.derived.graph, nodes, func(n *graph.Node) *graph.Node {
+		if n.Kind != graph.KindParameter {
+			return nil
+		}
 		return graph.Reshape(s.definitions[slices.Index(n.Graph().Parameters(), n)], n.Shape.Dims...)
 	})
-	for i, n := range defined {
-		defined[i] = s.derived.shared(n)
-	}
-	return defined
+	return idioms.Map(defined, s.derived.shared)
 }
 
 // stored returns the definition of a value that has to be derived, or nil.
@@ -171,10 +153,10 @@ func (c *compiler) derive(e *Executable) error {
 	e.derived = make([]*graph.Literal, len(d.needed))
 	for _, slots := range d.batches() {
 		k, f := &deriver{slots: slots}, graph.Function{Graph: graph.New()}
-		for _, slot := range slots {
-			f.Outputs = append(f.Outputs, d.needed[slot])
-		}
-		f.Outputs = transplant(f.Graph, f.Outputs, func(n *graph.Node) *graph.Node {
+		f.Outputs = idioms.Transplant(f.Graph, ints.Pick(d.needed, slots), func(n *graph.Node) *graph.Node {
+			if n.Kind != graph.KindParameter {
+				return nil
+			}
 			k.inputs = append(k.inputs, n.ID())
 			return f.Graph.Parameter(n.Name, n.Shape)
 		})

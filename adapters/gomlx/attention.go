@@ -11,6 +11,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/ints"
 )
 
 // FusedScaledDotProductAttentionVJP works, but is not advertised: GoMLX would then
@@ -176,10 +177,7 @@ func (f *function) FusedRoPE(x, cos, sin value, config compute.FusedRoPEConfig) 
 		rank := x[0].Shape.Rank()
 		axes := []int{fromEnd(config.SeqAxis, rank), rank - 1}
 		if leading := x[1].Shape.Rank() - 1; leading > 1 {
-			axes = []int{rank - 1}
-			for a := range leading {
-				axes = slices.Insert(axes, a, a)
-			}
+			axes = append(ints.Below(leading), rank-1)
 		}
 		return nn.Rotary{
 			Cos: onAxes(x[1], rank, axes), Sin: onAxes(x[2], rank, axes),

@@ -2,7 +2,6 @@ package gomlx
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/shapeinference"
@@ -71,28 +70,3 @@ func (f *function) FusedAttentionQKVProjection(x, weight, queryBias, keyBias, va
 		return results
 	}, x, weight, optional(queryBias), optional(keyBias), optional(valueBias)))
 }
-
-// applyOptional is applyMany for an op whose results are nil unless they are wanted.
-func (f *function) applyOptional(op compute.OpType, wanted []bool, infer shapeRules, build rules, operands ...value) ([]value, error) {
-	results, err := f.applyMany(op, func(x []shapes.Shape) ([]shapes.Shape, error) {
-		all, err := infer(x)
-		return keep(all, wanted), err
-	}, func(x []*graph.Node) []*graph.Node { return keep(build(x), wanted) }, operands...)
-	for i, want := range wanted {
-		if !want && err == nil {
-			results = slices.Insert(results, i, nil)
-		}
-	}
-	return results, err
-}
-
-func keep[T any](all []T, wanted []bool) (kept []T) {
-	for i, x := range all {
-		if wanted[i] {
-			kept = append(kept, x)
-		}
-	}
-	return kept
-}
-
-func nodes(x ...*graph.Node) []*graph.Node { return x }

@@ -9,6 +9,7 @@ import (
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -65,6 +66,9 @@ func (f *function) rejoin(axis int, parts []value) (value, error) {
 	infer := func(x []shapes.Shape) (shapes.Shape, error) { return shapeinference.Concatenate(x, axis) }
 	return f.apply(compute.OpTypeConcatenate, infer, func(x []*graph.Node) *graph.Node {
 		joined, dims := graph.Concat(axis, x...), x[0].Shape.Dims
+		underViews := func(part *graph.Node) (*graph.Node, layouts.Strided) {
+			return idioms.UnderViews(part, part.Shape.Dims, layouts.RowMajor(part.Shape.Dims))
+		}
 		source, first := underViews(x[0])
 		_, second := underViews(x[1])
 		step := second.Offset - first.Offset
@@ -81,17 +85,4 @@ func (f *function) rejoin(axis int, parts []value) (value, error) {
 		}
 		return graph.Reshape(graph.View(source, apart, first), joined.Shape.Dims...)
 	}, parts...)
-}
-
-// underViews returns the node that one map reaches through n's views, and that map.
-func underViews(n *graph.Node) (*graph.Node, layouts.Strided) {
-	dims, at := n.Shape.Dims, layouts.RowMajor(n.Shape.Dims)
-	for n.Kind == graph.KindView {
-		composed, _, ok := at.Through(dims, n.Shape.Dims, n.View)
-		if !ok {
-			break
-		}
-		n, at = n.Args[0], composed
-	}
-	return n, at
 }

@@ -171,3 +171,43 @@ func (infer shapeRules) guarded(x []shapes.Shape) (results []shapes.Shape, err e
 	}()
 	return infer(x)
 }
+
+// applyOptional is applyMany for an op whose results are nil unless they are wanted.
+func (f *function) applyOptional(op compute.OpType, wanted []bool, infer shapeRules, build rules, operands ...value) ([]value, error) {
+	results, err := f.applyMany(op, func(x []shapes.Shape) ([]shapes.Shape, error) {
+		all, err := infer(x)
+		return keep(all, wanted), err
+	}, func(x []*graph.Node) []*graph.Node { return keep(build(x), wanted) }, operands...)
+	for i, want := range wanted {
+		if !want && err == nil {
+			results = slices.Insert(results, i, nil)
+		}
+	}
+	return results, err
+}
+
+func keep[T any](all []T, wanted []bool) (kept []T) {
+	for i, x := range all {
+		if wanted[i] {
+			kept = append(kept, x)
+		}
+	}
+	return kept
+}
+
+func nodes(x ...*graph.Node) []*graph.Node { return x }
+
+// concretely is the rule of an op that needs the shape of its result, once all sizes are known.
+func concretely(infer shapeRule, build func(x []*graph.Node, result shapes.Shape) *graph.Node) rule {
+	return func(x []*graph.Node) *graph.Node {
+		operands := make([]shapes.Shape, len(x))
+		for i, n := range x {
+			operands[i] = hostShape(n.Shape)
+		}
+		results, err := infer.many().guarded(operands)
+		if err != nil {
+			return graph.Errorf("shape inference", x, "%w", err)
+		}
+		return build(x, results[0])
+	}
+}

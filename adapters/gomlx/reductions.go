@@ -13,6 +13,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -48,7 +49,7 @@ func (f *function) reduce(op compute.OpType, x value, axes []int) (value, error)
 	own(&axes)
 	of := func(rank int) []int {
 		if len(axes) == 0 { // stands for all of them
-			return axesEndingIn(rank)
+			return ints.Below(rank)
 		}
 		return axes
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/ints"
 )
 
 func init() {
@@ -80,21 +81,6 @@ func pad(x, fill *graph.Node, axes []compute.PadAxis) *graph.Node {
 	return x
 }
 
-// concretely is the rule of an op that needs the shape of its result, once all sizes are known.
-func concretely(infer shapeRule, build func(x []*graph.Node, result shapes.Shape) *graph.Node) rule {
-	return func(x []*graph.Node) *graph.Node {
-		operands := make([]shapes.Shape, len(x))
-		for i, n := range x {
-			operands[i] = hostShape(n.Shape)
-		}
-		results, err := infer.many().guarded(operands)
-		if err != nil {
-			return graph.Errorf("shape inference", x, "%w", err)
-		}
-		return build(x, results[0])
-	}
-}
-
 // orWhole replaces each dynamic size or limit with the whole of its axis.
 func orWhole(sizes, dims []int) []int {
 	sizes = slices.Clone(sizes)
@@ -107,12 +93,4 @@ func orWhole(sizes, dims []int) []int {
 }
 
 // axesEndingIn returns all the axes below rank in order, but with some moved to the end.
-func axesEndingIn(rank int, last ...int) []int {
-	var axes []int
-	for a := range rank {
-		if !slices.Contains(last, a) {
-			axes = append(axes, a)
-		}
-	}
-	return append(axes, last...)
-}
+func axesEndingIn(rank int, last ...int) []int { return append(ints.Others(rank, last...), last...) }

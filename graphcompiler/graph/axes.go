@@ -21,14 +21,3 @@ func distinctAxes(axes []int, rank int) bool {
 	}
 	return true
 }
-
-// otherAxes returns, in order, the axes below rank that are not among axes.
-func otherAxes(axes []int, rank int) []int {
-	var others []int
-	for a := range rank {
-		if !slices.Contains(axes, a) {
-			others = append(others, a)
-		}
-	}
-	return others
-}

@@ -47,7 +47,7 @@ func DotWords(words layouts.Words, t layouts.DType, x *Node, xContracted, xBatch
 	if other := ints.Pick(y.Shape.Dims, yContracted); !slices.Equal(depth, other) {
 		return Errorf("dot", args, "contracted dimensions %v and %v differ", depth, other)
 	}
-	xFree, yFree := otherAxes(xPaired, x.Shape.Rank()), otherAxes(yPaired, y.Shape.Rank())
+	xFree, yFree := ints.Others(x.Shape.Rank(), xPaired...), ints.Others(y.Shape.Rank(), yPaired...)
 	rows, columns := ints.Pick(x.Shape.Dims, xFree), ints.Pick(y.Shape.Dims, yFree)
 	b, m, k, n := layouts.Product(batch), layouts.Product(rows), layouts.Product(depth), layouts.Product(columns)
 	product := x.graph.add("dot", Node{Kind: KindDot, Words: words, Shape: layouts.NewShape(t, b, m, n), Args: []*Node{

@@ -47,7 +47,7 @@ func Reduce(op Op, x *Node, axes ...int) *Node {
 	if len(axes) == 0 {
 		return x
 	}
-	shape := layouts.Shape{DType: x.Shape.DType, Dims: ints.Pick(x.Shape.Dims, otherAxes(axes, x.Shape.Rank()))}
+	shape := layouts.Shape{DType: x.Shape.DType, Dims: ints.Pick(x.Shape.Dims, ints.Others(x.Shape.Rank(), axes...))}
 	return x.graph.add(name, Node{Kind: KindReduce, Op: op, Shape: shape, Args: []*Node{x}, Axes: slices.Sorted(slices.Values(axes))})
 }
 

@@ -210,7 +210,7 @@ func (n *Node) checkReduce() error {
 	}
 	x := n.Args[0].Shape
 	return require(slices.IsSorted(n.Axes) && distinctAxes(n.Axes, x.Rank()) &&
-		slices.Equal(n.Shape.Dims, ints.Pick(x.Dims, otherAxes(n.Axes, x.Rank()))), "the axes do not lead to the result's shape")
+		slices.Equal(n.Shape.Dims, ints.Pick(x.Dims, ints.Others(x.Rank(), n.Axes...))), "the axes do not lead to the result's shape")
 }
 
 func (n *Node) checkDot() error {

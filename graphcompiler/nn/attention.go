@@ -185,7 +185,7 @@ func repeat(x *graph.Node, axis, count int, tiled bool) *graph.Node {
 	if tiled {
 		at = axis
 	}
-	copies := graph.BroadcastInDim(x, slices.Insert(slices.Clone(dims), at, count), slices.Delete(ints.Below(len(dims)+1), at, at+1)...)
+	copies := graph.BroadcastInDim(x, slices.Insert(slices.Clone(dims), at, count), ints.Others(len(dims)+1, at)...)
 	dims[axis] *= count
 	return graph.Reshape(copies, dims...)
 }

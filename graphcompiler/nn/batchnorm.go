@@ -2,6 +2,7 @@ package nn
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -69,13 +70,7 @@ func featuresOf(x *graph.Node, axis int, vectors ...*graph.Node) (features, *gra
 			return features{}, graph.Errorf("batchnorm", args, "the parameters and moments must be %v", want)
 		}
 	}
-	f := features{dtype: x.Shape.DType, dims: x.Shape.Dims, axis: axis}
-	for a := range x.Shape.Rank() {
-		if a != axis {
-			f.others = append(f.others, a)
-		}
-	}
-	return f, nil
+	return features{x.Shape.DType, x.Shape.Dims, ints.Others(x.Shape.Rank(), axis), axis}, nil
 }
 
 func (f features) spread(vector *graph.Node) *graph.Node {

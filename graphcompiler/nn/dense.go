@@ -39,7 +39,7 @@ func (d Dense) Gradient(x, dy *graph.Node) (dx, dWeight, dBias *graph.Node) {
 		return bad, bad, bad
 	}
 	batch, results := ints.Below(x.Shape.Rank()-1), ints.Below(dy.Shape.Rank())[x.Shape.Rank()-1:]
-	dx = graph.Dot(dy, results, nil, d.Weight, slices.Delete(ints.Below(d.Weight.Shape.Rank()), inputAxis, inputAxis+1), nil)
+	dx = graph.Dot(dy, results, nil, d.Weight, ints.Others(d.Weight.Shape.Rank(), inputAxis), nil)
 	if d.Transposed {
 		dWeight = graph.Dot(dy, batch, nil, x, batch, nil)
 	} else {

@@ -1,10 +1,10 @@
 package nn
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -157,7 +157,7 @@ func (p placement) movable() []placedAxis {
 
 // nearest returns the number of the nearest place that fits, for each slice.
 func (p placement) nearest() *graph.Node {
-	t := indexType(p.windows.Dims[0])
+	t := idioms.IndexType(p.windows.Dims[0])
 	numbers := graph.Broadcast(p.x.Graph().Scalar(t, 0), p.count)
 	for _, a := range p.movable() {
 		numbers = graph.Add(numbers, times(graph.Convert(a.clamped(), t), float64(a.stride/p.windows.Map.Strides[0])))
@@ -190,12 +190,4 @@ func signedIndex(x *graph.Node) *graph.Node {
 		return graph.Convert(x, layouts.Int64)
 	}
 	return graph.Convert(x, layouts.Int32)
-}
-
-// indexType returns the smaller of Int32 and Int64 that holds a number.
-func indexType(most int) layouts.DType {
-	if most > math.MaxInt32 {
-		return layouts.Int64
-	}
-	return layouts.Int32
 }

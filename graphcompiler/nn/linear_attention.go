@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -128,21 +130,16 @@ func recur(step func(*graph.Node, []*graph.Node) (y, next *graph.Node), span int
 		return step(state, series)
 	}
 	results := graph.Broadcast(graph.ScalarLike(like, 0), like.Shape.Dims...)
-	args := append([]*graph.Node{like.Graph().Scalar(layouts.Int64, 0), state, results}, series...)
-	condition := graph.NewFunction(args, func(p []*graph.Node) []*graph.Node { return []*graph.Node{below(p[0], float64(length))} })
-	body := graph.NewFunction(args, func(p []*graph.Node) []*graph.Node {
-		now := graph.Reshape(p[0], 1)
-		var at []*graph.Node
-		for _, x := range p[3:] {
+	final := idioms.Repeat(length, append([]*graph.Node{state, results}, series...), func(now *graph.Node, p []*graph.Node) []*graph.Node {
+		state, results, series := p[0], p[1], p[2:]
+		y, next := step(state, idioms.Map(series, func(x *graph.Node) *graph.Node {
 			w := positions(x, span)
-			at = append(at, graph.Reshape(graph.Gather(x, now, w), w.Dims[1:]...))
-		}
-		y, next := step(p[1], at)
-		w := positions(p[2], span)
-		return []*graph.Node{plus(p[0], 1), next, graph.Scatter(graph.OpCopy, p[2], now, graph.Reshape(y, append([]int{1}, w.Dims[1:]...)...), w)}
+			return graph.Reshape(graph.Gather(x, now, w), w.Dims[1:]...)
+		}))
+		w := positions(results, span)
+		return []*graph.Node{next, graph.Scatter(graph.OpCopy, results, now, graph.Reshape(y, ints.With(w.Dims, 0, 1)...), w)}
 	})
-	final := graph.While(condition, body, args...)
-	return final[2], final[1]
+	return final[1], final[0]
 }
 
 // positions returns the windows that hold so many positions of x each.

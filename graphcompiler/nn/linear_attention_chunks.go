@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -15,7 +16,7 @@ const chunkLength = 16
 // not finite, all are worked out again a position at a time.
 func (l LinearAttention) inChunks(state *graph.Node, series []*graph.Node) (y, last *graph.Node) {
 	length := series[0].Shape.Dims[positionAxis]
-	y, last = recur(l.chunk, chunkLength, state, mapped(series, func(x *graph.Node) *graph.Node {
+	y, last = recur(l.chunk, chunkLength, state, idioms.Map(series, func(x *graph.Node) *graph.Node {
 		return graph.Pad(x, graph.ScalarLike(x, 0), positionAxis, 0, -length&(chunkLength-1))
 	}))
 	finite := func(x *graph.Node) *graph.Node {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -86,15 +87,15 @@ func (p pool) over(windows []sliding, parts ...*graph.Node) []*graph.Node {
 			parts[i], taps = tapsOf(parts[i], p.fills[i], windows)
 		}
 		dims = placesOf(windows)
-		return mapped(p.fold(parts, taps...), reshape)
+		return idioms.Map(p.fold(parts, taps...), reshape)
 	}
 	for a, s := range windows {
 		var laid sliding
 		for i := range parts {
-			parts[i], laid = s.layOut(around(parts[i], a), p.fills[i], 1)
+			parts[i], laid = s.layOut(idioms.Around(parts[i], a), p.fills[i], 1)
 		}
 		dims = ints.With(dims, a, s.count)
-		parts = mapped(p.slide(parts, laid, 0), reshape)
+		parts = idioms.Map(p.slide(parts, laid, 0), reshape)
 	}
 	return parts
 }
@@ -105,7 +106,7 @@ func (p pool) slide(parts []*graph.Node, s sliding, offset int) []*graph.Node {
 		return slices.Repeat([]*graph.Node{bad}, len(parts))
 	}
 	if s.count == 0 || s.Size <= 2*runLength*(s.length/s.count) || s.Size < 2*runLength {
-		taps := mapped(parts, func(x *graph.Node) *graph.Node {
+		taps := idioms.Map(parts, func(x *graph.Node) *graph.Node {
 			outer, inner := x.Shape.Dims[0], layouts.Product(x.Shape.Dims[2:])
 			return graph.View(x, []int{outer, s.count, s.Size, inner},
 				layouts.Strided{Offset: offset * inner, Strides: []int{s.length * inner, s.Stride * inner, s.Dilation * inner, 1}})
@@ -127,12 +128,4 @@ func (p pool) slide(parts []*graph.Node, s sliding, offset int) []*graph.Node {
 		folded[i] = graph.Concat(tapAxis, folded[i], tail)
 	}
 	return p.fold(folded, tapAxis)
-}
-
-func mapped(nodes []*graph.Node, f func(*graph.Node) *graph.Node) []*graph.Node {
-	results := make([]*graph.Node, len(nodes))
-	for i, n := range nodes {
-		results[i] = f(n)
-	}
-	return results
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -38,7 +39,7 @@ func SelectAndScatter(op graph.Op, x, source *graph.Node, windows []Window) *gra
 		}
 	}
 	size := layouts.Product(dims)
-	positions := graph.Reshape(x.Graph().Iota(layouts.NewShape(indexType(size), size), 0), dims...)
+	positions := graph.Reshape(x.Graph().Iota(layouts.NewShape(idioms.IndexType(size), size), 0), dims...)
 	nowhere := graph.ScalarLike(positions, float64(size))
 	p := pool{[]*graph.Node{graph.Neutral(op, x), nowhere}, func(parts []*graph.Node, taps ...int) []*graph.Node {
 		extreme := graph.ReduceKeep(op, parts[0], taps...)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -121,7 +122,7 @@ func (c counting) generate(state *graph.Node, shape layouts.Shape) (bits, next *
 
 // advance adds to a counter, whose lowest part comes first.
 func advance(counter []*graph.Node, by *graph.Node) []*graph.Node {
-	return mapped(counter, func(part *graph.Node) *graph.Node {
+	return idioms.Map(counter, func(part *graph.Node) *graph.Node {
 		sum := graph.Add(part, by)
 		by = graph.Convert(graph.Apply(graph.OpLess, sum, part), layouts.Uint64)
 		return sum

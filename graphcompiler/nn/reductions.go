@@ -2,6 +2,7 @@ package nn
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -60,7 +61,7 @@ func firstExtreme(name string, op graph.Op, x *graph.Node, axis int) *graph.Node
 	if size == 0 {
 		return graph.Errorf(name, []*graph.Node{x}, "axis %d needs at least one element", axis)
 	}
-	positions := x.Graph().Iota(layouts.NewShape(indexType(size), x.Shape.Dims...), axis)
+	positions := x.Graph().Iota(layouts.NewShape(idioms.IndexType(size), x.Shape.Dims...), axis)
 	return graph.Reduce(graph.OpMin, graph.Select(attains(x, extreme), positions, graph.ScalarLike(positions, float64(size))), axis)
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -103,7 +104,7 @@ func (s sliding) layOut(x, fill *graph.Node, axis int) (*graph.Node, sliding) {
 		return padded, sliding{Window{Size: s.Size, Stride: s.Stride, Dilation: s.Dilation}, s.extent(), s.count}
 	}
 	dims := x.Shape.Dims
-	rows := graph.Transpose(graph.Pad(around(x, axis), fill, 1, 0, 1), 1, 0, 2)
+	rows := graph.Transpose(graph.Pad(idioms.Around(x, axis), fill, 1, 0, 1), 1, 0, 2)
 	picked := graph.Transpose(graph.TakeRows(rows, s.sources(fill.Graph())), 1, 0, 2)
 	length := s.count * s.Size
 	return graph.Reshape(picked, ints.With(dims, axis, length)...), sliding{Window{Size: s.Size, Stride: s.Size, Dilation: 1}, length, s.count}
@@ -117,13 +118,4 @@ func (s sliding) sources(g *graph.Graph) *graph.Node {
 	elements := graph.Div(positions, graph.ScalarLike(positions, float64(s.InputDilation)))
 	hit := graph.Apply(graph.OpAnd, above(positions, -1), graph.Apply(graph.OpEqual, times(elements, float64(s.InputDilation)), positions))
 	return graph.Reshape(graph.Select(hit, elements, graph.ScalarLike(elements, float64(s.length))), shape.Size())
-}
-
-// around returns x with three axes: those before one, that one, and those after it.
-func around(x *graph.Node, axis int) *graph.Node {
-	if x.Err() != nil {
-		return x
-	}
-	dims := x.Shape.Dims
-	return graph.Reshape(x, layouts.Product(dims[:axis]), dims[axis], layouts.Product(dims[axis+1:]))
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/layouts"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 )
 
 // keyOf returns the expression that a comparator of so many operands works out for
@@ -48,9 +48,9 @@ func sameWork(a, b *graph.Node) bool {
 		(a.Literal == b.Literal || bytes.Equal(a.Literal.Bytes(), b.Literal.Bytes()))
 }
 
-// mapped applies a function of scalars, and then of captured nodes, to each element
+// vectorised applies a function of scalars, and then of captured nodes, to each element
 // of some vectors. It returns the vector of the function's one scalar result.
-func mapped(f graph.Function, vectors, captured []*graph.Node) *graph.Node {
+func vectorised(f graph.Function, vectors, captured []*graph.Node) *graph.Node {
 	g, size := vectors[0].Graph(), vectors[0].Shape.Size()
 	copies, varies := map[*graph.Node]*graph.Node{}, map[*graph.Node]bool{}
 	for i, arg := range slices.Concat(vectors, captured) {
@@ -63,25 +63,18 @@ func mapped(f graph.Function, vectors, captured []*graph.Node) *graph.Node {
 		}
 		return graph.Broadcast(graph.Reshape(copies[n]), size)
 	}
-	all := func(nodes []*graph.Node, each func(*graph.Node) *graph.Node) (results []*graph.Node) {
-		for _, n := range nodes {
-			results = append(results, each(n))
-		}
-		return results
-	}
+
 	for _, n := range f.Live() {
 		varying := slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return varies[arg] })
 		switch single := n.Shape.Size() == 1; {
 		case n.Kind == graph.KindParameter:
 			continue
 		case !varying:
-			copies[n] = g.Clone(n, all(n.Args, func(arg *graph.Node) *graph.Node { return copies[arg] })...)
+			copies[n] = g.Clone(n, idioms.Map(n.Args, func(arg *graph.Node) *graph.Node { return copies[arg] })...)
 		case single && n.Kind == graph.KindView:
 			copies[n] = copies[n.Args[0]]
 		case single && n.Kind == graph.KindElementwise:
-			vector := *n
-			vector.Shape.Dims = []int{size}
-			copies[n] = g.Clone(&vector, all(n.Args, spread)...)
+			copies[n] = idioms.Resized(n, []int{size}, idioms.Map(n.Args, spread)...)
 		default:
 			return oneByOne(f, vectors, captured)
 		}
@@ -90,35 +83,15 @@ func mapped(f graph.Function, vectors, captured []*graph.Node) *graph.Node {
 	return spread(f.Outputs[0])
 }
 
-// oneByOne is mapped for any function, such as one with branches or with tensors of its own.
+// oneByOne is vectorised for any function, such as one with branches or with tensors of its own.
 func oneByOne(f graph.Function, vectors, captured []*graph.Node) *graph.Node {
 	size := vectors[0].Shape.Size()
 	start := graph.Broadcast(vectors[0].Graph().Scalar(f.Outputs[0].Shape.DType, 0), size)
-	return repeat(size, start, slices.Concat(vectors, captured), func(at, results *graph.Node, args []*graph.Node) *graph.Node {
+	return idioms.Repeat(size, slices.Concat([]*graph.Node{start}, vectors, captured), func(at *graph.Node, p []*graph.Node) []*graph.Node {
+		results, args := p[0], p[1:]
 		for i := range vectors {
 			args[i] = graph.Reshape(graph.TakeRows(args[i], at))
 		}
-		return graph.Scatter(graph.OpCopy, results, at, graph.Reshape(at.Graph().Call(f, args...)[0], 1), graph.Rows(size))
-	})
-}
-
-// repeat applies a step to a state so many times. The step is told its number, as a vector of one.
-func repeat(times int, state *graph.Node, fixed []*graph.Node, step func(at, state *graph.Node, fixed []*graph.Node) *graph.Node) *graph.Node {
-	args := slices.Concat([]*graph.Node{state.Graph().Scalar(indexType(times), 0), state}, fixed)
-	more := graph.NewFunction(args, func(p []*graph.Node) []*graph.Node {
-		return []*graph.Node{graph.Apply(graph.OpLess, p[0], graph.ScalarLike(p[0], float64(times)))}
-	})
-	body := graph.NewFunction(args, func(p []*graph.Node) []*graph.Node {
-		return []*graph.Node{graph.Add(p[0], graph.ScalarLike(p[0], 1)), step(graph.Reshape(p[0], 1), p[1], p[2:])}
-	})
-	results := graph.While(more, body, args...)
-	return results[len(results)-1]
-}
-
-// indexType returns a type that holds the numbers up to a size.
-func indexType(size int) layouts.DType {
-	if size>>31 > 0 {
-		return layouts.Int64
-	}
-	return layouts.Int32
+		return []*graph.Node{graph.Scatter(graph.OpCopy, results, at, graph.Reshape(at.Graph().Call(f, args...)[0], 1), graph.Rows(size))}
+	})[0]
 }

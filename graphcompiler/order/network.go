@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -20,9 +21,10 @@ func (l lines) network(comparator graph.Function, operands, captured []*graph.No
 		}
 	}
 	g, size := operands[0].Graph(), operands[0].Shape.Size()
-	flat := layouts.NewShape(indexType(size), size)
-	return repeat(len(masks), g.Iota(flat, 0), slices.Concat(operands, captured), func(stage, sources *graph.Node, fixed []*graph.Node) *graph.Node {
-		g := stage.Graph()
+	flat := layouts.NewShape(idioms.IndexType(size), size)
+	args := slices.Concat([]*graph.Node{g.Iota(flat, 0)}, operands, captured)
+	return idioms.Repeat(len(masks), args, func(stage *graph.Node, p []*graph.Node) []*graph.Node {
+		g, sources, fixed := stage.Graph(), p[0], p[1:]
 		mask := graph.Convert(graph.TakeRows(graph.Const(g, masks, len(masks)), stage), flat.DType)
 		index := graph.Reshape(g.Iota(layouts.NewShape(flat.DType, l.outer, l.length, l.inner), 1), size)
 		partner := graph.Apply(graph.OpXor, index, mask)
@@ -36,9 +38,9 @@ func (l lines) network(comparator graph.Function, operands, captured []*graph.No
 			a, b = append(a, graph.TakeRows(x, early)), append(b, graph.TakeRows(x, late))
 		}
 		before := func(left, right []*graph.Node) *graph.Node {
-			return mapped(comparator, interleave(left, right), fixed[len(operands):])
+			return vectorised(comparator, interleave(left, right), fixed[len(operands):])
 		}
 		overtakes := graph.Apply(graph.OpAnd, before(b, a), graph.Apply(graph.OpNot, before(a, b)))
-		return graph.Select(graph.Apply(graph.OpXor, overtakes, graph.Apply(graph.OpLess, index, partner)), early, late)
-	})
+		return []*graph.Node{graph.Select(graph.Apply(graph.OpXor, overtakes, graph.Apply(graph.OpLess, index, partner)), early, late)}
+	})[0]
 }

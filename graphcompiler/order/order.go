@@ -77,7 +77,7 @@ func Sort(comparator graph.Function, axis int, operands []*graph.Node, captured 
 		flat[i] = graph.Reshape(x, x.Shape.Size())
 	}
 	if key, d := keyOf(comparator, len(operands)); key != nil {
-		each := mapped(graph.Function{Graph: comparator.Graph, Outputs: []*graph.Node{key}}, interleave(flat, flat), captured)
+		each := vectorised(graph.Function{Graph: comparator.Graph, Outputs: []*graph.Node{key}}, interleave(flat, flat), captured)
 		return SortBy(graph.Reshape(each, operands[0].Shape.Dims...), axis, d, operands...)
 	}
 	places := l.network(comparator, flat, captured)

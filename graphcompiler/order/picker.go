@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -27,8 +28,8 @@ func (p picker) invoke(keys *graph.Node, operands []*graph.Node, hints ...*graph
 	if keys.Err() != nil {
 		return failures(keys, len(operands))
 	}
-	dims := slices.Clone(operands[0].Shape.Dims)
-	dims[p.axis], p.candidates = p.count, keys.Shape.Dims[2]
+	dims := ints.With(operands[0].Shape.Dims, p.axis, p.count)
+	p.candidates = keys.Shape.Dims[2]
 	r := graph.Routine{Name: p.name, Tasks: p.number() * min(p.count, 1), Cycles: cycles(p.candidates, p.count),
 		Run: func(results, args [][]byte, line int) error { return pick[int32](&p, results, args, line) }}
 	if keys.Shape.DType == layouts.Int64 {

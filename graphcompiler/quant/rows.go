@@ -3,6 +3,7 @@ package quant
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 )
 
 // TakeRows returns the rows that integers of [rows…, 1] name, as one matrix that is
@@ -60,12 +61,7 @@ func (r rowTaker) rowsOf(n *graph.Node) *graph.Node {
 	case n.IsReshape():
 		return r.take(n.Args[0])
 	case n.Kind == graph.KindElementwise:
-		few, args := *n, make([]*graph.Node, len(n.Args))
-		for i, arg := range n.Args {
-			args[i] = r.take(arg)
-		}
-		few.Shape.Dims = []int{count, width}
-		return n.Graph().Clone(&few, args...)
+		return idioms.Resized(n, []int{count, width}, idioms.Map(n.Args, r.take)...)
 	case n.Kind == graph.KindView && n.Args[0].Shape.Size() == 1:
 		return graph.Broadcast(graph.Reshape(n.Args[0]), count, width)
 	case n.Kind == graph.KindView && n.Shape.Rank() > 0 && n.Shape.Dims[0]%r.height == 0:

@@ -6,6 +6,9 @@ import "slices"
 // CeilDiv returns a ÷ b, rounded up.
 func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
+// RoundUp returns the least multiple of b that is no less than a.
+func RoundUp(a, b int) int { return CeilDiv(a, b) * b }
+
 // GCD returns the greatest common divisor. That of a number and 0 is the number.
 func GCD(a, b int) int {
 	for b != 0 {
@@ -24,6 +27,11 @@ func Below(n int) []int {
 		all[i] = i
 	}
 	return all
+}
+
+// Others returns, in order, the numbers below n that are not among some.
+func Others(n int, some ...int) []int {
+	return slices.DeleteFunc(Below(n), func(i int) bool { return slices.Contains(some, i) })
 }
 
 // Pick returns the values at some indices, in their order.

@@ -1,8 +1,6 @@
 package rewrite
 
 import (
-	"slices"
-
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
@@ -102,13 +100,8 @@ func asInteger(n *graph.Node) *graph.Node {
 // perGroup returns the first element of each group along an axis, and only one
 // along any axis on which n repeats.
 func perGroup(n *graph.Node, axis, group int) *graph.Node {
-	dims, at := slices.Clone(n.Shape.Dims), layouts.RowMajor(n.Shape.Dims)
-	dims[axis] /= group
+	dims, at := unrepeatedDims(n), layouts.RowMajor(n.Shape.Dims)
+	dims[axis] = ints.CeilDiv(dims[axis], group)
 	at.Strides[axis] *= group
-	for a := range dims {
-		if repeats(n, a) {
-			dims[a] = 1
-		}
-	}
 	return view(n, dims, at)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -20,7 +21,7 @@ func keepChannelsLast(p graph.Function) (graph.Function, error) {
 	return rebuild(p, channels{map[*graph.Node]*graph.Node{}, map[*graph.Node]*graph.Node{}}.rule)
 }
 
-func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+func (c channels) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 	if putsChannelsFirst(n) {
 		c.last[n] = graph.Reshape(args[0], lastOf(n.Shape.Dims)...)
 		return nil
@@ -30,7 +31,7 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 	}
 	if !slices.Contains([]graph.Kind{graph.KindElementwise, graph.KindConcat, graph.KindReduce, graph.KindView}, n.Kind) ||
 		!slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return c.last[arg] != nil }) {
-		return c.inGroups(g, n, args)
+		return c.inGroups(n, args)
 	}
 	order := lastOf(ints.Below(n.Args[0].Shape.Rank()))
 	turned := func() []*graph.Node {
@@ -45,9 +46,7 @@ func (c channels) rule(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph
 	}
 	switch n.Kind {
 	case graph.KindElementwise:
-		last := *n
-		last.Shape.Dims = lastOf(n.Shape.Dims)
-		c.last[n] = g.Clone(&last, turned()...)
+		c.last[n] = idioms.Resized(n, lastOf(n.Shape.Dims), turned()...)
 	case graph.KindConcat:
 		c.last[n] = graph.Concat(slices.Index(order, n.Axes[0]), turned()...)
 	case graph.KindReduce:
@@ -114,10 +113,3 @@ func compact(x *graph.Node) *graph.Node {
 
 // lastOf moves a list's second entry to its end.
 func lastOf(list []int) []int { return slices.Concat(list[:1], list[2:], list[1:2]) }
-
-// sorted transposes x so that its axes' labels ascend.
-func sorted(x *graph.Node, labels []int) *graph.Node {
-	permutation := ints.Below(len(labels))
-	slices.SortFunc(permutation, func(a, b int) int { return labels[a] - labels[b] })
-	return graph.Transpose(x, permutation...)
-}

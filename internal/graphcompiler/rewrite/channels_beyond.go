@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -42,7 +43,7 @@ func (c channels) resampled(n *graph.Node, args []*graph.Node) *graph.Node {
 
 // inGroups follows a turned node through a reshape that joins several channels to their places, as a group
 // norm makes. It notes each such node as [batch, place, channel], and returns what replaces n, if anything.
-func (c channels) inGroups(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+func (c channels) inGroups(n *graph.Node, args []*graph.Node) *graph.Node {
 	i := slices.IndexFunc(n.Args, func(arg *graph.Node) bool { return c.joined[arg] != nil })
 	if i < 0 {
 		return nil
@@ -62,9 +63,7 @@ func (c channels) inGroups(g *graph.Graph, n *graph.Node, args []*graph.Node) *g
 				args[j] = acrossChannels(args[j], x.Shape.Dims)
 			}
 		}
-		turned := *n
-		turned.Shape.Dims = x.Shape.Dims
-		c.joined[n] = g.Clone(&turned, args...)
+		c.joined[n] = idioms.Resized(n, x.Shape.Dims, args...)
 		return graph.Reshape(graph.Transpose(c.joined[n], 0, 2, 1), dims...)
 	case n.Kind == graph.KindReduce && n.Axes[0]+len(n.Axes) == n.Args[0].Shape.Rank() && batch*count%n.Shape.Size() == 0:
 		each := graph.Reshape(graph.Reduce(n.Op, x, 1), n.Shape.Size(), batch*count/n.Shape.Size())

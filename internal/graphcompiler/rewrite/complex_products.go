@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -23,8 +25,7 @@ func expandProducts(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.No
 		}
 		return graph.Reshape(x, n.Shape.Dims...)
 	case graph.KindScan:
-		axis := n.Axes[0]
-		return graph.Reshape(runningProducts(graph.Reshape(x, layouts.Product(dims[:axis]), dims[axis], layouts.Product(dims[axis+1:]))), dims...)
+		return graph.Reshape(runningProducts(idioms.Around(x, n.Axes[0])), dims...)
 	case graph.KindScatter:
 		return scatterProducts(n, args)
 	}
@@ -57,17 +58,11 @@ func runningProducts(x *graph.Node) *graph.Node {
 
 // scatterProducts takes the updates one at a time, as their windows may meet.
 func scatterProducts(n *graph.Node, args []*graph.Node) *graph.Node {
-	g, updates := args[0].Graph(), args[2].Shape.Dims
-	windows := graph.Windows{Dims: slices.Concat([]int{n.Windows}, updates[1:]), Map: n.View}
-	state := slices.Concat([]*graph.Node{g.Scalar(layouts.Int64, 0)}, args)
-	more := graph.NewFunction(state, func(p []*graph.Node) []*graph.Node {
-		return []*graph.Node{graph.Apply(graph.OpLess, p[0], graph.ScalarLike(p[0], float64(updates[0])))}
-	})
-	step := graph.NewFunction(state, func(p []*graph.Node) []*graph.Node {
-		at, x := graph.Reshape(p[0], 1), p[1]
-		number := graph.TakeRows(p[2], at)
-		window := graph.Mul(graph.Gather(x, number, windows), graph.TakeRows(p[3], at))
-		return []*graph.Node{graph.Add(p[0], graph.ScalarLike(p[0], 1)), graph.Scatter(graph.OpCopy, x, number, window, windows)}
-	})
-	return graph.While(more, step, state...)[1]
+	updates := args[2].Shape.Dims
+	windows := graph.Windows{Dims: ints.With(updates, 0, n.Windows), Map: n.View}
+	return idioms.Repeat(updates[0], args, func(at *graph.Node, p []*graph.Node) []*graph.Node {
+		x, number := p[0], graph.TakeRows(p[1], at)
+		window := graph.Mul(graph.Gather(x, number, windows), graph.TakeRows(p[2], at))
+		return []*graph.Node{graph.Scatter(graph.OpCopy, x, number, window, windows)}
+	})[0]
 }

@@ -72,7 +72,7 @@ func (c compressor) isWeights(n *graph.Node) bool {
 }
 
 func (c compressor) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-	if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || !n.Shape.DType.Is(layouts.Float) {
+	if !isPlainDot(n) || !n.Shape.DType.Is(layouts.Float) {
 		return nil
 	}
 	isLiteral := func(i int) bool { return Source(n.Args[i]).Kind == graph.KindConstant }
@@ -171,7 +171,7 @@ func (c compressor) compressed(x, w *graph.Node) *graph.Node {
 		x = graph.Convert(x, layouts.BFloat16)
 	}
 	plain := func(w *graph.Node) *graph.Node {
-		return graph.Dot(graph.Convert(x, layouts.Float32), []int{leftDepth}, []int{0}, graph.Convert(w, layouts.Float32), []int{rightDepth}, []int{0})
+		return batchDot(graph.Convert(x, layouts.Float32), graph.Convert(w, layouts.Float32))
 	}
 	if c.Weights == "bf16" {
 		return plain(reshape(c.folder.Compressed(w, quant.BFloat16(reshape(w, batch*depth, columns)))[0], batch, depth, columns))

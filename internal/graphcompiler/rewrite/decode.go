@@ -111,17 +111,6 @@ func SmallTable(n *graph.Node) bool {
 		n.Args[1].Shape.DType == layouts.Int32 && n.Args[1].Shape.Size() == n.Shape.Size()
 }
 
-// distinct returns a view's size, without the axes along which it repeats.
-func distinct(view *graph.Node) int {
-	size := 1
-	for a, d := range view.Shape.Dims {
-		if view.View.Strides[a] != 0 {
-			size *= d
-		}
-	}
-	return size
-}
-
 // main returns the leaf that takes the most memory.
 func (d Decoding) main() Leaf {
 	return slices.MaxFunc(d.Leaves, func(a, b Leaf) int { return a.bytes - b.bytes })

@@ -5,7 +5,6 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/microkernels/target"
-	"github.com/kiln/kiln/layouts"
 )
 
 // The axes of a dot's operands.
@@ -128,6 +127,11 @@ func pieceDepth(x, y *graph.Node, limit int) int {
 	return unit * pieceSize(k/unit, limit/unit)
 }
 
+// batchDot multiplies [batch,m,k] by [batch,k,n].
+func batchDot(x, y *graph.Node) *graph.Node {
+	return graph.Dot(x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
+}
+
 // sumOfProducts returns [batch,m,n] from [batch,m,k] and [batch,n,k], as a reduction.
 func sumOfProducts(x, y *graph.Node) *graph.Node {
 	dims := []int{x.Shape.Dims[0], x.Shape.Dims[1], y.Shape.Dims[1], x.Shape.Dims[2]}
@@ -151,17 +155,4 @@ func downColumns(x, y *graph.Node) *graph.Node {
 	d := y.Shape.Dims
 	products := graph.Mul(graph.Broadcast(transposed(x), d...), y)
 	return graph.Reshape(reduceIn(min(nearPiece/d[rightColumns], maxDownColumn), graph.OpAdd, products, []int{rightDepth}), d[0], 1, d[rightColumns])
-}
-
-func transposed(x *graph.Node) *graph.Node {
-	d := x.Shape.Dims
-	return view(x, []int{d[0], d[2], d[1]}, layouts.Strided{Strides: []int{d[1] * d[2], 1, d[2]}})
-}
-
-// stride returns how far apart in memory x's elements are along an axis.
-func stride(x *graph.Node, axis int) int {
-	if x.Kind == graph.KindView {
-		return x.View.Strides[axis]
-	}
-	return layouts.RowMajor(x.Shape.Dims).Strides[axis]
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -38,8 +39,7 @@ func (e edgePicker) pick(n *graph.Node) *graph.Node {
 }
 
 func (e edgePicker) compute(n *graph.Node) *graph.Node {
-	edges, like := n.Shape.Dims[0], *n
-	like.Shape.Dims = slices.Concat([]int{e.end - e.first}, n.Shape.Dims[1:])
+	edges, dims := n.Shape.Dims[0], ints.With(n.Shape.Dims, 0, e.end-e.first)
 	x, m := n, layouts.RowMajor(n.Shape.Dims)
 	if n.Kind == graph.KindView {
 		x, m = n.Args[0], n.View
@@ -48,28 +48,28 @@ func (e edgePicker) compute(n *graph.Node) *graph.Node {
 	computed := x.Kind == graph.KindElementwise || x.Kind == graph.KindGather
 	switch {
 	case m.Strides[0] == 0:
-		return graph.View(x, like.Shape.Dims, m)
+		return graph.View(x, dims, m)
 	case e.order == nil && x.Shape.Size() == edges && n.Shape.Size() > edges: // it is stored to be broadcast, and only once
 	case x != n && x.Shape.Rank() > 0 && x.Shape.Dims[0] == edges && m.Strides[0]*edges == x.Shape.Size() && reach < m.Strides[0] &&
 		(computed || x.Shape.Size() == edges):
-		return graph.View(e.pick(x), like.Shape.Dims, m)
+		return graph.View(e.pick(x), dims, m)
 	case e.order != nil && n.Shape.Size() == edges && settled(e.order, n):
 		if e.folder == nil {
 			return n
 		}
 		return e.folder.Derive(n.Graph(), graph.TakeRows(n, e.order))[0]
 	case n.Kind == graph.KindElementwise:
-		return n.Graph().Clone(&like, mapNodes(n.Args, e.pick)...)
+		return idioms.Resized(n, dims, idioms.Map(n.Args, e.pick)...)
 	case n.Kind == graph.KindGather && e.order == nil && n.Args[1].Kind == graph.KindGather: // the numbers are stored once
-		return n.Graph().Clone(&like, n.Args[0], graph.SliceAxis(n.Args[1], 0, e.first, e.end))
+		return idioms.Resized(n, dims, n.Args[0], graph.SliceAxis(n.Args[1], 0, e.first, e.end))
 	case n.Kind == graph.KindGather:
-		return n.Graph().Clone(&like, n.Args[0], e.pick(n.Args[1]))
+		return idioms.Resized(n, dims, n.Args[0], e.pick(n.Args[1]))
 	case x != n && x.Shape.Size() > edges && (computed || Source(x).Shape.Size() < x.Shape.Size()):
 		return graph.Errorf("pick", []*graph.Node{n}, "the edges lie along several axes")
 	case e.order != nil:
 		return graph.Gather(x, e.order, graph.Windows{Dims: n.Shape.Dims, Map: m})
 	}
-	return graph.View(x, like.Shape.Dims, layouts.Strided{Offset: m.Offset + e.first*m.Strides[0], Strides: m.Strides})
+	return graph.View(x, dims, layouts.Strided{Offset: m.Offset + e.first*m.Strides[0], Strides: m.Strides})
 }
 
 // inLine returns n with its first axes, which count so many edges together, made one. What is broadcast
@@ -80,11 +80,10 @@ func inLine(n *graph.Node, edges int, done map[*graph.Node]*graph.Node) (result 
 	}
 	defer func() { done[n] = result }()
 	axes := leadingAxes(n, edges)
-	like := *n
-	like.Shape.Dims = slices.Concat([]int{edges}, n.Shape.Dims[axes:])
-	switch dims := like.Shape.Dims; {
+	dims := slices.Concat([]int{edges}, n.Shape.Dims[axes:])
+	switch {
 	case n.Kind == graph.KindElementwise:
-		return n.Graph().Clone(&like, mapNodes(n.Args, func(x *graph.Node) *graph.Node { return inLine(x, edges, done) })...)
+		return idioms.Resized(n, dims, idioms.Map(n.Args, func(x *graph.Node) *graph.Node { return inLine(x, edges, done) })...)
 	case n.Kind != graph.KindView:
 	case n.IsReshape() && leadingAxes(n.Args[0], edges) > 0:
 		return reshape(inLine(n.Args[0], edges, done), dims...)
@@ -103,7 +102,7 @@ func inLine(n *graph.Node, edges int, done map[*graph.Node]*graph.Node) (result 
 				Map: layouts.Strided{Offset: n.View.Offset, Strides: slices.Concat([]int{step}, n.View.Strides[axes:])}})
 		}
 	}
-	return reshape(n, like.Shape.Dims...)
+	return reshape(n, dims...)
 }
 
 // isAffine reports whether a view is still one view if it is given other dimensions.
@@ -129,35 +128,12 @@ func settled(nodes ...*graph.Node) bool {
 		case graph.KindParameter:
 			return n.Frozen
 		case graph.KindElementwise:
-			return !n.Shape.DType.Is(layouts.Float) || n.Op == graph.OpConvert || constant(n)
+			return !n.Shape.DType.Is(layouts.Float) || n.Op == graph.OpConvert || willFold(n)
 		case graph.KindRoutine:
 			return n.Callee.Routine.Name == indexName
 		}
-		return n.Callee == nil && n.Kind != graph.KindBarrier && (!n.Shape.DType.Is(layouts.Float) || len(n.Args) == 0 || n.Kind == graph.KindView || n.Kind == graph.KindConcat || constant(n))
+		return n.Callee == nil && n.Kind != graph.KindBarrier && (!n.Shape.DType.Is(layouts.Float) || len(n.Args) == 0 || n.Kind == graph.KindView || n.Kind == graph.KindConcat || willFold(n))
 	})
-}
-
-// constant reports whether nodes will be folded.
-func constant(nodes ...*graph.Node) bool {
-	return allUnder(nodes, func(n *graph.Node) bool {
-		return n.Kind != graph.KindParameter && n.Kind != graph.KindBarrier && n.Callee == nil
-	})
-}
-
-// allUnder reports whether something holds of some nodes and of all that they depend on.
-// It gives up on a long history, which each link of a chain would go through again.
-func allUnder(nodes []*graph.Node, holds func(*graph.Node) bool) bool {
-	const most = 1 << 10
-	seen := map[*graph.Node]bool{}
-	for todo := slices.Clone(nodes); len(todo) > 0; todo = todo[1:] {
-		if n := todo[0]; !seen[n] {
-			if len(seen) == most || !holds(n) {
-				return false
-			}
-			seen[n], todo = true, append(todo, n.Args...)
-		}
-	}
-	return true
 }
 
 // Numbers returns the node whose memory holds a vector of windows' numbers, and where. A

@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
 )
@@ -80,4 +82,37 @@ func fold(p graph.Function, folder Folder) (graph.Function, error) {
 		}
 		return nil
 	})
+}
+
+// foldable reports whether n is folded if its operands are.
+func foldable(n *graph.Node) bool {
+	return n.Kind != graph.KindParameter && n.Kind != graph.KindBarrier && n.Callee == nil
+}
+
+// willFold reports whether a few nodes depend on constants alone.
+func willFold(nodes ...*graph.Node) bool { return allUnder(nodes, foldable) }
+
+// constants is willFold for each node of a function.
+func constants(p graph.Function) []bool {
+	constant := make([]bool, len(p.Graph.Nodes()))
+	for _, n := range p.Live() {
+		constant[n.ID()] = foldable(n) && !slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return !constant[arg.ID()] })
+	}
+	return constant
+}
+
+// allUnder reports whether something holds of some nodes and of all that they depend on.
+// It gives up on a long history, which each link of a chain would go through again.
+func allUnder(nodes []*graph.Node, holds func(*graph.Node) bool) bool {
+	const most = 1 << 10
+	seen := map[*graph.Node]bool{}
+	for todo := slices.Clone(nodes); len(todo) > 0; todo = todo[1:] {
+		if n := todo[0]; !seen[n] {
+			if len(seen) == most || !holds(n) {
+				return false
+			}
+			seen[n], todo = true, append(todo, n.Args...)
+		}
+	}
+	return true
 }

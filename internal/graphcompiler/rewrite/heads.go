@@ -30,7 +30,7 @@ func sumQueries(p graph.Function, cache int, folder Folder) (graph.Function, err
 		return p, nil
 	}
 	return rebuild(p, func(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-		if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || args[0].Shape.DType != args[1].Shape.DType {
+		if !isPlainDot(n) || args[0].Shape.DType != args[1].Shape.DType {
 			return nil
 		}
 		side := slices.IndexFunc(n.Args, func(x *graph.Node) bool { return again[x] != nil })
@@ -66,7 +66,7 @@ func sumInPieces(x, y *graph.Node, threads int) *graph.Node {
 			return graph.Reduce(graph.OpAdd, graph.Dot(cutUp(x, leftDepth, depth), []int{3}, []int{0, 2}, cutUp(y, rightDepth, depth), []int{2}, []int{0, 1}), 1)
 		}
 	}
-	return graph.Dot(x, []int{leftDepth}, []int{0}, y, []int{rightDepth}, []int{0})
+	return batchDot(x, y)
 }
 
 // queryGroups returns, for scores whose rows are positions × the few query heads that share their keys, how many those are.
@@ -104,15 +104,11 @@ func dotOfGroups(n *graph.Node, args []*graph.Node, size int) *graph.Node {
 		return size > 1 && x.Shape.Dims[axis]%size == 0 && !oneView(x) && oneView(regrouped(x, axis, size))
 	}
 	switch {
-	case n.Words.Valid() || n.Group() > 0:
+	case !isPlainDot(n):
 	case straightens(x, leftDepth) || straightens(y, rightDepth):
 		return g.Clone(n, regrouped(x, leftDepth, size), regrouped(y, rightDepth, size))
 	case straightens(x, leftRows):
 		return regrouped(g.Clone(n, regrouped(x, leftRows, size), y), leftRows, x.Shape.Dims[leftRows]/size)
 	}
 	return nil
-}
-
-func oneView(x *graph.Node) bool {
-	return x.Kind != graph.KindView || x.Args[0].Kind != graph.KindView
 }

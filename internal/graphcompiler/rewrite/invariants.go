@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 )
 
 func isWhile(n *graph.Node) bool { return n.Kind == graph.KindWhile }
@@ -29,10 +30,10 @@ func hoistInvariants(p graph.Function) (graph.Function, error) {
 			copyOf := func(x *graph.Node) *graph.Node { return copies[x] }
 			for _, x := range body.Live() {
 				if copies[x] == nil {
-					copies[x] = inner.Clone(x, mapNodes(x.Args, copyOf)...)
+					copies[x] = inner.Clone(x, idioms.Map(x.Args, copyOf)...)
 				}
 			}
-			return mapNodes(body.Outputs, copyOf)
+			return idioms.Map(body.Outputs, copyOf)
 		})
 		call := *n
 		call.Callee = &graph.Callee{Results: n.Callee.Results, Bodies: []graph.Function{shorter}}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -35,7 +36,7 @@ func unpadded(n *graph.Node) (*graph.Node, padder) {
 	}
 	core, pad := unpadded(inside[0])
 	return core, func(x, fill *graph.Node) *graph.Node {
-		return graph.Concat(n.Axes[0], mapNodes(n.Args, func(part *graph.Node) *graph.Node {
+		return graph.Concat(n.Axes[0], idioms.Map(n.Args, func(part *graph.Node) *graph.Node {
 			if isMargin(part) {
 				return graph.Broadcast(fill, part.Shape.Dims...)
 			}

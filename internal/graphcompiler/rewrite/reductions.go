@@ -87,10 +87,3 @@ func pieceSize(length, limit int) int {
 	}
 	return limit
 }
-
-// cutUp replaces an axis by two, for whole pieces of a size and for their elements.
-func cutUp(x *graph.Node, axis, size int) *graph.Node {
-	dims := x.Shape.Dims
-	pieces := dims[axis] / size
-	return graph.Reshape(graph.SliceAxis(x, axis, 0, pieces*size), slices.Concat(dims[:axis], []int{pieces, size}, dims[axis+1:])...)
-}

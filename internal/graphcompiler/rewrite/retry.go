@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 )
 
 // retry guards rewrites that hold only for finite values. The region that depends
@@ -55,30 +56,16 @@ func (r retry) exits(live []*graph.Node) (exits []*graph.Node) {
 
 // extract returns the function that computes some nodes from parameters and the
 // results of calls, and which of those it takes.
-func extract(g *graph.Graph, outputs []*graph.Node) (f graph.Function, leaves []*graph.Node) {
+func extract(outputs []*graph.Node) (f graph.Function, leaves []*graph.Node) {
 	f.Graph = graph.New()
-	moved := make([]*graph.Node, len(g.Nodes()))
-	var move func(n *graph.Node) *graph.Node
-	move = func(n *graph.Node) *graph.Node {
-		switch {
-		case moved[n.ID()] != nil:
-		case n.Kind == graph.KindParameter || n.Kind == graph.KindResult:
-			moved[n.ID()], leaves = f.Graph.Parameter(n.Name, n.Shape), append(leaves, n)
-		default:
-			moved[n.ID()] = f.Graph.Clone(n, mapNodes(n.Args, move)...)
+	f.Outputs = idioms.Transplant(f.Graph, outputs, func(n *graph.Node) *graph.Node {
+		if n.Kind != graph.KindParameter && n.Kind != graph.KindResult {
+			return nil
 		}
-		return moved[n.ID()]
-	}
-	f.Outputs = mapNodes(outputs, move)
+		leaves = append(leaves, n)
+		return f.Graph.Parameter(n.Name, n.Shape)
+	})
 	return f, leaves
-}
-
-func mapNodes(nodes []*graph.Node, f func(*graph.Node) *graph.Node) []*graph.Node {
-	results := make([]*graph.Node, len(nodes))
-	for i, n := range nodes {
-		results[i] = f(n)
-	}
-	return results
 }
 
 // rewrite replaces each risky node by its fast form, which comes with numbers that
@@ -90,7 +77,7 @@ func (r retry) rewrite(later func(graph.Function) graph.Routine, fast func(n *gr
 	g, live := graph.New(), r.Live()
 	moved := make([]*graph.Node, len(r.Graph.Nodes()))
 	all := func(nodes []*graph.Node) []*graph.Node {
-		return mapNodes(nodes, func(n *graph.Node) *graph.Node { return moved[n.ID()] })
+		return idioms.Map(nodes, func(n *graph.Node) *graph.Node { return moved[n.ID()] })
 	}
 	for _, n := range r.Graph.Parameters() {
 		moved[n.ID()] = g.Clone(n)
@@ -106,7 +93,7 @@ func (r retry) rewrite(later func(graph.Function) graph.Routine, fast func(n *gr
 		}
 	}
 	exits := r.exits(live)
-	safe, leaves := extract(r.Graph, exits)
+	safe, leaves := extract(exits)
 	for i, result := range orElse(allFinite(checks), all(exits), later(safe), all(leaves)) {
 		moved[exits[i].ID()] = result
 	}
@@ -120,7 +107,7 @@ func (r retry) rewrite(later func(graph.Function) graph.Routine, fast func(n *gr
 }
 
 func allFinite(vectors []*graph.Node) *graph.Node {
-	sums := mapNodes(vectors, func(x *graph.Node) *graph.Node { return graph.Reduce(graph.OpAdd, x, 0) })
+	sums := idioms.Map(vectors, func(x *graph.Node) *graph.Node { return graph.Reduce(graph.OpAdd, x, 0) })
 	sum := sums[0]
 	for _, next := range sums[1:] {
 		sum = graph.Add(sum, next)

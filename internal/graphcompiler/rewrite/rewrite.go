@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/layouts"
@@ -46,7 +47,7 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 	}{
 		{"invariants", isWhile, hoistInvariants},
 		{"channels", putsChannelsFirst, keepChannelsLast},
-		{"planes", gathersPlanes, func(p graph.Function) (graph.Function, error) { return rebuild(p, planesLast) }},
+		{"planes", gathersPlanes, rule(planesLast).pass},
 		{"simplify", every, simplify},
 		{"swap", isDot, swapOperands},
 		{"sums", isAdd, joinSums},
@@ -60,18 +61,18 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 		{"softmax", isExp, divideLast},
 		{"masks", isExp, boundMasked},
 		{"compress", isDot, func(p graph.Function) (graph.Function, error) { return compress(p, folder) }},
-		{"margins", Overlaps, func(p graph.Function) (graph.Function, error) { return rebuild(p, padCodes) }},
-		{"scales", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, scaleAfterwards) }},
-		{"words", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, words{d}.rule) }},
-		{"requantise", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, requantise) }},
+		{"margins", Overlaps, rule(padCodes).pass},
+		{"scales", isSmallNumber, rule(scaleAfterwards).pass},
+		{"words", isSmallNumber, rule(words{d}.rule).pass},
+		{"requantise", isSmallNumber, rule(requantise).pass},
 		{"widen", isNarrow, widen},
-		{"groups", isSmallNumber, func(p graph.Function) (graph.Function, error) { return rebuild(p, groups{d}.rule) }},
+		{"groups", isSmallNumber, rule(groups{d}.rule).pass},
 		{"kernels", hasTurnedKernel, orderKernels},
-		{"pairs", isOverShortRows, func(p graph.Function) (graph.Function, error) { return rebuild(p, turnPairs) }},
+		{"pairs", isOverShortRows, rule(turnPairs).pass},
 		{"fold", every, func(p graph.Function) (graph.Function, error) { return fold(p, folder) }},
 		{"turn", isDot, turnOnce},
-		{"dots", isDot, func(p graph.Function) (graph.Function, error) { return rebuild(p, dots{Description: d}.rule) }},
-		{"reductions", isLong, func(p graph.Function) (graph.Function, error) { return rebuild(p, splitLong) }},
+		{"dots", isDot, rule(dots{Description: d}.rule).pass},
+		{"reductions", isLong, rule(splitLong).pass},
 		{"simplify", every, simplify},
 		{"outputs", every, ownOutputs},
 	}
@@ -91,12 +92,18 @@ func every(*graph.Node) bool { return true }
 
 func isDot(n *graph.Node) bool { return n.Kind == graph.KindDot }
 
+// isPlainDot reports whether n is a dot that no pass has yet put in words or in groups.
+func isPlainDot(n *graph.Node) bool { return isDot(n) && !n.Words.Valid() && n.Group() == 0 }
+
 func isSmallNumber(n *graph.Node) bool {
 	return n.Shape.DType.Is(layouts.Number) && n.Shape.DType.Size() < 4
 }
 
 // A rule returns what replaces n, given its operands in the new graph g, or nil to keep it.
 type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node
+
+// pass applies the rule to a whole function.
+func (apply rule) pass(p graph.Function) (graph.Function, error) { return rebuild(p, apply) }
 
 // rebuild copies the parameters and, through a rule, the live nodes.
 func rebuild(p graph.Function, apply rule) (graph.Function, error) {
@@ -108,11 +115,7 @@ func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, ap
 	g := graph.New()
 	moved := make([]*graph.Node, len(p.Graph.Nodes()))
 	all := func(nodes []*graph.Node) []*graph.Node {
-		result := make([]*graph.Node, len(nodes))
-		for i, n := range nodes {
-			result[i] = moved[n.ID()]
-		}
-		return result
+		return idioms.Map(nodes, func(n *graph.Node) *graph.Node { return moved[n.ID()] })
 	}
 	for _, n := range p.Graph.Parameters() {
 		retyped := *n
@@ -139,14 +142,6 @@ func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, ap
 	return graph.Function{Graph: g, Outputs: all(p.Outputs)}, nil
 }
 
-// Unshaped returns the node whose memory n is, once reshapes are taken away.
-func Unshaped(n *graph.Node) *graph.Node {
-	for n.IsReshape() {
-		n = n.Args[0]
-	}
-	return n
-}
-
 // ownOutputs gives each output a computing node of its own, which can be
 // written straight to the caller's buffer.
 func ownOutputs(p graph.Function) (graph.Function, error) {
@@ -159,4 +154,18 @@ func ownOutputs(p graph.Function) (graph.Function, error) {
 		p.Outputs[i], taken[source] = source, true
 	}
 	return p, nil
+}
+
+// countUses returns, by node, how many times it is an operand or an output.
+func countUses(p graph.Function) []int {
+	uses := make([]int, len(p.Graph.Nodes()))
+	for _, n := range p.Outputs {
+		uses[n.ID()]++
+	}
+	for _, n := range p.Live() {
+		for _, arg := range n.Args {
+			uses[arg.ID()]++
+		}
+	}
+	return uses
 }

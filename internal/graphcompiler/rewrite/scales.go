@@ -10,7 +10,7 @@ import (
 // scaleAfterwards turns a dot of dequantised bytes into an exact dot of integers, which
 // is then scaled, unless a scale varies along the depth or the sum might wrap.
 func scaleAfterwards(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-	if n.Kind != graph.KindDot || n.Shape.DType != layouts.Float32 || n.Words.Valid() || n.Group() > 0 {
+	if !isPlainDot(n) || n.Shape.DType != layouts.Float32 {
 		return nil
 	}
 	depth, weights := args[0].Shape.Dims[leftDepth], affineOf(args[1], rightDepth)
@@ -34,7 +34,7 @@ func scaleAfterwards(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.N
 			scales = append(scales, f.scale)
 		}
 	}
-	sum := graph.Convert(graph.Dot(operands[0], []int{leftDepth}, []int{0}, operands[1], []int{rightDepth}, []int{0}), layouts.Float32)
+	sum := graph.Convert(batchDot(operands[0], operands[1]), layouts.Float32)
 	for _, scale := range scales {
 		sum = graph.Mul(sum, scale)
 	}

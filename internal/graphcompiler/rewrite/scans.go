@@ -2,7 +2,7 @@ package rewrite
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/layouts"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 )
 
 // A scan may be this many times as long as a reduction, as cutting it up costs a second pass.
@@ -10,9 +10,7 @@ const scanAllowance = 8
 
 // splitScan cuts a long scan into pieces, each of which starts from the total of those before it.
 func splitScan(n, x *graph.Node) *graph.Node {
-	dims, axis := n.Shape.Dims, n.Axes[0]
-	lines := graph.Reshape(x, layouts.Product(dims[:axis]), dims[axis], layouts.Product(dims[axis+1:]))
-	return graph.Reshape(scan(n.Op, lines), dims...)
+	return graph.Reshape(scan(n.Op, idioms.Around(x, n.Axes[0])), n.Shape.Dims...)
 }
 
 // scan runs along the middle of three axes.

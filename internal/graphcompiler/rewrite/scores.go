@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/ints"
-	"github.com/kiln/kiln/layouts"
 )
 
 // This file keeps attention's scores out of memory, whoever wrote its formula or its gradient.
@@ -49,9 +49,7 @@ func keepScoresInOrder(p graph.Function) (graph.Function, error) {
 			axis := slices.Index(order, n.Axes[0])
 			next, order = graph.Reduce(n.Op, args[0], axis), slices.Delete(order, axis, axis+1)
 		} else {
-			turned := *n
-			turned.Shape.Dims = args[0].Shape.Dims
-			next = g.Clone(&turned, args...)
+			next = idioms.Resized(n, args[0].Shape.Dims, args...)
 		}
 		inOrder[next] = size
 		return sorted(next, order)
@@ -72,10 +70,6 @@ func orderOf(x *graph.Node) []int {
 		return nil
 	}
 	return order
-}
-
-func permuted(x *graph.Node, order []int) *graph.Node {
-	return view(x, ints.Pick(x.Shape.Dims, order), layouts.Strided{Strides: ints.Pick(layouts.RowMajor(x.Shape.Dims).Strides, order)})
 }
 
 // recomputeScores computes scores of so many bytes again, with their softmax, for those who

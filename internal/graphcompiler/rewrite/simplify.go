@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -85,10 +86,7 @@ func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *gra
 
 // inParts narrows a concatenation before it is stored, as one of unpacked codes is best.
 func (s simplifier) inParts(x *graph.Node, t layouts.DType) *graph.Node {
-	parts := make([]*graph.Node, len(x.Args))
-	for i, part := range x.Args {
-		parts[i] = s.share(graph.Convert(part, t))
-	}
+	parts := idioms.Map(x.Args, func(part *graph.Node) *graph.Node { return s.share(graph.Convert(part, t)) })
 	return s.share(graph.Concat(x.Axes[0], parts...))
 }
 
@@ -106,9 +104,7 @@ func (s simplifier) beforeBroadcast(n *graph.Node, args []*graph.Node) *graph.No
 	for i, x := range args {
 		args[i] = s.share(view(x.Args[0], dims, x.View))
 	}
-	small := *n
-	small.Shape.Dims = dims
-	return graph.Broadcast(s.share(args[0].Graph().Clone(&small, args...)), n.Shape.Dims...)
+	return graph.Broadcast(s.share(idioms.Resized(n, dims, args...)), n.Shape.Dims...)
 }
 
 // reduceOnce is beforeBroadcast for a reduction of a view.
@@ -123,40 +119,6 @@ func (s simplifier) reduceOnce(n, x *graph.Node) *graph.Node {
 		return x.Graph().Clone(n, x)
 	}
 	return graph.Broadcast(s.share(graph.Reduce(n.Op, s.share(view(x.Args[0], dims, x.View)), n.Axes...)), n.Shape.Dims...)
-}
-
-// view is graph.View that looks through views of views where it can, and into the
-// one part of a concatenation that it may keep to.
-func view(x *graph.Node, dims []int, m layouts.Strided) *graph.Node {
-	for x.Kind == graph.KindView {
-		composed, _, ok := m.Through(dims, x.Shape.Dims, x.View)
-		if !ok {
-			break
-		}
-		x, m = x.Args[0], composed
-	}
-	if x.Kind == graph.KindConcat && layouts.Product(x.Shape.Dims[:x.Axes[0]]) == 1 && layouts.Product(dims) > 0 {
-		least, greatest := m.Span(dims)
-		start := 0
-		for _, part := range x.Args {
-			end := start + part.Shape.Size()
-			if start <= least && greatest < end {
-				return view(part, dims, layouts.Strided{Offset: m.Offset - start, Strides: m.Strides})
-			}
-			start = end
-		}
-	}
-	return graph.View(x, dims, m)
-}
-
-func reshape(x *graph.Node, dims ...int) *graph.Node { return view(x, dims, layouts.RowMajor(dims)) }
-
-// Source returns the node under any views.
-func Source(n *graph.Node) *graph.Node {
-	for n.Kind == graph.KindView {
-		n = n.Args[0]
-	}
-	return n
 }
 
 func isSplat(n *graph.Node, x float64) bool {

@@ -135,7 +135,7 @@ func (s sums) deepDot(terms []addend) *graph.Node {
 		}
 		x = transposed(graph.Concat(leftRows, left...))
 	}
-	return graph.Dot(x, []int{leftDepth}, []int{0}, graph.Concat(rightDepth, right...), []int{rightDepth}, []int{0})
+	return batchDot(x, graph.Concat(rightDepth, right...))
 }
 
 // sumsRows reports whether n adds up the rows of a matrix that others read too, as a bias's gradient does.
@@ -188,18 +188,4 @@ func sideBySide(terms []addend) *graph.Node {
 	}
 	fill(whole.Shape.Dims[axis])
 	return graph.Concat(axis, parts...)
-}
-
-// countUses returns, by node, how many times it is an operand or an output.
-func countUses(p graph.Function) []int {
-	uses := make([]int, len(p.Graph.Nodes()))
-	for _, n := range p.Outputs {
-		uses[n.ID()]++
-	}
-	for _, n := range p.Live() {
-		for _, arg := range n.Args {
-			uses[arg.ID()]++
-		}
-	}
-	return uses
 }

@@ -65,7 +65,7 @@ type scatter struct {
 
 // scatter returns a faster form, or nil.
 func (t traverser) scatter(s scatter) (result *graph.Node) {
-	if constant(s.x, s.ends, s.updates) || s.ends.Shape.Size() < manyEdges && (t.Edges == "auto" || t.Edges == "push") {
+	if willFold(s.x, s.ends, s.updates) || s.ends.Shape.Size() < manyEdges && (t.Edges == "auto" || t.Edges == "push") {
 		return nil
 	}
 	if edges := s.ends.Shape.Size(); edgesBetween(0, edges).pick(s.updates).Err() != nil {

@@ -1,6 +1,9 @@
 package rewrite
 
-import "github.com/kiln/kiln/graphcompiler/graph"
+import (
+	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
+)
 
 // This file is about the transpositions that differentiation leaves round dots.
 
@@ -16,9 +19,7 @@ func swapOperands(p graph.Function) (graph.Function, error) {
 			!joinable(args[0]) || !liesAlong(x, leftRows) || !liesAlong(y, rightColumns) || len(Decode(x).Steps) > 0 {
 			return nil
 		}
-		turned := *args[0]
-		turned.Shape.Dims = []int{x.Shape.Dims[0], columns, x.Shape.Dims[leftRows]}
-		swapped := args[0].Graph().Clone(&turned, transposed(y), transposed(x))
+		swapped := idioms.Resized(args[0], []int{x.Shape.Dims[0], columns, x.Shape.Dims[leftRows]}, transposed(y), transposed(x))
 		return view(transposed(swapped), n.Shape.Dims, n.View)
 	})
 }
@@ -27,7 +28,7 @@ func liesAlong(x *graph.Node, axis int) bool { return Decode(x).main().liesAlong
 
 // transposesWeights reports whether n is a dot that would transpose its right operand each time.
 func transposesWeights(n *graph.Node) bool {
-	return isDot(n) && !n.Words.Valid() && n.Group() == 0 && joinable(n) && n.Shape.Dims[leftRows] > fewRows && !liesAlong(n.Args[1], rightColumns)
+	return isPlainDot(n) && joinable(n) && n.Shape.Dims[leftRows] > fewRows && !liesAlong(n.Args[1], rightColumns)
 }
 
 // turnOnce copies weights that lie along the depth, if many dots would each transpose them.

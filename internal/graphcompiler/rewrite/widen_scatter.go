@@ -21,7 +21,7 @@ func widenReached(n, x, numbers, updates *graph.Node) *graph.Node {
 	if mayOverlap {
 		count = updates.Shape.Size()
 	}
-	if updates.Shape.Size()*sliver+(count-1)*lookupCost > x.Shape.Size() || count >= 1<<30 || constant(x, numbers, updates) {
+	if updates.Shape.Size()*sliver+(count-1)*lookupCost > x.Shape.Size() || count >= 1<<30 || willFold(x, numbers, updates) {
 		return nil
 	}
 	if mayOverlap {

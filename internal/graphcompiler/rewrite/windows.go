@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -21,29 +22,6 @@ func windowAxes(x *graph.Node, axis int) []int {
 	}
 	_, space, _, first, end := follow(x, axis)
 	return space[first:end]
-}
-
-// follow composes n's views as far as they stay affine. It returns the node that
-// it has reached, the map into that, and the parts into which it has cut one axis.
-func follow(n *graph.Node, axis int) (reached *graph.Node, space []int, at layouts.Strided, first, end int) {
-	space, at, first, end = n.Shape.Dims, layouts.RowMajor(n.Shape.Dims), axis, axis+1
-	for n.Kind == graph.KindView {
-		composed, cut, ok := at.Through(space, n.Shape.Dims, n.View)
-		if ok {
-			n, at = n.Args[0], composed
-			continue
-		}
-		if cut.Inner == 0 {
-			break
-		}
-		if space, at = cut.Space(space), cut.Map(at); cut.Axis < end {
-			end++
-		}
-		if cut.Axis < first {
-			first++
-		}
-	}
-	return n, space, at, first, end
 }
 
 // hasWindows reports whether any of n's views overlaps.
@@ -75,9 +53,7 @@ func (s simplifier) beforeWindows(n, x *graph.Node) *graph.Node {
 	case x.Kind != graph.KindView:
 		return nil
 	case Overlaps(x):
-		small := *n
-		small.Shape.Dims = x.Args[0].Shape.Dims
-		return graph.View(s.share(x.Graph().Clone(&small, x.Args[0])), x.Shape.Dims, x.View)
+		return graph.View(s.share(idioms.Resized(n, x.Args[0].Shape.Dims, x.Args[0])), x.Shape.Dims, x.View)
 	}
 	if inner := s.beforeWindows(n, x.Args[0]); inner != nil {
 		return graph.View(s.share(inner), x.Shape.Dims, x.View)
@@ -115,21 +91,4 @@ func inKernelOrder(x, y *graph.Node) (windows, kernel *graph.Node) {
 	}
 	windows = graph.Apply(graph.OpCopy, graph.Transpose(graph.Reshape(x, x.Shape.Dims[leftRows], space[1], space[2]), 0, 2, 1))
 	return graph.Reshape(windows, x.Shape.Dims...), graph.View(source, d, layouts.Strided{Offset: at.Offset, Strides: []int{0, 1, d[rightDepth]}})
-}
-
-// copyOnce copies a view in its own order, but only once what it repeats.
-func copyOnce(x *graph.Node) *graph.Node {
-	source, space, at, _, _ := follow(x, 0)
-	return graph.Reshape(graph.Broadcast(graph.Apply(graph.OpCopy, graph.View(source, unrepeated(space, at), at)), space...), x.Shape.Dims...)
-}
-
-// unrepeated returns a space with one point along each axis on which a map stands still.
-func unrepeated(space []int, at layouts.Strided) []int {
-	dims := slices.Clone(space)
-	for a, stride := range at.Strides {
-		if stride == 0 {
-			dims[a] = 1
-		}
-	}
-	return dims
 }

@@ -184,13 +184,3 @@ func (t tiling) kernelGradient() (y, check *graph.Node) {
 	}
 	return graph.View(sorted(graph.Reshape(y, turned...), order), t.kernelDims(), layouts.RowMajor(padded)), check
 }
-
-// constants reports, for each node, whether it depends on constants alone.
-func constants(p graph.Function) []bool {
-	constant := make([]bool, len(p.Graph.Nodes()))
-	for _, n := range p.Live() {
-		constant[n.ID()] = n.Kind != graph.KindParameter && n.Kind != graph.KindBarrier && n.Callee == nil &&
-			!slices.ContainsFunc(n.Args, func(arg *graph.Node) bool { return !constant[arg.ID()] })
-	}
-	return constant
-}

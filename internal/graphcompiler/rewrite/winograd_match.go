@@ -47,10 +47,6 @@ func trips(lists ...[]run) int {
 	return count
 }
 
-func strided(x *graph.Node, dims []int, strides ...int) *graph.Node {
-	return graph.View(x, dims, layouts.Strided{Strides: strides})
-}
-
 // asConvolution recognises a dot's operands as those of a convolution.
 func asConvolution(x, y *graph.Node) (c convolution, ok bool) {
 	if x.Shape.Dims[0] != 1 || !hasWindows(x) {

@@ -115,5 +115,5 @@ func (m matrix) times(x *graph.Node) *graph.Node {
 		left = graph.Const(x.Graph(), slices.Concat(m...), len(m), depth)
 	}
 	left = graph.Broadcast(left, batch, len(m), depth)
-	return graph.Dot(left, []int{leftDepth}, []int{0}, graph.Reshape(x, batch, depth, columns), []int{rightDepth}, []int{0})
+	return batchDot(left, graph.Reshape(x, batch, depth, columns))
 }

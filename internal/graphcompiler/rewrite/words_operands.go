@@ -27,21 +27,8 @@ func narrowed(n *graph.Node, depth int) operand {
 	case !repeats(zero, depth):
 		return operand{codes: n}
 	}
-	dims := slices.Clone(zero.Shape.Dims)
-	for axis := range dims {
-		if repeats(zero, axis) {
-			dims[axis] = 1
-		}
-	}
+	dims := unrepeatedDims(zero)
 	return operand{codes, graph.Slice(zero, make([]int, len(dims)), dims, nil)}
-}
-
-// viewedAs returns x through the views that lead from n's source to n.
-func viewedAs(n, x *graph.Node) *graph.Node {
-	if n.Kind != graph.KindView {
-		return x
-	}
-	return view(viewedAs(n.Args[0], x), n.Shape.Dims, n.View)
 }
 
 // beforeWidening returns n without a last conversion to a wider type of its kind.
@@ -61,12 +48,6 @@ func isZero(n *graph.Node) bool {
 	return n.Kind == graph.KindConstant && memory.Read(n.Literal.Storage(), func(data []byte) bool {
 		return !slices.ContainsFunc(data, func(b byte) bool { return b != 0 })
 	})
-}
-
-// repeats reports whether n's views make it the same all along an axis.
-func repeats(n *graph.Node, axis int) bool {
-	_, _, at, first, end := follow(n, axis)
-	return !slices.ContainsFunc(at.Strides[first:end], func(stride int) bool { return stride != 0 })
 }
 
 // liesInWords reports whether a left operand's memory can be read as words of so many depths.
