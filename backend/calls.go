@@ -55,7 +55,7 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 				input = slices.Index(source.Args[1:], v)
 			}
 			if input >= 0 && v.Size > 0 && !slices.Contains(b.donors[i], input) {
-				b.swapped, spares = append(b.swapped, i), spares+memory.Align(v.Size*v.DType.Size())
+				b.swapped, spares = append(b.swapped, i), spares+memory.Align(v.Bytes())
 			}
 		}
 		k.bodies, p.nested = append(k.bodies, b), max(p.nested, spares+b.memory())

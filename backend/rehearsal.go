@@ -132,7 +132,7 @@ func (r *rehearsal) stage(groups []*plan.Group) (*frame, error) {
 func (r *rehearsal) supply(b *binding, v *plan.Value) (err error) {
 	switch whole := v.Memory(); {
 	case v.Level == plan.Input || v.Level == plan.Output || r.called[whole]:
-		t := tensor{whole.ID, whole.Size * whole.DType.Size(), v.Packing != nil}
+		t := tensor{whole.ID, whole.Bytes(), v.Packing != nil}
 		if _, known := r.places[t]; !known {
 			if err := r.room.Room(t.bytes); err != nil {
 				return err

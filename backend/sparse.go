@@ -8,6 +8,7 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/graphcompiler/schedule"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
@@ -42,7 +43,7 @@ func (c *compiler) sparse(v *plan.Value, form plan.Sparse) (*graph.Literal, erro
 		return nil, err
 	}
 	data := memory.Read(dense.Storage(), func(dense []byte) []byte {
-		return form.Encode(dense, func(size int) []byte { return memory.New((size + len(table) + step - 1) / step * step) })
+		return form.Encode(dense, func(size int) []byte { return memory.New(ints.RoundUp(size+len(table), step)) })
 	})
 	memory.Track(&data[0], memory.Weights, len(data))
 	copy(data[len(data)-len(table):], table)

@@ -32,7 +32,7 @@ func (s *Stats) count(p *plan.Plan) {
 			}
 			for _, t := range l.Reads() {
 				if v := t.From.Value; (v.Level == plan.Constant || v.Frozen) && !seen[v.ID] {
-					s.WeightBytes, seen[v.ID] = s.WeightBytes+v.Size*v.DType.Size(), true
+					s.WeightBytes, seen[v.ID] = s.WeightBytes+v.Bytes(), true
 				}
 			}
 		}

@@ -104,7 +104,7 @@ func Slice(x *Node, starts, limits, steps []int) *Node {
 			return Errorf("slice", []*Node{x}, "%d:%d in steps of %d does not fit axis %d", starts[a], limits[a], steps[a], a)
 		}
 		step := min(steps[a], d+1)
-		dims[a] = (limits[a] - starts[a] + step - 1) / step
+		dims[a] = ints.CeilDiv(limits[a]-starts[a], step)
 		m.Offset += starts[a] * m.Strides[a]
 		m.Strides[a] *= step
 	}

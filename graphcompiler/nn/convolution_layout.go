@@ -103,7 +103,7 @@ func (c Convolution) alongGroups(x, kernel *graph.Node) (*graph.Node, Convolutio
 
 func fillsVectors(line int) bool {
 	const lanes = 16
-	return 4*line >= 3*((line+lanes-1)/lanes*lanes)
+	return 4*line >= 3*ints.RoundUp(line, lanes)
 }
 
 // reordered moves x's axis from[i] to to[i].

@@ -23,14 +23,14 @@ type phase struct {
 func (s sliding) phases() (phases []phase, count int) {
 	gap := s.InputDilation
 	turns, tapStep := gap/ints.GCD(gap, s.Stride), gap/ints.GCD(gap, s.Dilation)
-	count = (s.count + turns - 1) / turns
+	count = ints.CeilDiv(s.count, turns)
 	for turn := range turns {
 		p, start := phase{tapStep: tapStep}, turn*s.Stride-s.Before
 		for p.firstTap < s.Size && (start+p.firstTap*s.Dilation)%gap != 0 {
 			p.firstTap++
 		}
 		if p.firstTap < s.Size {
-			p.Window = Window{Size: (s.Size - p.firstTap + tapStep - 1) / tapStep, Stride: turns * s.Stride / gap,
+			p.Window = Window{Size: ints.CeilDiv(s.Size-p.firstTap, tapStep), Stride: turns * s.Stride / gap,
 				Dilation: tapStep * s.Dilation / gap, Before: -(start + p.firstTap*s.Dilation) / gap}
 			p.After = (count-1)*p.Stride + (p.Size-1)*p.Dilation + 1 - p.Before - s.length
 		}

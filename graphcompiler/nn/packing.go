@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -14,7 +15,7 @@ func Unpack(packed *graph.Node, width int, shape layouts.Shape) *graph.Node {
 	if bad := graph.Failed(packed); bad != nil {
 		return bad
 	}
-	if packed.Shape.DType != layouts.Uint8 || shape.Check() != nil || !packs(shape.DType, width) || packed.Shape.Size() != (shape.Size()*width+7)/8 {
+	if packed.Shape.DType != layouts.Uint8 || shape.Check() != nil || !packs(shape.DType, width) || packed.Shape.Size() != ints.CeilDiv(shape.Size()*width, 8) {
 		return graph.Errorf("unpack", []*graph.Node{packed}, "these are not the bytes of %v in fields of %d bits", shape, width)
 	}
 	// Each field moves to the top of a word, and comes down with its sign.
@@ -30,7 +31,7 @@ func Pack(x *graph.Node, width int) *graph.Node {
 		return bad
 	}
 	size, perByte := x.Shape.Size(), 8/width
-	bytes := (size + perByte - 1) / perByte
+	bytes := ints.CeilDiv(size, perByte)
 	fields := wrap(graph.Reshape(graph.Bitcast(x, layouts.Uint8), size), width)
 	fields = graph.Pad(fields, graph.ScalarLike(fields, 0), 0, 0, bytes*perByte-size)
 	return joinFields(graph.Reshape(fields, bytes, perByte), width, layouts.Uint8)

@@ -71,7 +71,7 @@ const (
 func overlapLittle(windows []sliding) bool {
 	overlap := 1
 	for _, s := range windows {
-		if overlap *= min((s.Size+s.Stride-1)/s.Stride, s.count, littleOverlap+1); overlap > littleOverlap || !s.isDense() {
+		if overlap *= min(ints.CeilDiv(s.Size, s.Stride), s.count, littleOverlap+1); overlap > littleOverlap || !s.isDense() {
 			return false
 		}
 	}

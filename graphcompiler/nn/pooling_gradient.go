@@ -61,7 +61,7 @@ func collect(positions, chosen, source *graph.Node, windows []sliding) *graph.No
 	var runs, places, taps []int // the dimensions of the positions, of the windows over them, and of each run's windows
 	for a, s := range windows {
 		starts[a] = (s.Before%s.Stride + s.Stride) % s.Stride
-		first, count, over := (s.Before-starts[a])/s.Stride, (starts[a]+s.length+s.Stride-1)/s.Stride, (s.Size+s.Stride-1)/s.Stride
+		first, count, over := (s.Before-starts[a])/s.Stride, ints.CeilDiv(starts[a]+s.length, s.Stride), ints.CeilDiv(s.Size, s.Stride)
 		limits[a], padded[a] = starts[a]+s.length, count*s.Stride
 		covering[a] = sliding{Window{over, 1, over - 1 - first, first + count - s.count, 1, 1}, s.count, count}
 		positions = graph.Pad(positions, none, a, starts[a], padded[a]-limits[a])

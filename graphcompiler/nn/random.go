@@ -6,6 +6,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/idioms"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -104,7 +105,7 @@ func (c counting) generate(state *graph.Node, shape layouts.Shape) (bits, next *
 	}
 	g, key, counter := state.Graph(), parts[:c.keyLength:c.keyLength], parts[c.keyLength:]
 	wordsEach := max(shape.DType.Size()/c.word.Size(), 1)
-	blocks := (shape.Size()*wordsEach + c.blockLength - 1) / c.blockLength
+	blocks := ints.CeilDiv(shape.Size()*wordsEach, c.blockLength)
 	words := c.words(key, counter, blocks)
 	if wordsEach == 2 && words.Kind == graph.KindPhilox { // each half would draw all of the blocks for itself
 		words = graph.Barrier(words)

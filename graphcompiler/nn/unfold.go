@@ -92,7 +92,7 @@ func (s sliding) overlapAdd(x *graph.Node) *graph.Node {
 	if s.Dilation == 1 {
 		run = s.Stride
 	}
-	zero, runs := graph.ScalarLike(x, 0), (s.Size+run-1)/run
+	zero, runs := graph.ScalarLike(x, 0), ints.CeilDiv(s.Size, run)
 	reach, width := (runs-1)*s.Dilation, runs*run
 	if x = Pad(graph.Pad(x, zero, 3, 0, width-s.Size), zero, 1, reach, reach, s.Stride/run-1); x.Err() != nil {
 		return x

@@ -2,6 +2,7 @@ package quant
 
 import (
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -74,7 +75,7 @@ func (m Matrix) slice(axis, first, end int) Matrix {
 	dims := m.dims()
 	for _, g := range []*Grid{&m.Scale, &m.Zero} {
 		if counts, sizes := g.cut(dims); g.varies(dims, axis) {
-			g.Values = graph.SliceAxis(graph.Reshape(g.Values, counts[:]...), axis, first/sizes[axis], (end+sizes[axis]-1)/sizes[axis])
+			g.Values = graph.SliceAxis(graph.Reshape(g.Values, counts[:]...), axis, first/sizes[axis], ints.CeilDiv(end, sizes[axis]))
 		}
 	}
 	m.Codes = graph.SliceAxis(m.Codes, axis, first, end)

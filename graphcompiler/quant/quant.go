@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -125,7 +126,7 @@ func checkGrids(op string, dims []int, grids ...Grid) *graph.Node {
 func (g Grid) cut(dims []int) (counts, sizes [2]int) {
 	for a, block := range g.Block {
 		if counts[a], sizes[a] = 1, dims[a]; block > 0 {
-			counts[a], sizes[a] = (dims[a]+block-1)/block, min(block, dims[a])
+			counts[a], sizes[a] = ints.CeilDiv(dims[a], block), min(block, dims[a])
 		}
 	}
 	return counts, sizes

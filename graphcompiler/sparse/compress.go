@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -35,7 +36,7 @@ func sortOnEachRun[I layouts.Index](rowIndices *graph.Node, rows int) (offsets, 
 	const leastPiece, cyclesEach = 1 << 14, 6
 	g, entries := rowIndices.Graph(), rowIndices.Shape.Size()
 	pieces := max(min(entries/max(2*rows, leastPiece), runtime.GOMAXPROCS(0)), 1)
-	size, perRow := (entries+pieces-1)/pieces, layouts.NewShape(rowIndices.Shape.DType, pieces, rows)
+	size, perRow := ints.CeilDiv(entries, pieces), layouts.NewShape(rowIndices.Shape.DType, pieces, rows)
 	piece := func(data []byte, task, size int) []I {
 		rest := layouts.Elements[I](data)[task*size:]
 		return rest[:min(size, len(rest))]

@@ -27,7 +27,7 @@ func settingsFirst(live []*graph.Node) []*graph.Node {
 // phases runs each group as early as it can. But one that takes much of the arena keeps behind
 // those before it that may give much back, so that independent branches take turns with the memory.
 func (f *fuser) phases() (phases [][]*plan.Group) {
-	large := func(v *plan.Value) bool { return v.Level == plan.Arena && v.Size*v.DType.Size() >= f.Cache }
+	large := func(v *plan.Value) bool { return v.Level == plan.Arena && v.Bytes() >= f.Cache }
 	after := map[*group]int{} // the earliest phase of the groups that wait for one
 	released := 0             // the last phase so far that reads a large value
 	var visit func(g *group) int

@@ -6,6 +6,7 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -132,7 +133,7 @@ func (r *resolver) innermost(wanted role, enough int) int {
 func wasteful(l *plan.Loop, dims []int) bool {
 	const lanes, shortLine, wide = 16, 12, 128
 	m, n, _ := l.Axes()
-	idleLanes := l.Space[n] < dims[2] && 10*l.Space[n] < 7*((l.Space[n]+lanes-1)/lanes*lanes)
+	idleLanes := l.Space[n] < dims[2] && 10*l.Space[n] < 7*ints.RoundUp(l.Space[n], lanes)
 	waitsForWeights := l.Space[m] < min(dims[1], shortLine) && l.Space[n] >= wide
 	return idleLanes || waitsForWeights
 }

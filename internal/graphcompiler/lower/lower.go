@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
@@ -53,10 +54,7 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 // except that the tasks of a matrix product which share weights come together.
 func (k *kernel) locate(task ir.Value) []tile.Range {
 	g := k.group
-	grid, order := g.Grid(), make([]int, g.Outer)
-	for a := range order {
-		order[a] = a
-	}
+	grid, order := g.Grid(), ints.Below(g.Outer)
 	if main := g.Schedule.Tiles[0].Matmul.Main; g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept {
 		first := g.Outer - 2 // of the axes that share weights
 		for main != nil && first > 0 && main.From.Strides[first-1] == 0 {

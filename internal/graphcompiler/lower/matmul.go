@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 	"github.com/kiln/kiln/layouts"
@@ -62,9 +63,7 @@ func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
 func (mm *matmul) tileSize() int { return mm.tiles[mm.m] * mm.tiles[mm.n] }
 
 // tilesAlong returns how many tiles a whole block has along an axis.
-func (mm *matmul) tilesAlong(axis int) int {
-	return (mm.Block[axis] + mm.tiles[axis] - 1) / mm.tiles[axis]
-}
+func (mm *matmul) tilesAlong(axis int) int { return ints.CeilDiv(mm.Block[axis], mm.tiles[axis]) }
 
 // stepAt returns a step over the task's matrix of the batch, at one depth.
 func (mm *matmul) stepAt(row, column ir.Value, depth []ir.Value, rows, columns int) *step {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/tile"
 )
@@ -105,7 +106,7 @@ func (n *nest) partials() int {
 	return n.vectors(min(n.tiles[n.lane], n.loop.Space[n.lane]))
 }
 
-func (k *kernel) vectors(elements int) int { return (elements + k.Lanes() - 1) / k.Lanes() }
+func (k *kernel) vectors(elements int) int { return ints.CeilDiv(elements, k.Lanes()) }
 
 func (n *nest) reduced(axis int, sums []ir.Value) []ir.Value {
 	if axis == n.loop.Kept && n.loop.Segments != nil {

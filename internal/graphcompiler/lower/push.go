@@ -223,7 +223,7 @@ func (n *nest) prefetchWindows(further int) {
 	points := n.points()
 	n.sizes[n.lane] = width
 	for _, a := range n.numbered() {
-		if a.Value.Size*a.Value.DType.Size() > cachedTable {
+		if a.Value.Bytes() > cachedTable {
 			for _, p := range points {
 				for _, lane := range n.lines(a.Access, width) {
 					n.Prefetch(n.buffer(a.Value), p.inWindow(a.Access, p.numberAfter(a.number, further), lane))

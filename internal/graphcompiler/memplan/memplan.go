@@ -38,7 +38,7 @@ func Assign(p *plan.Plan) {
 	p.Arena = a.size
 }
 
-func bytes(v *plan.Value) int { return memory.Align(v.Size * v.DType.Size()) }
+func bytes(v *plan.Value) int { return memory.Align(v.Bytes()) }
 
 type gap struct{ start, end int }
 

@@ -31,7 +31,7 @@ func LoadOf(loops []*Loop) Load {
 		}
 		for _, t := range l.Reads() {
 			if v := t.From.Value.Memory(); written[v] {
-				load.Passed += v.Size * v.DType.Size()
+				load.Passed += v.Bytes()
 				delete(written, v)
 			}
 		}

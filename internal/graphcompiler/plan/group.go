@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -116,7 +117,7 @@ func (g *Group) Copy() (from, to *Value) {
 func (g *Group) Grid() []int {
 	grid := make([]int, g.Outer)
 	for a, chunk := range g.Schedule.Chunks {
-		grid[a] = (g.Loops[0].Space[a] + chunk - 1) / chunk
+		grid[a] = ints.CeilDiv(g.Loops[0].Space[a], chunk)
 	}
 	return grid
 }

@@ -125,11 +125,7 @@ func (g *Group) Operations() (count int) {
 	for _, l := range g.Loops {
 		points := layouts.Product(l.Space)
 		if l.Dot != nil {
-			depths := 1
-			if l.Dot.Words.Valid() {
-				depths = l.Dot.Words.Depths()
-			}
-			count, points = count+2*depths*points, layouts.Product(l.Space[:l.Kept])
+			count, points = count+2*l.Dot.Words.Depths()*points, layouts.Product(l.Space[:l.Kept])
 		}
 		count += points * max(l.Cost()-len(l.Reads())-len(l.Stores), min(len(l.Space)-l.Kept, 1))
 	}

@@ -72,6 +72,9 @@ type Part struct {
 	First, End int
 }
 
+// Bytes returns the memory that v takes.
+func (v *Value) Bytes() int { return v.Size * v.DType.Size() }
+
 // Whole returns all of v.
 func (v *Value) Whole() Part { return Part{v, 0, v.Size} }
 

@@ -20,7 +20,7 @@ func (s scheduler) overlap(g *plan.Group, schedule plan.Schedule) {
 			heavy = i
 		}
 		for _, a := range l.Accesses() {
-			large := a.Value.Level != plan.Band && a.Value.Size*a.Value.DType.Size() >= s.L2*s.threads
+			large := a.Value.Level != plan.Band && a.Value.Bytes() >= s.L2*s.threads
 			if !large || a.Windows > 0 || a.Strides[schedule.Tiles[i].Lane] != 1 || !a.InRows(l.Space, g.Outer) {
 				continue
 			}

@@ -20,7 +20,7 @@ func (s scheduler) twins(loops []*plan.Loop) plan.Schedule {
 	}
 	var result plan.Schedule
 	for _, p := range products {
-		p.chunkN = min(roundUp(chunkN, columns), p.n)
+		p.chunkN = min(ints.RoundUp(chunkN, columns), p.n)
 		p.fit(chunkM)
 		result.Tiles = append(result.Tiles, p.finish())
 		result.Cycles += p.cycles()
@@ -104,7 +104,7 @@ func (s scheduler) bandChunks(g *plan.Group) []int {
 	for parts := ints.CeilDiv(extent, tallest); ; parts++ {
 		chunk := ints.CeilDiv(extent, parts)
 		if extent%chunk != 0 {
-			chunk = min(roundUp(chunk, unit), extent)
+			chunk = min(ints.RoundUp(chunk, unit), extent)
 		}
 		tasks := rows / extent * ints.CeilDiv(extent, chunk)
 		if chunks[last] = chunk; 16*(ints.CeilDiv(tasks, threads)*threads*chunk-rows) <= rows || chunk <= unit || chunk <= fewest && tasks >= threads {

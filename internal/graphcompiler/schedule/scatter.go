@@ -27,7 +27,7 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 	threads := max(min((s.threads*points+scattered/2)/scattered, points/leastShared), 1)
 	if t.Sizes[edges] = 1; t.Lane > edges {
 		parts := max(min(threads, l.Space[t.Lane]/(longRun*line)), 1)
-		width := min(roundUp(ints.CeilDiv(l.Space[t.Lane], parts), max(line, s.lanes)), bandPoints)
+		width := min(ints.RoundUp(ints.CeilDiv(l.Space[t.Lane], parts), max(line, s.lanes)), bandPoints)
 		result.Chunks[t.Lane] = min(width, l.Space[t.Lane])
 		if vectors := width / s.lanes; vectors <= 8 && l.Light() {
 			t.Sizes[t.Lane] = width
@@ -44,7 +44,7 @@ func (s scheduler) scatter(g *plan.Group, scattered int) plan.Schedule {
 	result.Owners = max(min(threads/(g.Tasks()/g.Chain()), to.Windows), 1)
 	random := 0 // streams of accesses that leave L2
 	for _, a := range l.Accesses() {
-		if a.Windows > 0 && a.Value.Size*a.Value.DType.Size() > s.L2/2 {
+		if a.Windows > 0 && a.Value.Bytes() > s.L2/2 {
 			random++
 		}
 	}

@@ -38,7 +38,7 @@ func (s scheduler) segments(whole *plan.Loop) plan.Schedule {
 	cycles := (l.Space[l.Kept]+2*l.Space[0])*edgeCycles + l.Space[0]*ints.CeilDiv(chunks[t.Lane], s.lanes)*(whole.Cost()-l.Cost())/2
 	tasks := ints.CeilDiv(cycles, taskCycles)
 	if layouts.Product(l.Space[1:l.Kept]) == chunks[t.Lane] && cycles > taskCycles/2 {
-		tasks = roundUp(tasks, s.threads)
+		tasks = ints.RoundUp(tasks, s.threads)
 	}
 	chunks[0] = ints.CeilDiv(l.Space[0], tasks)
 	return plan.Schedule{Chunks: chunks, Tiles: []plan.Tiles{t}, Cycles: cycles / ints.CeilDiv(l.Space[0], chunks[0])}

@@ -27,7 +27,7 @@ func Sparsify(p *plan.Plan, d target.Description, encode Encoder) (frozen bool, 
 	for _, g := range p.Groups() {
 		for _, t := range g.Schedule.Tiles {
 			if main := t.Matmul.Main; main != nil {
-				weights += main.From.Value.Size * main.From.Value.DType.Size()
+				weights += main.From.Value.Bytes()
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func (s scheduler) streamsOnce(l *plan.Loop, t plan.Tiles) bool {
 	v, decodes := mm.Main.From.Value, func(t *plan.Term) bool {
 		return t.Kind != plan.Read && t.Kind != plan.Scalar && t.Op != graph.OpConvert && t.Op != graph.OpMul
 	}
-	return l.Space[m] <= t.Sizes[m] && v.Size*v.DType.Size() > s.L1 && v.Size < math.MaxInt32/2 &&
+	return l.Space[m] <= t.Sizes[m] && v.Bytes() > s.L1 && v.Size < math.MaxInt32/2 &&
 		4*s.lanes == s.VectorBytes && (s.Expands > 0 || s.lanes <= tile.MaxTableLanes) && !slices.ContainsFunc(l.Dot.Right.All(), decodes)
 }
 

@@ -35,7 +35,7 @@ func (s scheduler) slide(l *plan.Loop, t *plan.Tiles) bool {
 		}
 	}
 	t.Sizes[across.Places], t.Sizes[across.Taps] = evenly(l.Space[across.Places], wide, 1), taps
-	if len(slides) > 1 && image.From.Value.Level != plan.Band && image.From.Value.Size*image.From.Value.DType.Size() > s.L2*s.threads {
+	if len(slides) > 1 && image.From.Value.Level != plan.Band && image.From.Value.Bytes() > s.L2*s.threads {
 		t.Ahead = nextLines(l, *t, image.From, slides[len(slides)-2], across)
 	}
 	return true

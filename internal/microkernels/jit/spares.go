@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 )
 
@@ -22,7 +23,7 @@ var stock = struct {
 // takePages returns writable pages for so many bytes.
 func takePages(size int) (taken []byte, err error) {
 	page := os.Getpagesize()
-	size = (size + page - 1) / page * page
+	size = ints.RoundUp(size, page)
 	stock.Lock()
 	defer stock.Unlock()
 	if spares := stock.spares[size]; len(spares) > 0 {

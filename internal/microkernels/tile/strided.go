@@ -1,12 +1,15 @@
 package tile
 
-import "github.com/kiln/kiln/internal/microkernels/ir"
+import (
+	"github.com/kiln/kiln/internal/ints"
+	"github.com/kiln/kiln/internal/microkernels/ir"
+)
 
 // span returns the elements from the lowest to the highest of count that lie stride apart.
 func span(stride, count int) int { return (count-1)*max(stride, -stride) + 1 }
 
 // Loads returns how many loads Load makes.
-func Loads(lanes, stride, count int) int { return min((span(stride, count)+lanes-1)/lanes, count) }
+func Loads(lanes, stride, count int) int { return min(ints.CeilDiv(span(stride, count), lanes), count) }
 
 // Load reads count elements that lie stride apart, and nothing beyond the outermost.
 // If they are close, it picks them from whole vectors. The other lanes hold anything.

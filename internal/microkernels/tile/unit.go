@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/target"
@@ -26,7 +27,7 @@ func SuitsUnit(d target.Description, words layouts.Words, rows int) bool {
 // cache lines, so that the rows fall in different sets.
 func Unaliased(words int) int {
 	const line = memory.Alignment / 4
-	return ((words+line-1)/line | 1) * line
+	return (ints.CeilDiv(words, line) | 1) * line
 }
 
 // Matrix is 32-bit elements in a buffer, in rows that lie Stride apart.
@@ -58,7 +59,7 @@ type Unit struct {
 
 // UnitStep returns a Unit's step over a depth that it takes in one go: one that leaves no rest, if that costs no more steps.
 func UnitStep(depth int) int {
-	if steps := (depth + ir.TileSide - 1) / ir.TileSide; depth%steps == 0 {
+	if steps := ints.CeilDiv(depth, ir.TileSide); depth%steps == 0 {
 		return depth / steps
 	}
 	return ir.TileSide

@@ -15,6 +15,7 @@ import (
 	"github.com/gomlx/gomlx/ml/model"
 	"github.com/gomlx/onnx-gomlx/onnx"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/models/source"
 )
 
@@ -108,7 +109,7 @@ func (e *Encoder) Embed(texts []string) ([][]float32, error) {
 		for i, at := range batch {
 			rows[i] = tokens[at]
 		}
-		embedded, err := e.EmbedTokens(rows, min((len(rows[len(rows)-1])+step-1)/step*step, e.positions))
+		embedded, err := e.EmbedTokens(rows, min(ints.RoundUp(len(rows[len(rows)-1]), step), e.positions))
 		if err != nil {
 			return nil, err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/models/source"
 )
 
@@ -117,7 +118,7 @@ func (m *Model) NewSequence(capacity int) (*Sequence, error) {
 	}
 	s := &Sequence{model: m, cache: make([]*tensors.Tensor, 2*m.Layers), capacity: capacity}
 	const step = 64 // so that like capacities share their code
-	shape := shapes.Make(dtypes.Float32, 1, m.KeyHeads, (capacity+step-1)/step*step, m.HeadSize)
+	shape := shapes.Make(dtypes.Float32, 1, m.KeyHeads, ints.RoundUp(capacity, step), m.HeadSize)
 	for i := range s.cache {
 		var err error
 		if s.cache[i], err = tensors.FromShapeForBackend(m.backend, 0, shape); err != nil {
