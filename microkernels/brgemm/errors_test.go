@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 	"github.com/kiln/kiln/microkernels/brgemm"
 )
@@ -55,5 +56,16 @@ func TestBadInputIsAnError(t *testing.T) {
 	}
 	if slices.Max(c) != 0 {
 		t.Errorf("a refused call wrote %v", c)
+	}
+}
+
+func TestPackedBsThatCannotFitAreRefused(t *testing.T) {
+	const rows, columns = 256, 256
+	k, err := brgemm.New[float32, float32, float32](brgemm.Config{M: 1, N: columns, K: rows})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := k.NewPacked(memory.Machine()/(4*rows*columns) + 1); err == nil {
+		t.Error("more than the machine's memory was granted")
 	}
 }

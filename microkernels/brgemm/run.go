@@ -24,13 +24,17 @@ type Term struct {
 	B int // its number in the Packed
 }
 
-// NewPacked returns room for count Bs, which start as zeros.
+// NewPacked returns room for count Bs, which start as zeros. It refuses more than the machine can hold.
 func (k *Kernel[A, B, C]) NewPacked(count int) (*Packed[B], error) {
 	layout := k.code.Packing
 	if count < 0 || count > layouts.MaxElements/max(layout.Panels.Size(), 1) {
 		return nil, fmt.Errorf("brgemm: there is no room for %d packed Bs of %d×%d", count, layout.K, layout.Panels.Columns)
 	}
-	return &Packed[B]{layout, count, memory.New(count * layout.Bytes())}, nil
+	data, err := memory.Cap(0).New(count * layout.Bytes())
+	if err != nil {
+		return nil, fmt.Errorf("brgemm: %d packed Bs of %d×%d: %w", count, layout.K, layout.Panels.Columns, err)
+	}
+	return &Packed[B]{layout, count, data}, nil
 }
 
 // Pack copies the matrix at the start of b to one of the places in packed. It allocates nothing.
