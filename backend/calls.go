@@ -68,23 +68,3 @@ func (c *compiler) call(p *program, source *plan.Call) error {
 func buildsIn(bodies []graph.Function) bool {
 	return len(bodies) > 0 && !slices.ContainsFunc(bodies[0].Graph.Parameters(), func(n *graph.Node) bool { return n.Shape.DType.Is(layouts.Complex) })
 }
-
-// enter returns a body and its scope. Those of its last operands that are constants
-// are built in, and frozen ones stay frozen, so that it can compress and pack them.
-func (s *scope) enter(body graph.Function, operands []*plan.Value) (graph.Function, *scope) {
-	g, args := graph.New(), slices.Clone(body.Graph.Parameters())
-	definitions := make([]*graph.Node, len(args))
-	for i, arg := range args {
-		operand, parameter := &plan.Value{}, g.Parameter
-		if at := i - len(args) + len(operands); at >= 0 {
-			operand = operands[at]
-		}
-		if operand.Frozen {
-			parameter, definitions[i] = g.FrozenParameter, s.definitions[operand.At]
-		}
-		if args[i] = parameter(arg.Name, arg.Shape); operand.Literal != nil && operand.DType == arg.Shape.DType {
-			args[i] = graph.Reshape(g.Constant(operand.Literal), arg.Shape.Dims...)
-		}
-	}
-	return graph.Function{Graph: g, Outputs: g.Call(body, args...)}, s.newScope(definitions)
-}

@@ -3,9 +3,7 @@ package backend
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
@@ -42,11 +40,8 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	}
 	fitProcess(opts)
 	start := time.Now()
-	c := &compiler{target: targets.Best(opts.ISA), threads: opts.Threads, fusion: opts.Fusion, room: memory.Cap(opts.Memory),
-		traversal: rewrite.Traversal{Edges: opts.Edges, Frontier: opts.Frontier, Threads: opts.Threads},
-		precision: rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"}, derived: newDerivations(g.Parameters())}
-	c.options, c.budget = opts, cmp.Or(opts.Budget, defaultBudget)
-	if c.scheduling, err = newScheduling(opts, schedules); err != nil {
+	c, err := newCompiler(g, opts, schedules)
+	if err != nil {
 		return nil, err
 	}
 	e := newExecutable(f)
@@ -59,11 +54,7 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	if err != nil {
 		return nil, fmt.Errorf("kiln: compiling: %w", err)
 	}
-	if c.stats.Compressed = len(c.derived.compressed); c.stats.Compressed == 0 && c.derived.passedOver != "" {
-		warning.Do(func() {
-			slog.Warn(fmt.Sprintf("kiln: weights=%s has no effect on parameter %s, which is neither frozen nor a constant", opts.Weights, c.derived.passedOver))
-		})
-	}
+	c.countCompressed()
 	if c.mayBeSparse {
 		e.pruning = newPruning(f, e.derivers, opts, schedules)
 	}
@@ -76,8 +67,6 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	}
 	return e, nil
 }
-
-var warning sync.Once
 
 type compiler struct {
 	target  target.Target
@@ -99,6 +88,24 @@ type compiler struct {
 	scope     *scope // of the function in hand, unless that only prepares constants or weights
 }
 
+// newCompiler takes options that are resolved.
+func newCompiler(g *graph.Graph, opts Options, schedules Schedules) (*compiler, error) {
+	scheduling, err := newScheduling(opts, schedules)
+	return &compiler{
+		target:     targets.Best(opts.ISA),
+		threads:    opts.Threads,
+		fusion:     opts.Fusion,
+		room:       memory.Cap(opts.Memory),
+		options:    opts,
+		scheduling: scheduling,
+		budget:     cmp.Or(opts.Budget, defaultBudget),
+		precision:  rewrite.Precision{Weights: opts.Weights, Math: opts.Math, Winograd: opts.Winograd == "on" && opts.Math == "off"},
+		traversal:  rewrite.Traversal{Edges: opts.Edges, Frontier: opts.Frontier, Threads: opts.Threads},
+		derived:    newDerivations(g.Parameters()),
+	}, err
+}
+
+// compile makes a program of a function. With no scope, nothing in it is folded, derived or given other schedules.
 func (c *compiler) compile(f graph.Function, s *scope) (_ *program, err error) {
 	defer catch(&err) // some functions are compiled in the middle of a run
 	defer func(outer *scope) { c.scope = outer }(c.scope)

@@ -9,12 +9,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/idioms"
-	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
 	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
@@ -60,67 +58,6 @@ func (d *derivations) slot(n *graph.Node) int {
 		d.slots[n], d.needed = len(d.needed), append(d.needed, n)
 	}
 	return d.slots[n]
-}
-
-// scope is the rewrite.Folder of one function: an executable's, or the body of a call.
-type scope struct {
-	*compiler
-	given       int           // parameters that the function had at first; derived ones follow
-	definitions []*graph.Node // of each parameter that is frozen
-}
-
-func (c *compiler) newScope(definitions []*graph.Node) *scope {
-	return &scope{c, len(definitions), slices.Clone(definitions)}
-}
-
-func (s *scope) Precision() rewrite.Precision { return s.precision }
-
-func (s *scope) Evaluate(f graph.Function) ([]*graph.Literal, error) { return s.evaluate(f) }
-
-func (s *scope) IsDerived(parameter int) bool { return parameter >= s.given }
-
-func (s *scope) PassOver(parameter *graph.Node) {
-	s.derived.passedOver = fmt.Sprintf("%q (%v)", parameter.Name, parameter.Shape)
-}
-
-func (s *scope) Derive(into *graph.Graph, nodes ...*graph.Node) (parameters []*graph.Node) {
-	for _, n := range s.define(nodes) {
-		at := s.given + slices.Index(s.definitions[s.given:], n)
-		if at < s.given {
-			at, s.definitions = len(s.definitions), append(s.definitions, n)
-			into.FrozenParameter("derived", n.Shape)
-		}
-		parameters = append(parameters, into.Parameters()[at])
-	}
-	return parameters
-}
-
-func (s *scope) Compressed(weights *graph.Node, parts ...*graph.Node) []*graph.Node {
-	s.derived.compressed[s.define([]*graph.Node{weights})[0]] = true
-	return s.Derive(weights.Graph(), parts...)
-}
-
-func (s *scope) define(nodes []*graph.Node) []*graph.Node {
-	defined := idioms.Transplant(s.derived.graph, nodes, func(n *graph.Node) *graph.Node {
-		if n.Kind != graph.KindParameter {
-			return nil
-		}
-		return graph.Reshape(s.definitions[slices.Index(n.Graph().Parameters(), n)], n.Shape.Dims...)
-	})
-	return idioms.Map(defined, s.derived.shared)
-}
-
-// stored returns the definition of a value that has to be derived, or nil.
-func (s *scope) stored(v *plan.Value) *graph.Node {
-	switch at := v.Memory().At; {
-	case s == nil || v.Level != plan.Input || !v.Frozen:
-		return nil
-	case v.Packing != nil:
-		return packing(s.definitions[at], v.Packing).Outputs[0]
-	case s.IsDerived(at):
-		return s.definitions[at]
-	}
-	return nil
 }
 
 // batches returns the needed values in sets that come from the same weights.
@@ -190,13 +127,19 @@ func (c *compiler) derive(e *Executable) error {
 }
 
 // describeWeights names a function's parameters, or else its largest constant.
-func describeWeights(f graph.Function) (text string) {
+func describeWeights(f graph.Function) string {
+	var names []string
 	for _, n := range f.Graph.Parameters() {
-		text += fmt.Sprintf(" and %q (%v)", n.Name, n.Shape)
+		names = append(names, fmt.Sprintf("%q (%v)", n.Name, n.Shape))
 	}
-	if text != "" {
-		return text[len(" and "):]
+	if names != nil {
+		return strings.Join(names, " and ")
 	}
-	size := func(n *graph.Node) int { return n.Shape.Size() * (1 - min(len(n.Args), 1)) }
-	return fmt.Sprint("the constant ", slices.MaxFunc(f.Graph.Nodes(), func(a, b *graph.Node) int { return size(a) - size(b) }).Shape)
+	var largest *graph.Node
+	for _, n := range f.Graph.Nodes() {
+		if len(n.Args) == 0 && (largest == nil || n.Shape.Size() > largest.Shape.Size()) {
+			largest = n
+		}
+	}
+	return fmt.Sprint("the constant ", largest.Shape)
 }

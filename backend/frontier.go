@@ -8,15 +8,12 @@ import (
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/lower"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
-	"github.com/kiln/kiln/internal/graphcompiler/rewrite"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/team"
 	"github.com/kiln/kiln/layouts"
 )
-
-func (s *scope) Traversal() rewrite.Traversal { return s.traversal }
 
 // follower runs the iterations of a loop whose frontier is a list.
 type follower struct {
@@ -191,8 +188,6 @@ func (s *sweep) emptyInboxes(owner int) {
 	for _, m := range s.Messages {
 		_, inbox := s.part(m.To.Value, owner)
 		t := m.To.Value.DType
-		for filled := copy(inbox, layouts.Bytes([]uint64{m.Combiner.Neutral(t)})[:t.Size()]); filled < len(inbox); {
-			filled += copy(inbox[filled:], inbox[:filled])
-		}
+		memory.Repeat(inbox, copy(inbox, layouts.Bytes([]uint64{m.Combiner.Neutral(t)})[:t.Size()]))
 	}
 }

@@ -43,8 +43,28 @@ type kept struct {
 
 type keptValue struct {
 	recipe recipe
-	others []weak.Pointer[kept] // the contents of the inputs after the first
+	others provenance // the inputs after the first
 	data   []byte
+}
+
+// provenance is the contents that some inputs had when a thing was made from them.
+type provenance []weak.Pointer[kept]
+
+func provenanceOf(inputs []*Buffer, which []int) (p provenance) {
+	for _, i := range which {
+		p = append(p, weak.Make(inputs[i].contents()))
+	}
+	return p
+}
+
+// holds reports whether those inputs of a run have the same contents.
+func (p provenance) holds(inputs []*Buffer, which []int) bool {
+	return slices.EqualFunc(p, which, func(then weak.Pointer[kept], i int) bool { return then.Value() == inputs[i].contents() })
+}
+
+// lost reports whether no run can have them again.
+func (p provenance) lost() bool {
+	return slices.ContainsFunc(p, func(then weak.Pointer[kept]) bool { return then.Value() == nil })
 }
 
 func (b *Buffer) contents() *kept {
@@ -65,11 +85,11 @@ func (b *Buffer) forget() {
 
 // find sets the slots whose values are among some, to nil if not, and reports whether all are.
 func (k *deriver) find(derived [][]byte, values []keptValue, inputs []*Buffer) bool {
-	all, same := true, func(other weak.Pointer[kept], input int) bool { return other.Value() == inputs[input].contents() }
+	all := true
 	for i, slot := range k.slots {
 		derived[slot] = nil
 		for j := range values {
-			if v := &values[j]; v.recipe == k.recipes[i] && slices.EqualFunc(v.others, k.inputs[1:], same) {
+			if v := &values[j]; v.recipe == k.recipes[i] && v.others.holds(inputs, k.inputs[1:]) {
 				derived[slot] = v.data
 			}
 		}
@@ -86,24 +106,22 @@ func (k *deriver) fill(derived [][]byte, inputs []*Buffer) error {
 	}
 	owner.adding.Lock()
 	defer owner.adding.Unlock()
-	values := slices.DeleteFunc(slices.Clone(*owner.values.Load()), func(v keptValue) bool {
-		return slices.ContainsFunc(v.others, func(other weak.Pointer[kept]) bool { return other.Value() == nil })
-	})
+	values := slices.DeleteFunc(slices.Clone(*owner.values.Load()), func(v keptValue) bool { return v.others.lost() })
 	if k.find(derived, values, inputs) {
 		return nil
 	}
 	var sources, results [][]byte
-	var contents []weak.Pointer[kept]
 	for _, input := range k.inputs {
-		sources, contents = append(sources, inputs[input].data), append(contents, weak.Make(inputs[input].contents()))
+		sources = append(sources, inputs[input].data)
 	}
+	others := provenanceOf(inputs, k.inputs[1:])
 	for i, slot := range k.slots {
 		data, err := k.program.room.New(k.bytes[i])
 		if err != nil {
 			return fmt.Errorf("kiln: %w", k.failure(err))
 		}
 		if results = append(results, data); derived[slot] == nil {
-			derived[slot], values = results[i], append(values, keptValue{k.recipes[i], contents[1:], results[i]})
+			derived[slot], values = results[i], append(values, keptValue{k.recipes[i], others, results[i]})
 		}
 	}
 	if err := k.program.runOnce(results, sources); err != nil {

@@ -19,7 +19,7 @@ const OptionsVariable = "KILN_OPTIONS"
 const maxThreads = team.MaxSeats
 
 // Options say how graphs are compiled and run. A field that is zero takes its
-// value from KILN_OPTIONS, or else the default.
+// value from KILN_OPTIONS, or else the default. A path of "off" overrides one from there.
 type Options struct {
 	// Threads is the most goroutines that work on one run. GOMAXPROCS is both its
 	// default and its cap.
@@ -72,7 +72,6 @@ type Options struct {
 	// Explain is the path of a folder, in which Compile writes a page about each executable.
 	Explain string
 	// Verbose is "on" or "off", the default. It logs the target and each kernel through log/slog.
-	// "off" also overrides KILN_OPTIONS for the three paths.
 	Verbose string
 }
 

@@ -31,8 +31,8 @@ type variants struct {
 
 type variant struct {
 	of         weak.Pointer[pruning]
-	contents   []weak.Pointer[kept] // of the inputs
-	executable *Executable          // nil if nothing is gained
+	from       provenance
+	executable *Executable // nil if nothing is gained
 }
 
 // newPruning returns nil if keeping f would hold on to large constants.
@@ -87,10 +87,9 @@ func (e *Executable) pruned(inputs []*Buffer) *Executable {
 }
 
 func (p *pruning) find(owner *variants, inputs []*Buffer) *variant {
-	same := func(contents weak.Pointer[kept], input int) bool { return contents.Value() == inputs[input].contents() }
 	if all := owner.all.Load(); all != nil {
 		for i := range *all {
-			if v := &(*all)[i]; v.of.Value() == p && slices.EqualFunc(v.contents, p.inputs, same) {
+			if v := &(*all)[i]; v.of.Value() == p && v.from.holds(inputs, p.inputs) {
 				return v
 			}
 		}
@@ -104,10 +103,9 @@ func (p *pruning) add(owner *variants, inputs []*Buffer) *variant {
 	if v := p.find(owner, inputs); v != nil {
 		return v
 	}
-	v, literals := variant{of: weak.Make(p)}, map[int]*graph.Literal{}
+	v, literals := variant{of: weak.Make(p), from: provenanceOf(inputs, p.inputs)}, map[int]*graph.Literal{}
 	for _, i := range p.inputs {
-		b := inputs[i]
-		if v.contents = append(v.contents, weak.Make(b.contents())); isPruned(b) {
+		if b := inputs[i]; isPruned(b) {
 			literal, _ := graph.NewLiteral(b.shape, b.data) // the size is right
 			b.contents().variants.literal.CompareAndSwap(nil, literal)
 			literals[i] = b.contents().variants.literal.Load()
@@ -121,9 +119,7 @@ func (p *pruning) add(owner *variants, inputs []*Buffer) *variant {
 	}
 	var all []variant
 	if earlier := owner.all.Load(); earlier != nil {
-		all = slices.DeleteFunc(slices.Clone(*earlier), func(v variant) bool {
-			return v.of.Value() == nil || slices.ContainsFunc(v.contents, func(c weak.Pointer[kept]) bool { return c.Value() == nil })
-		})
+		all = slices.DeleteFunc(slices.Clone(*earlier), func(v variant) bool { return v.of.Value() == nil || v.from.lost() })
 	}
 	all = append(all, v)
 	owner.all.Store(&all)

@@ -2,182 +2,127 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"runtime"
-	"sort"
-	"sync/atomic"
-	"unsafe"
+	"slices"
 
-	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/memory"
-	"github.com/kiln/kiln/internal/team"
 )
 
-// frame is the state of one run of a program.
-type frame struct {
-	*program
-	inputs, outputs [][]byte
-	derived         [][]byte // shared with the frames of its calls
-	block           []byte
-	done            <-chan struct{} // closed if the run is to stop
-
-	job         *team.Job
-	trial       team.Trial
-	phase       *phase
-	hub         bool             // the phase has a long segment
-	addresses   []unsafe.Pointer // of the program's buffers
-	calls       map[*call]*activation
-	activations []*activation // the same, in order
-	current     *activation
-	failure     atomic.Pointer[error] // of a routine
+// run is the state of one run of an executable.
+type run struct {
+	of *Executable
+	*frame
+	overlaps
+	updates
 }
 
-func newFrame(p *program, inputs, outputs int, derived [][]byte) *frame {
-	f := &frame{program: p, inputs: make([][]byte, inputs), outputs: make([][]byte, outputs), derived: derived,
-		addresses: make([]unsafe.Pointer, len(p.buffers)), calls: map[*call]*activation{}}
-	f.job, f.trial.Alone = team.NewJob(f, p.seats), &p.alone
-	for _, ph := range p.phases {
-		if ph.call != nil {
-			f.calls[ph.call] = newActivation(ph.call, ph.steps[0], derived)
-			f.activations = append(f.activations, f.calls[ph.call])
-		}
+// start returns a run of the form of e that suits some inputs, which stay pinned until it ends.
+func (e *Executable) start(ctx context.Context, inputs []*Buffer) (r *run, err error) {
+	if err := e.pin(ctx, inputs); err != nil {
+		return nil, err
 	}
-	return f
-}
-
-// bytes returns the memory of a buffer.
-func (f *frame) bytes(b *binding) []byte {
-	var data []byte
-	switch b.level {
-	case plan.Input:
-		data = f.inputs[b.at]
-	case plan.Output:
-		data = f.outputs[b.at]
-	case derivedLevel:
-		data = f.derived[b.at]
-	case plan.Constant:
-		data = memory.Borrow(b.literal.Storage()) // which the frame keeps referenced
-	default:
-		data = f.block[b.at:]
+	if e.survey != nil {
+		e, err = e.survey.settle(ctx, inputs)
 	}
-	return data[b.first:b.end:b.end]
-}
-
-func (p *program) runOnce(outputs, inputs [][]byte) error {
-	f := newFrame(p, 0, 0, nil)
-	f.outputs, f.inputs = outputs, inputs
-	return errors.Unwrap(f.finish(context.Background()))
-}
-
-// finish is run with a block from the pool.
-func (f *frame) finish(ctx context.Context) error {
-	block, err := f.room.Get(f.memory())
-	if err != nil {
-		return fmt.Errorf("kiln: %w", fmt.Errorf("the working memory: %w", err))
-	}
-	defer block.Put()
-	f.done = ctx.Done()
-	f.job.Begin()
-	err = f.run(block.Bytes)
-	runtime.KeepAlive(f)
 	if err == nil {
-		return nil
+		r, err = e.pruned(inputs).newRun(inputs)
 	}
-	if errors.Is(err, errStopped) {
-		err = ctx.Err()
+	if err != nil {
+		unpin(inputs)
 	}
-	return fmt.Errorf("kiln: %w", err)
+	return r, err
 }
 
-// locate finds the address of each buffer, given a block of working memory.
-func (f *frame) locate(block []byte) {
-	f.block = block
-	for i := range f.buffers {
-		f.addresses[i] = unsafe.Pointer(unsafe.SliceData(f.bytes(&f.buffers[i])))
+// pin checks that a run may start, and pins its inputs.
+func (e *Executable) pin(ctx context.Context, inputs []*Buffer) error {
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("kiln: %w", err)
 	}
-}
-
-// run computes f.outputs from f.inputs.
-func (f *frame) run(block []byte) error {
-	f.locate(block)
-	if f.seats == 1 || f.cycles > shortCycles {
-		return f.runPhases(f.seats)
+	if len(inputs) != len(e.inputs) {
+		return fmt.Errorf("kiln: the graph has %d parameters, and the run has %d inputs", len(e.inputs), len(inputs))
 	}
-	seats := f.seats
-	alone, start := f.trial.Begin()
-	defer f.trial.End(f.job, start)
-	if alone {
-		seats = 1
-	}
-	return f.runPhases(seats)
-}
-
-func (f *frame) runPhases(seats int) error {
-	for i := range f.phases {
-		ph := &f.phases[i]
-		f.phase = ph
-		switch first := ph.steps[0].first; {
-		case ph.call != nil:
-			if err := f.call(f.calls[ph.call]); err != nil {
-				return err
-			}
-		case !ph.copies || f.addresses[first] != f.addresses[first+1]:
-			f.hub = ph.segments && f.hasHub(ph)
-			f.job.Run(ph.units, min(ph.seats, seats))
-		}
-		if f.stopped() { // so some of the phase may have been left out
-			return errStopped
-		}
+	if i, err := pin(inputs, e.inputs); err != nil {
+		return fmt.Errorf("kiln: input %d (%q): %w", i, e.names[i], err)
 	}
 	return nil
 }
 
-var errStopped = errors.New("stopped")
-
-func (f *frame) stopped() bool {
-	if f.done == nil {
-		return false
+// newRun returns a run that has some pinned inputs.
+func (e *Executable) newRun(inputs []*Buffer) (*run, error) {
+	r, _ := e.runs.Get().(*run)
+	if r == nil {
+		r = &run{frame: newFrame(e.program, len(e.inputs), len(e.outputs), make([][]byte, len(e.derived)))}
+		for slot, literal := range e.derived {
+			if literal != nil {
+				r.derived[slot] = memory.Borrow(literal.Storage()) // e is referenced until the run ends
+			}
+		}
 	}
-	select {
-	case <-f.done:
-		return true
-	default:
-		return false
+	r.of = e
+	for i, b := range inputs {
+		r.inputs[i] = b.data
 	}
+	for _, k := range e.derivers {
+		if err := k.fill(r.derived, inputs); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
-// letGo forgets a run's memory, which a pooled frame would keep from the garbage collector.
-func (f *frame) letGo() {
-	clear(f.inputs)
-	clear(f.outputs)
-	clear(f.addresses)
-	f.block = nil
-	for _, a := range f.activations {
-		clear(a.data)
-		for _, body := range a.frames {
-			body.letGo()
+// end unpins a run's inputs, and keeps its state for the next one.
+func (r *run) end(inputs []*Buffer) {
+	e := r.of
+	r.letGo()
+	for _, k := range e.derivers {
+		for _, slot := range k.slots {
+			r.derived[slot] = nil
+		}
+	}
+	r.of = nil // a pool outlives its last use by two collections
+	e.runs.Put(r)
+	unpin(inputs)
+}
+
+// donate hands the memory of donated inputs to the outputs that can be written over them.
+func (r *run) donate(outputs, inputs []*Buffer, donated []bool) {
+	var taken []bool // only memory that has been wrapped can overlap; a buffer that is given twice has two pins
+	if slices.ContainsFunc(inputs, func(b *Buffer) bool { return b.block == nil }) {
+		taken = r.find(r.inputs)
+	}
+	for i, donors := range r.donors {
+		for _, d := range donors {
+			if outputs[i] == nil && donated[d] && (taken == nil || !taken[d]) {
+				outputs[i] = inputs[d].surrender()
+			}
 		}
 	}
 }
 
-// Do runs one unit of the current phase.
-func (f *frame) Do(seat, unit int) (cycles int) {
-	lots := f.phase.lots
-	s := &lots[sort.Search(len(lots)-1, func(i int) bool { return lots[i+1].firstUnit > unit })]
-	first := s.firstTask + (unit-s.firstUnit)*s.grain
-	end := min(first+s.grain, s.tasks)
-	if cycles = (end - first) * s.cycles; s.kernel == nil {
-		f.runRoutine(first, end)
-		return cycles
-	}
-	buffers, scratch := f.addresses[s.first:s.end], unsafe.Pointer(&f.block[f.arena+seat*f.scratch])
-	for ; first < end && !f.stopped(); first += s.stretch {
-		if s.detached != nil && (f.hub || s.cycles > longCycles) {
-			s.detached.RunDetached(buffers, scratch, first, min(first+s.stretch, end))
-		} else {
-			s.kernel.Run(buffers, scratch, first, min(first+s.stretch, end))
+// complete makes the outputs that have no donor, and gives all to a run.
+func (e *Executable) complete(r *run, outputs []*Buffer) (err error) {
+	for i, shape := range e.outputs {
+		if outputs[i] == nil {
+			if outputs[i], err = newBuffer(shape, r.room); err != nil {
+				return err
+			}
 		}
+		outputs[i].shape, r.outputs[i] = shape, outputs[i].data
 	}
-	return cycles
+	return nil
+}
+
+// accept checks and pins the outputs, and gives them to a run.
+func (e *Executable) accept(r *run, outputs []*Buffer) error {
+	if len(outputs) != len(e.outputs) {
+		return fmt.Errorf("kiln: the graph has %d outputs, and the run has buffers for %d", len(e.outputs), len(outputs))
+	}
+	if i, err := pin(outputs, e.outputs); err != nil {
+		return fmt.Errorf("kiln: output %d: %w", i, err)
+	}
+	for i, b := range outputs {
+		r.outputs[i] = b.data
+		b.forget()
+	}
+	return nil
 }

@@ -1,6 +1,9 @@
 package backend
 
 import (
+	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
@@ -36,5 +39,16 @@ func (s *Stats) count(p *plan.Plan) {
 				}
 			}
 		}
+	}
+}
+
+var warning sync.Once
+
+// countCompressed also warns, once in a process, if the option "weights" has found only weights that may change.
+func (c *compiler) countCompressed() {
+	if c.stats.Compressed = len(c.derived.compressed); c.stats.Compressed == 0 && c.derived.passedOver != "" {
+		warning.Do(func() {
+			slog.Warn(fmt.Sprintf("kiln: weights=%s has no effect on parameter %s, which is neither frozen nor a constant", c.options.Weights, c.derived.passedOver))
+		})
 	}
 }

@@ -49,21 +49,6 @@ func (e *Executable) RunUpdatingContext(ctx context.Context, outputs, inputs []*
 	return err
 }
 
-// accept checks and pins the outputs, and gives them to a run.
-func (e *Executable) accept(r *run, outputs []*Buffer) error {
-	if len(outputs) != len(e.outputs) {
-		return fmt.Errorf("kiln: the graph has %d outputs, and the run has buffers for %d", len(e.outputs), len(outputs))
-	}
-	if i, err := pin(outputs, e.outputs); err != nil {
-		return fmt.Errorf("kiln: output %d: %w", i, err)
-	}
-	for i, b := range outputs {
-		r.outputs[i] = b.data
-		b.forget()
-	}
-	return nil
-}
-
 // staging is memory that stands in for an output during a run.
 type staging struct {
 	output int
