@@ -51,3 +51,30 @@ func TestBlocksArePackedAsTheyAre(t *testing.T) {
 		}
 	}
 }
+
+// However many tiles a block of rows has, between them they fetch one period ahead, and one of them decodes it.
+func TestTilesShareAPeriod(t *testing.T) {
+	const depth, columns = 1024, 4096
+	f, isa := layouts.GGML("Q3_K"), x86.AVX512VNNI
+	for _, rows := range []int{6, 18} {
+		g := graph.New()
+		blocks := g.FrozenParameter("w", layouts.NewShape(layouts.Uint8, columns, depth/f.Codes.Count*f.Bytes))
+		groups := planFor(t, isa.Description(), 2, quant.DotRounded(input(g, rows, depth), quant.Matrix{Codes: blocks, Format: f}, 1)).Groups()
+		product := groups[len(groups)-1]
+		words := f.Bytes / 4 * product.Schedule.Tiles[0].Matmul.Panel
+		s := product.Loops[0].Dot.Groups.Streams[0]
+		if fetched := s.Early + rows*s.EachRow; fetched < words || fetched >= words+rows {
+			t.Errorf("%d rows fetch %d words for a period of %d", rows, fetched, words)
+		}
+		fn, _ := lower.Group(product, 16)
+		program, err := isa.Generate(fn)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// A word of codes joins two fields, and would join four if the record's words straddled them.
+		joins := slices.DeleteFunc(program.Insts, func(in asm.Inst) bool { return in.Op.Name != "vorps" })
+		if len(joins) > 128 {
+			t.Errorf("%d rows: %d fields are joined", rows, len(joins))
+		}
+	}
+}

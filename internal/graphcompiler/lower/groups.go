@@ -14,9 +14,9 @@ import (
 //
 //	for each period of the depth
 //		transpose the weights that are not packed, and work out the right factors, into L1
-//		decode the weights into a panel too, if the schedule says so
 //		for each tile of rows, and each group
 //			accumulate in registers, decoding the weights on the way
+//			or, if the schedule says so, take them from a panel in which the first tile has left them
 //			scale the sums, and add them to the totals, in L1 or for a small tile in registers
 //	run the epilogue on the totals
 type strip struct {
@@ -24,6 +24,8 @@ type strip struct {
 	*plan.Groups
 	column  ir.Value
 	columns int
+	row     ir.Value // the first of the current tile
+	decodes bool     // that tile does not take its weights from the panel
 	totals  ir.Buffer
 	lists   map[*plan.Term]ir.Buffer // that Entries name
 	loads   map[load][]ir.Value      // that the next few depths may share
@@ -47,12 +49,15 @@ func (t *strip) emit() {
 			t.Store(t.totals, t.total(row, v), t.Number(ir.F32, 0), lanes)
 		}
 	})
-	t.along(t.Period, nil, nil, false, func(at, _ []ir.Value) []ir.Value {
+	t.along(t.Period, nil, nil, func(at, _ []ir.Value) []ir.Value {
 		t.list(at)
-		if t.Repack {
-			t.decode(at)
-		}
-		t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) { t.period(row, rows, at) })
+		t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
+			if block := t.Block[t.m]; t.Repack && slices.Contains([]int{t.tiles[t.m], block, t.loop.Space[t.m] % block}, rows) { // it may be the first
+				t.Branch(t.chunk[t.m].First, row, func() { t.period(row, rows, at, false) }, func() { t.period(row, rows, at, true) })
+			} else {
+				t.period(row, rows, at, !t.Repack)
+			}
+		})
 		return nil
 	})
 	t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
@@ -70,27 +75,27 @@ func (t *strip) total(row ir.Value, vector int) ir.Value {
 }
 
 // along walks the depth axes that follow a position, up to an end, passing sums on.
-func (t *strip) along(end int, at, sums []ir.Value, prefetches bool, body func(at, sums []ir.Value) []ir.Value) []ir.Value {
+func (t *strip) along(end int, at, sums []ir.Value, body func(at, sums []ir.Value) []ir.Value) []ir.Value {
 	axis := t.k + len(at)
 	if axis == end {
 		return body(at, sums)
 	}
 	defer t.forget()
 	size := t.tiles[axis]
-	if t.Repack && prefetches && axis < t.loop.GroupAxis() { // only decoding needs the groups written out
+	if !t.decodes && axis >= t.Period && axis < t.loop.GroupAxis() { // only decoding needs the groups written out
 		size = 1
 	}
 	return tile.Whole(t.Builder, t.loop.Space[axis]).Carry(t.Builder, size, sums, func(first ir.Value, steps int, sums []ir.Value) []ir.Value {
 		for i := range steps {
-			if prefetches && axis == t.Pace {
-				t.prefetch(append(slices.Clip(at), first), func(s plan.Stream) (int, int) {
+			if axis == t.Pace && axis >= t.Period {
+				t.prefetch(t.Sub(t.row, t.chunk[t.m].First), append(slices.Clip(at), first), func(s plan.Stream) (int, int) {
 					return s.Early + i*s.Strides[axis], s.Early + (i+1)*s.Strides[axis]
 				})
 			}
 			if t.loop.Dot.Right.From.Strides[axis] == 0 { // these are other words
 				t.forget()
 			}
-			sums = t.along(end, append(slices.Clip(at), t.Plus(first, i)), sums, prefetches, body)
+			sums = t.along(end, append(slices.Clip(at), t.Plus(first, i)), sums, body)
 		}
 		return sums
 	})
@@ -117,19 +122,10 @@ func (t *strip) decoded(p *point) ir.Value {
 	return t.Affine(t.Int(p.offsets[t.n]), p.at[axis:], strides[:len(strides)-1])
 }
 
-func (t *strip) decode(at []ir.Value) {
-	t.forget()
-	t.along(len(t.loop.Space), at, nil, false, func(at, _ []ir.Value) []ir.Value {
-		for _, p := range t.vectorsAt(at) {
-			t.Store(t.panels, t.decoded(p), p.value(t.loop.Dot.Right), t.Lanes())
-		}
-		return nil
-	})
-}
-
 // period adds the groups of one period to the totals of a tile.
-func (t *strip) period(row ir.Value, rows int, at []ir.Value) {
+func (t *strip) period(row ir.Value, rows int, at []ir.Value, decodes bool) {
 	const fewRows = 2 // that leave registers for the words
+	t.row, t.decodes = row, decodes
 	dot, vectors := t.loop.Dot, t.vectors(t.columns)
 	multiply := func(at, sums []ir.Value) []ir.Value {
 		if rows > fewRows {
@@ -140,15 +136,18 @@ func (t *strip) period(row ir.Value, rows int, at []ir.Value) {
 			Rows: rows, Vectors: vectors, Unroll: 1, Words: dot.Words, InHalves: t.ShortSums,
 			Left: func(r int, _ ir.Value) ir.Value { return t.left(dot.Left, t.Plus(row, r), at) },
 			Right: func(v int, _ ir.Value) ir.Value {
-				if t.Repack {
+				if !t.decodes {
 					return t.Load(t.panels, t.decoded(points[v]), t.Lanes())
+				}
+				if t.Repack {
+					t.Store(t.panels, t.decoded(points[v]), points[v].value(dot.Right), t.Lanes())
 				}
 				return points[v].value(dot.Right)
 			},
 		}.Accumulate(t.Builder, tile.Whole(t.Builder, 1), sums)
 	}
 	carried, keep := t.carry(row, rows*vectors)
-	keep(t.along(t.loop.GroupAxis(), at, carried, true, func(at, carried []ir.Value) []ir.Value {
+	keep(t.along(t.loop.GroupAxis(), at, carried, func(at, carried []ir.Value) []ir.Value {
 		start, scale, offset := t.pair(t.Start, row, at), t.pair(t.Scale, row, at), t.pair(t.Offset, row, at)
 		sums := make([]ir.Value, rows*vectors)
 		for i := range sums {
@@ -157,7 +156,7 @@ func (t *strip) period(row ir.Value, rows int, at []ir.Value) {
 			}
 		}
 		t.forget()
-		for i, sum := range t.along(len(t.loop.Space), at, sums, true, multiply) {
+		for i, sum := range t.along(len(t.loop.Space), at, sums, multiply) {
 			if t.ShortSums {
 				sum = t.DotWords(layouts.Int16Pairs, t.Bits(ir.U32, 1<<16|1), t.Bitcast(ir.U32, sum), t.addProduct(0, start(i, 0)))
 			}

@@ -31,7 +31,7 @@ func (t *strip) list(at []ir.Value) {
 		for _, list := range lists {
 			keep := func(i int, x ir.Value) {
 				t.Store(t.lists[list], t.Int(i*width+v*t.Lanes()), x, t.Lanes())
-				t.prefetch(at, func(s plan.Stream) (int, int) { return s.Early * kept / entries, s.Early * (kept + 1) / entries })
+				t.prefetch(t.Int(0), at, func(s plan.Stream) (int, int) { return s.Early * kept / entries, s.Early * (kept + 1) / entries })
 				kept++
 			}
 			if list.Kind == plan.Record {
@@ -72,14 +72,15 @@ func (p *point) choice(t *plan.Term) ir.Value {
 	return p.value(t.Args[i])
 }
 
-// prefetch asks for the lines of each stream that start within a span, which counts from a position.
-func (t *strip) prefetch(at []ir.Value, span func(plan.Stream) (first, end int)) {
+// prefetch asks for the lines of each stream that start within a span, which counts from a row of the block and a depth.
+func (t *strip) prefetch(row ir.Value, at []ir.Value, span func(plan.Stream) (first, end int)) {
 	for _, s := range t.Streams {
 		for _, p := range t.vectorsAt(at) {
 			if column := p.offsets[t.n]; column > 0 && (s.Value.Packing == nil || column%t.Panel != 0) {
 				continue
 			}
 			from, index := p.element(s.Access)
+			index = t.Affine(index, []ir.Value{row}, []int{s.EachRow})
 			first, end := span(s)
 			line := memory.Alignment / s.Value.DType.Size()
 			for i := ints.CeilDiv(first, line) * line; i < end; i += line {

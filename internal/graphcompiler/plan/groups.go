@@ -23,10 +23,10 @@ type Groups struct {
 }
 
 // Stream is memory that a product prefetches in order: Early elements while it prepares
-// a period, and after those as many at each step as the map moves by.
+// a period. The rows of a block share the rest, and a tile takes as many at each step as the map moves by.
 type Stream struct {
 	Access
-	Early int
+	Early, EachRow int
 }
 
 // Factors returns the three pairs.

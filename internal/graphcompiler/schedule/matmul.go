@@ -71,6 +71,7 @@ func (p *product) finish() plan.Tiles {
 	if p.prefetches {
 		p.Period = period(l, ints.CeilDiv(p.chunkM, p.rows), p.unroll)
 	}
+	p.prefetchRecords()
 	p.NextRows = p.shortRows()
 	ones := slices.Repeat([]int{1}, mAxis)
 	p.Block = slices.Concat(ones, []int{p.chunkM, p.chunkN})

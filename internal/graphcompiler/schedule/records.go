@@ -66,12 +66,12 @@ func (r *record) measure(space []int, period int) bool {
 }
 
 // divide makes the record's parts. Elements that fill no word are left at the
-// front if the first read, which is of the codes if any is, leaves room there.
+// front if the first read, which is of the codes if any is, then starts a word.
 func (p *product) divide(r *record) {
 	t := r.from.Value.DType
 	each := 4 / t.Size()
 	words, rest := part{entries: r.count / each, each: each}, part{entries: r.count % each, each: 1}
-	if rest.first = words.entries * each; r.element(r.reads[0].From.Offset) >= rest.entries {
+	if rest.first = words.entries * each; r.element(r.reads[0].From.Offset)%each == rest.entries {
 		words.first, rest.first = rest.entries, 0
 	}
 	for _, q := range []part{words, rest} {
