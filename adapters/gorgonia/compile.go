@@ -11,6 +11,7 @@ import (
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -42,7 +43,7 @@ type compiler struct {
 
 func newCompiler(s *source, options settings) *compiler {
 	return &compiler{
-		source: s, settings: options, program: &program{}, graph: graph.New(),
+		source: s, settings: options, program: &program{room: memory.Cap(options.backend.Memory)}, graph: graph.New(),
 		translated: map[*gorgonia.Node]*graph.Node{}, forms: map[*gorgonia.Node]*form{},
 		inputs: map[*gorgonia.Node]*graph.Node{}, inputOf: map[*graph.Node]int{}, outputOf: map[*gorgonia.Node]int{},
 		seeds: map[*gorgonia.Node]*graph.Node{}, statistics: map[*gorgonia.BatchNormOp]moments{},

@@ -1,16 +1,19 @@
 package kiln
 
 import (
+	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/internal/memory"
 )
 
 // program is a compiled graph, and its ties to Gorgonia's nodes.
 type program struct {
 	executable *backend.Executable
+	room       memory.Cap
 
 	readers []*reader // one for each input
 	inputs  []*backend.Buffer
@@ -52,6 +55,14 @@ type result struct {
 // run. A smaller one is quicker to copy.
 const largeResult = 16 << 10
 
+func (r result) newBuffer(room memory.Cap) (*backend.Buffer, error) {
+	data, err := room.NewResult(r.shape.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	return r.wrap(data, r.shape.Dims)
+}
+
 // outdated reports whether p is nil, or has to be compiled again.
 func (p *program) outdated() bool {
 	return p == nil || slices.ContainsFunc(p.changes, func(changed func() bool) bool { return changed() })
@@ -65,6 +76,13 @@ func (p *program) run() (err error) {
 	}
 	for _, u := range p.updates {
 		p.outputs[u.output] = p.inputs[u.input]
+	}
+	for _, r := range p.results {
+		if r.shape.Bytes() >= largeResult && p.outputs[r.output] == nil {
+			if p.outputs[r.output], err = r.newBuffer(p.room); err != nil {
+				return fmt.Errorf("kiln: a result of %v: %w", r.shape, err)
+			}
+		}
 	}
 	if err := p.execute(); err != nil {
 		return err

@@ -46,16 +46,26 @@ func OnShortage(purge func()) { caches = append(caches, purge) }
 
 // New returns size zeroed bytes for weights.
 func (c Cap) New(size int) ([]byte, error) {
-	data, _, err := c.allocate(size, Weights)
+	data, _, err := c.allocate(size, Weights, New)
 	return data, err
 }
 
-func (c Cap) allocate(size int, use Use) (data []byte, e entry, err error) {
+// NewResult returns size zeroed bytes that are written once and then left to the garbage collector. They keep
+// the pages that Go has for them: new huge ones would be cleared again, with the thread stuck in a kernel meanwhile.
+func (c Cap) NewResult(size int) ([]byte, error) {
+	if size < Large {
+		return inSmallPages(size), nil
+	}
+	data, _, err := c.allocate(size, Buffers, inSmallPages)
+	return data, err
+}
+
+func (c Cap) allocate(size int, use Use, zeros func(int) []byte) (data []byte, e entry, err error) {
 	if size == 0 {
 		return New(0), e, nil
 	}
 	err = c.admit(size, func() {
-		data = New(size)
+		data = zeros(size)
 		e = track(unsafe.SliceData(data), use, size)
 	})
 	return data, e, err

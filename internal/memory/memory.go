@@ -20,10 +20,12 @@ func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 // New returns size zeroed bytes. It is for sizes that no user chooses; Cap.New is for the others.
 func New(size int) []byte {
 	if size < hugePage {
-		return aligned(make([]byte, size+Alignment), size, Alignment)
+		return inSmallPages(size)
 	}
 	return inHugePages(make([]byte, size+hugePage), size)
 }
+
+func inSmallPages(size int) []byte { return aligned(make([]byte, size+Alignment), size, Alignment) }
 
 // inHugePages returns size bytes of a block of zeros that has a huge page to spare.
 func inHugePages(whole []byte, size int) []byte {

@@ -80,7 +80,7 @@ func (c Cap) get(size int) (block *Block, zeros bool, err error) {
 	if zeros = block == nil; zeros {
 		if block = (&Block{class: class}); whole < Large {
 			block.Bytes = New(whole)
-		} else if block.Bytes, block.entry, err = c.allocate(whole, Buffers); err != nil {
+		} else if block.Bytes, block.entry, err = c.allocate(whole, Buffers, New); err != nil {
 			return nil, false, err
 		}
 	}
