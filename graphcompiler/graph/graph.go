@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -48,19 +49,19 @@ func (k Kind) String() string {
 
 // Node is one value of a graph. Its fields are for reading only.
 type Node struct {
-	Kind  Kind
-	Shape layouts.Shape
-	Args  []*Node
+	Kind   Kind
+	Op     Op
+	Words  layouts.Words // the operands' types, if a dot is a DotWords
+	Frozen bool          // whether it is a FrozenParameter
+	Shape  layouts.Shape
+	Args   []*Node
 
-	Op      Op
 	Axes    []int
 	View    layouts.Strided
-	Windows int           // how many View leads to, along its first axis; or if set, the most slices of a segment that is not taken as empty
-	Words   layouts.Words // the operands' types, if a dot is a DotWords
+	Windows int // how many View leads to, along its first axis; or if set, the most slices of a segment that is not taken as empty
 	Callee  *Callee
 	Literal *Literal
 	Name    string // of a parameter
-	Frozen  bool   // whether it is a FrozenParameter
 
 	graph *Graph
 	id    int
@@ -145,7 +146,7 @@ func (g *Graph) Iota(shape layouts.Shape, axis int) *Node {
 // Clone adds a node that does what n does, to other operands. n may belong to
 // another graph.
 func (g *Graph) Clone(n *Node, args ...*Node) *Node {
-	if bad := Failed(append([]*Node{n}, args...)...); bad != nil {
+	if bad := cmp.Or(Failed(n), Failed(args...)); bad != nil {
 		return bad
 	}
 	clone := *n

@@ -57,6 +57,9 @@ func Broadcast(x *Node, dims ...int) *Node {
 	if bad := Failed(x); bad != nil {
 		return bad
 	}
+	if slices.Equal(dims, x.Shape.Dims) {
+		return x
+	}
 	axes := make([]int, x.Shape.Rank())
 	for a := range axes {
 		axes[a] = len(dims) - len(axes) + a

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"bytes"
+	"errors"
 	"runtime"
 	"runtime/debug"
 	"testing"
@@ -70,5 +71,21 @@ func TestParseSize(t *testing.T) {
 		if got, ok := ParseSize(text); ok != (want > 0) || ok && got != want {
 			t.Errorf("ParseSize(%q) = %d, %v; want %d", text, got, ok, want)
 		}
+	}
+}
+
+func TestALargeResultCountsAgainstTheCap(t *testing.T) {
+	purge()
+	room := Cap(share() + 3*hugePage)
+	first, err := room.NewResult(2 * hugePage)
+	if err != nil || len(first) != 2*hugePage {
+		t.Fatalf("got %d bytes, %v", len(first), err)
+	}
+	if _, err := room.NewResult(2 * hugePage); !errors.Is(err, ErrRefused) {
+		t.Errorf("a second one gave %v", err)
+	}
+	runtime.KeepAlive(first)
+	if _, err := room.NewResult(2 * hugePage); err != nil {
+		t.Errorf("once the first is dropped: %v", err)
 	}
 }

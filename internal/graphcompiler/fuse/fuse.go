@@ -74,6 +74,10 @@ type fuser struct {
 	weights          int                 // bytes, in all products
 	reason           string              // for where the member in hand goes
 	rounds           map[*graph.Node]int
+
+	// These are the resolver's, and are kept only for their memory.
+	inLoop map[*graph.Node]computed
+	leaves []*plan.Term
 }
 
 type result struct {
@@ -84,7 +88,7 @@ type result struct {
 // Plan fuses a function.
 func Plan(p graph.Function, c Config) *plan.Plan {
 	f := &fuser{Config: c, values: make([]*plan.Value, len(p.Graph.Nodes())), results: map[result]*plan.Value{},
-		writers: map[*plan.Value][]*group{}, readers: map[*plan.Value][]*group{}, copies: map[*graph.Node]int{}}
+		writers: map[*plan.Value][]*group{}, readers: map[*plan.Value][]*group{}, copies: map[*graph.Node]int{}, inLoop: map[*graph.Node]computed{}}
 	for i, n := range p.Graph.Parameters() {
 		f.store(n, plan.Input).At = i
 	}

@@ -13,12 +13,12 @@ import (
 // optimiser does with its step count. All the updates would wait for a late group that had them.
 func settingsFirst(live []*graph.Node) []*graph.Node {
 	var settings, others []*graph.Node
-	late := map[*graph.Node]bool{}
+	early := map[*graph.Node]bool{}
 	for _, n := range live {
-		if late[n] = n.Shape.Size() != 1 || n.Callee != nil || slices.ContainsFunc(n.Args, func(x *graph.Node) bool { return late[x] }); late[n] {
+		if n.Shape.Size() != 1 || n.Callee != nil || slices.ContainsFunc(n.Args, func(x *graph.Node) bool { return !early[x] }) {
 			others = append(others, n)
 		} else {
-			settings = append(settings, n)
+			settings, early[n] = append(settings, n), true
 		}
 	}
 	return append(settings, others...)

@@ -26,6 +26,9 @@ type random map[*graph.Node]bool
 func draws(live []*graph.Node) random {
 	drawn := random{}
 	for _, n := range live {
+		if len(drawn) == 0 && n.Kind != graph.KindPhilox {
+			continue
+		}
 		others := slices.DeleteFunc(slices.Clone(n.Args), func(x *graph.Node) bool { return rewrite.Source(x).Shape.Size() == 1 })
 		if n.Kind == graph.KindPhilox || (n.Kind == graph.KindView || n.Kind == graph.KindElementwise && plan.Cheap(n.Op)) && len(others) == 1 && drawn[others[0]] {
 			drawn[n] = true

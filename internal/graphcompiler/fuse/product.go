@@ -66,7 +66,7 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 	if !r.failed {
 		r.readPicked(n, right)
 	}
-	clear(r.leaves)
+	r.leaves = r.leaves[:0]
 	if !r.failed && n.Group() == 0 && right.Op == graph.OpConvert && right.Args[0].Kind == plan.Read && right.Args[0].DType != layouts.Bool &&
 		right.Args[0].DType.Size() <= right.DType.Size() { // a wider one needs fewer lanes, which only a term shows
 		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}

@@ -26,8 +26,6 @@ type resolver struct {
 	roles   []role // of the axes of a matrix product or a segmented reduction
 	domain  layouts.Strided
 	current member
-	inLoop  map[*graph.Node]computed
-	leaves  map[*graph.Node][]*plan.Term
 	totals  []layouts.Strided // of each reduction and scan: the map to its results
 
 	// What went wrong first, if anything.
@@ -56,8 +54,9 @@ func (f *fuser) resolve(members []member) (*plan.Loop, *graph.Node) {
 	}
 	var spared *graph.Node // the first operand for whose sake a product was cut
 	for {
-		r := &resolver{fuser: f, loop: &plan.Loop{Space: space}, roles: roles, domain: layouts.RowMajor(space),
-			inLoop: map[*graph.Node]computed{}, leaves: map[*graph.Node][]*plan.Term{}}
+		r := &resolver{fuser: f, loop: &plan.Loop{Space: space, Stores: make([]plan.Store, 0, len(members))}, roles: roles, domain: layouts.RowMajor(space)}
+		clear(r.inLoop)
+		r.leaves = r.leaves[:0]
 		for _, m := range members {
 			if r.failed = r.failed || m.domain().Shape.Size() != first.domain().Shape.Size(); !r.failed {
 				r.member(m)
@@ -176,13 +175,13 @@ func (r *resolver) needsComplete(n *graph.Node) {
 
 func (r *resolver) read(n *graph.Node, at layouts.Strided) *plan.Term {
 	r.needsComplete(n)
-	for _, t := range r.leaves[n] {
-		if t.From.Same(at, r.loop.Space) {
+	for _, t := range r.leaves {
+		if t.From.Value == r.values[n.ID()] && t.From.Same(at, r.loop.Space) {
 			return t
 		}
 	}
 	t := &plan.Term{Kind: plan.Read, DType: n.Shape.DType, From: plan.Access{Value: r.values[n.ID()], Strided: at}}
-	r.leaves[n] = append(r.leaves[n], t)
+	r.leaves = append(r.leaves, t)
 	return t
 }
 

@@ -52,7 +52,7 @@ func (n *nest) handOn(results []ir.Value) {
 	for i, p := range e.points() {
 		for _, r := range e.loop.Reads() {
 			if n.loop.Writes(r.From.Value) {
-				p.values[r] = results[i]
+				p.set(r, results[i])
 			}
 		}
 		for _, s := range e.loop.Stores {

@@ -1,6 +1,8 @@
 package lower
 
 import (
+	"slices"
+
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/ir"
@@ -20,6 +22,7 @@ type step struct {
 	loads  map[load][]ir.Value
 	draws  map[draw][philoxBlock]ir.Value
 	lists  map[*plan.Term]ir.Buffer // that Entries name
+	places map[*plan.Term]int       // in its points' values
 }
 
 type load struct {
@@ -49,34 +52,29 @@ type point struct {
 	offsets []int // from the step's origin
 	at      []ir.Value
 	count   int // of the lanes that lie inside the space
-	values  map[*plan.Term]ir.Value
+	values  []ir.Value
 	product ir.Value
 }
 
 // points returns the step's vectors, with the last axis varying fastest.
 func (s *step) points() []*point {
-	s.loads, s.draws = map[load][]ir.Value{}, map[draw][philoxBlock]ir.Value{}
-	var points []*point
-	var visit func(offsets []int)
-	visit = func(offsets []int) {
-		axis := len(offsets)
-		if axis == len(s.sizes) {
-			p := &point{step: s, offsets: offsets, count: min(s.Lanes(), s.sizes[s.lane]-offsets[s.lane]), values: map[*plan.Term]ir.Value{}}
-			for a, offset := range offsets {
-				p.at = append(p.at, s.Plus(s.origin[a], offset))
-			}
-			points = append(points, p)
-			return
+	s.loads, s.draws, s.places = map[load][]ir.Value{}, map[draw][philoxBlock]ir.Value{}, map[*plan.Term]int{}
+	axes, counts := len(s.sizes), slices.Clone(s.sizes)
+	counts[s.lane] = s.vectors(counts[s.lane])
+	all := make([]point, layouts.Product(counts))
+	points, offsets, at := make([]*point, len(all)), make([]int, len(all)*axes), make([]ir.Value, len(all)*axes)
+	for i := range all {
+		p := &all[i]
+		points[i], p.step, p.offsets, p.at, offsets, at = p, s, offsets[:axes:axes], at[:axes:axes], offsets[axes:], at[axes:]
+		for a, rest := axes-1, i; a >= 0; a, rest = a-1, rest/counts[a] {
+			p.offsets[a] = rest % counts[a]
 		}
-		stride := 1
-		if axis == s.lane {
-			stride = s.Lanes()
-		}
-		for offset := 0; offset < s.sizes[axis]; offset += stride {
-			visit(append(offsets[:axis:axis], offset))
+		p.offsets[s.lane] *= s.Lanes()
+		p.count = min(s.Lanes(), s.sizes[s.lane]-p.offsets[s.lane])
+		for a, offset := range p.offsets {
+			p.at[a] = s.Plus(s.origin[a], offset)
 		}
 	}
-	visit(nil)
 	return points
 }
 
@@ -92,11 +90,20 @@ func (s *step) eachOf(points []*point, strands int, body func(i int, p *point)) 
 
 // value returns a term at the point. Lanes outside the space hold anything.
 func (p *point) value(t *plan.Term) ir.Value {
-	v, ok := p.values[t]
-	if !ok {
-		v = p.compute(t)
-		p.values[t] = v
+	if place, known := p.places[t]; known && place < len(p.values) && p.values[place] != 0 {
+		return p.values[place]
 	}
+	return p.set(t, p.compute(t))
+}
+
+func (p *point) set(t *plan.Term, v ir.Value) ir.Value {
+	place, known := p.places[t]
+	if !known {
+		place = len(p.places)
+		p.places[t] = place
+	}
+	p.values = append(p.values, make([]ir.Value, len(p.places)-len(p.values))...)
+	p.values[place] = v
 	return v
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/layouts"
@@ -72,9 +73,13 @@ func (l *Loop) Terms() []*Term {
 // All returns t and each term under it.
 func (t *Term) All() []*Term { return reached(t) }
 
+var termSets = sync.Pool{New: func() any { return map[*Term]bool{} }}
+
 func reached(roots ...*Term) []*Term {
-	var terms []*Term
-	seen := map[*Term]bool{}
+	seen := termSets.Get().(map[*Term]bool)
+	defer termSets.Put(seen)
+	defer clear(seen)
+	terms := make([]*Term, 0, 8)
 	var visit func(*Term)
 	visit = func(t *Term) {
 		if !seen[t] {
@@ -102,7 +107,7 @@ func (l *Loop) Reads() []*Term {
 
 // Accesses returns where the loop reads and writes.
 func (l *Loop) Accesses() []Access {
-	var all []Access
+	all := make([]Access, 0, len(l.Reads())+len(l.Stores))
 	for _, t := range l.Reads() {
 		all = append(all, t.From)
 	}

@@ -33,6 +33,9 @@ type Leaf struct {
 // Decode finds the decoding of a dot's right operand.
 func Decode(y *graph.Node) Decoding {
 	plain, d := stored(y), Decoding{limit: maxDecoding}
+	if x := Source(y); x.Kind != graph.KindElementwise && !SmallTable(x) {
+		return plain
+	}
 	d.visit(y, nil, plain.bytes()/y.Shape.DType.Size())
 	if len(d.Steps) > d.limit || 4*d.bytes() > 3*plain.bytes() && !d.blanksRows(plain) {
 		return plain

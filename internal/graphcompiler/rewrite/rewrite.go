@@ -1,8 +1,9 @@
 // Package rewrite turns a graph into a simpler one with the same results, in the
-// forms that fusion expects. Each pass builds a new graph and leaves its input alone.
+// forms that fusion expects. Each pass that changes anything builds a new graph, and the caller's is left alone.
 package rewrite
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -47,7 +48,7 @@ func Run(p graph.Function, d target.Description, folder Folder) (graph.Function,
 	}{
 		{"invariants", isWhile, hoistInvariants},
 		{"channels", putsChannelsFirst, keepChannelsLast},
-		{"planes", gathersPlanes, rule(planesLast).pass},
+		{"planes", gathersPlanes, func(p graph.Function) (graph.Function, error) { return rebuild(p, planesLast) }},
 		{"simplify", every, simplify},
 		{"swap", isDot, swapOperands},
 		{"sums", isAdd, joinSums},
@@ -99,11 +100,31 @@ func isSmallNumber(n *graph.Node) bool {
 	return n.Shape.DType.Is(layouts.Number) && n.Shape.DType.Size() < 4
 }
 
-// A rule returns what replaces n, given its operands in the new graph g, or nil to keep it.
+// A rule returns what replaces n, given its operands in the new graph g, or nil to keep it. It may overwrite args, but not keep them.
 type rule func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node
 
-// pass applies the rule to a whole function.
-func (apply rule) pass(p graph.Function) (graph.Function, error) { return rebuild(p, apply) }
+// pass is rebuild, unless the rule would change nothing, which is usual and far cheaper to find out. The rule is
+// tried on p's own nodes, so it may have no other effect, and p may not be the caller's: it gains some dead nodes.
+func (apply rule) pass(p graph.Function) (graph.Function, error) {
+	var args []*graph.Node
+	for _, n := range p.Live() {
+		if n.Kind == graph.KindParameter {
+			continue
+		}
+		args = append(args[:0], n.Args...)
+		if next := apply(p.Graph, n, args); next == nil && !slices.Equal(args, n.Args) || next != nil && !alike(next, n) {
+			return rebuild(p, apply)
+		}
+	}
+	return p, nil
+}
+
+// alike reports whether two nodes do the same to the same operands.
+func alike(x, y *graph.Node) bool {
+	var a, b [64]byte
+	return x.Err() == nil && slices.Equal(x.Args, y.Args) && x.Literal == y.Literal && x.Callee == y.Callee &&
+		bytes.Equal(x.AppendSignature(a[:0]), y.AppendSignature(b[:0]))
+}
 
 // rebuild copies the parameters and, through a rule, the live nodes.
 func rebuild(p graph.Function, apply rule) (graph.Function, error) {
@@ -114,9 +135,6 @@ func rebuild(p graph.Function, apply rule) (graph.Function, error) {
 func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, apply rule) (graph.Function, error) {
 	g := graph.New()
 	moved := make([]*graph.Node, len(p.Graph.Nodes()))
-	all := func(nodes []*graph.Node) []*graph.Node {
-		return idioms.Map(nodes, func(n *graph.Node) *graph.Node { return moved[n.ID()] })
-	}
 	for _, n := range p.Graph.Parameters() {
 		retyped := *n
 		retyped.Shape = parameter(n.Shape)
@@ -125,11 +143,15 @@ func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, ap
 			return graph.Function{}, err
 		}
 	}
+	var args []*graph.Node
 	for _, n := range p.Live() {
 		if n.Kind == graph.KindParameter {
 			continue
 		}
-		args := all(n.Args)
+		args = args[:0]
+		for _, arg := range n.Args {
+			args = append(args, moved[arg.ID()])
+		}
 		next := apply(g, n, args)
 		if next == nil {
 			next = g.Clone(n, args...)
@@ -139,7 +161,7 @@ func rebuildAs(p graph.Function, parameter func(layouts.Shape) layouts.Shape, ap
 		}
 		moved[n.ID()] = next
 	}
-	return graph.Function{Graph: g, Outputs: all(p.Outputs)}, nil
+	return graph.Function{Graph: g, Outputs: idioms.Map(p.Outputs, func(n *graph.Node) *graph.Node { return moved[n.ID()] })}, nil
 }
 
 // ownOutputs gives each output a computing node of its own, which can be

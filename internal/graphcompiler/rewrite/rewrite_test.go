@@ -105,3 +105,31 @@ func TestOneRowMeetsTransposedParametersWhereTheyLie(t *testing.T) {
 		}
 	}
 }
+
+func TestAPassCopiesTheGraphOnlyToChangeIt(t *testing.T) {
+	x := input(graph.New(), 4, 5)
+	y := graph.Apply(graph.OpExp, x)
+	p := graph.Function{Graph: x.Graph(), Outputs: []*graph.Node{graph.Sub(x, y)}}
+	for name, c := range map[string]struct {
+		rule    rule
+		changes bool
+	}{
+		"keeps":  {func(*graph.Graph, *graph.Node, []*graph.Node) *graph.Node { return nil }, false},
+		"clones": {func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node { return g.Clone(n, args...) }, false},
+		"drops":  {func(_ *graph.Graph, _ *graph.Node, args []*graph.Node) *graph.Node { return args[0] }, true},
+		"swaps":  {func(_ *graph.Graph, _ *graph.Node, args []*graph.Node) *graph.Node { slices.Reverse(args); return nil }, true},
+	} {
+		if q, err := c.rule.pass(p); err != nil || (q.Graph != p.Graph) != c.changes || !slices.Equal(p.Outputs[0].Args, []*graph.Node{x, y}) {
+			t.Errorf("a rule that %s gave\n%v%v", name, q.Graph, err)
+		}
+	}
+}
+
+func TestTheCallersGraphGainsNoNodes(t *testing.T) {
+	x := input(graph.New(), 64, 64)
+	y := graph.Reduce(graph.OpAdd, graph.Apply(graph.OpExp, graph.MatMul(x, x)), 0)
+	before := len(x.Graph().Nodes())
+	if rewritten(t, graph.KindDot, nil, y); len(x.Graph().Nodes()) != before {
+		t.Errorf("it has gone from %d to %d", before, len(x.Graph().Nodes()))
+	}
+}

@@ -12,7 +12,7 @@ import (
 // simplify merges common subexpressions and chains of views, removes empty
 // work, and computes on operands before they are broadcast.
 func simplify(p graph.Function) (graph.Function, error) {
-	s := make(simplifier, len(p.Graph.Nodes()))
+	s := make(simplifier, len(p.Graph.Nodes())/2)
 	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		return s.share(s.node(g, n, args))
 	})
@@ -40,10 +40,11 @@ func (s simplifier) share(n *graph.Node) *graph.Node {
 		id.literal, fields = nil, append(fields, n.Literal.Bytes()...)
 	}
 	id.fields = string(fields)
-	if s[id] == nil {
-		s[id] = n
+	if first := s[id]; first != nil {
+		return first
 	}
-	return s[id]
+	s[id] = n
+	return n
 }
 
 func (s simplifier) node(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {

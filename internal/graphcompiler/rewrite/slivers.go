@@ -67,7 +67,7 @@ func isScattered(n *graph.Node) bool {
 // zeros would change only a −0, so they may be left out of a sum that has none.
 func addSlivers(p graph.Function) (graph.Function, error) {
 	noMinusZero := map[*graph.Node]bool{}
-	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	return rule(func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if !isAdd(n) {
 			noMinusZero[n] = isScattered(n)
 			return nil
@@ -87,7 +87,7 @@ func addSlivers(p graph.Function) (graph.Function, error) {
 			}
 		}
 		return nil
-	})
+	}).pass(p)
 }
 
 // apart reports whether two nodes are padded slivers that do not meet.

@@ -14,7 +14,7 @@ func isExp(n *graph.Node) bool { return n.Op == graph.OpExp }
 // instead, if they are fewer.
 func divideLast(p graph.Function) (graph.Function, error) {
 	uses := countUses(p)
-	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	return rule(func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if n.Kind != graph.KindDot || n.Shape.DType.Size() < 4 || uses[n.Args[0].ID()] > 1 || uses[Unshaped(n.Args[0]).ID()] > 1 {
 			return nil
 		}
@@ -27,7 +27,7 @@ func divideLast(p graph.Function) (graph.Function, error) {
 			return nil
 		}
 		return graph.Div(g.Clone(n, reshape(numerators, d...), args[1]), reshape(total, d[0], d[leftRows], 1))
-	})
+	}).pass(p)
 }
 
 func lastDim(n *graph.Node) int {

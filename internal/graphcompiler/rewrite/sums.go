@@ -25,7 +25,7 @@ func joinSums(p graph.Function) (graph.Function, error) {
 			inner[arg] = isAdd(n) && isAdd(arg) && s.uses[arg.ID()] == 1
 		}
 	}
-	return rebuild(p, func(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	return rule(func(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if !isAdd(n) {
 			return nil
 		}
@@ -44,7 +44,7 @@ func joinSums(p graph.Function) (graph.Function, error) {
 			return nil
 		}
 		return s.join(terms)
-	})
+	}).pass(p)
 }
 
 type sums struct {

@@ -10,7 +10,7 @@ import (
 // swapOperands makes the transpose of xᵀy as yᵀx, which costs the same and is written in order.
 func swapOperands(p graph.Function) (graph.Function, error) {
 	uses := countUses(p)
-	return rebuild(p, func(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	return rule(func(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if n.Kind != graph.KindView || !isDot(n.Args[0]) || uses[n.Args[0].ID()] > 1 || n.Shape.Size() != args[0].Shape.Size() {
 			return nil
 		}
@@ -21,7 +21,7 @@ func swapOperands(p graph.Function) (graph.Function, error) {
 		}
 		swapped := idioms.Resized(args[0], []int{x.Shape.Dims[0], columns, x.Shape.Dims[leftRows]}, transposed(y), transposed(x))
 		return view(transposed(swapped), n.Shape.Dims, n.View)
-	})
+	}).pass(p)
 }
 
 func liesAlong(x *graph.Node, axis int) bool { return Decode(x).main().liesAlong(x.Shape.Dims, axis) }
@@ -34,7 +34,7 @@ func transposesWeights(n *graph.Node) bool {
 // turnOnce copies weights that lie along the depth, if many dots would each transpose them.
 func turnOnce(p graph.Function) (graph.Function, error) {
 	uses, copies := countUses(p), map[*graph.Node]*graph.Node{}
-	return rebuild(p, func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
+	return rule(func(g *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 		if !transposesWeights(n) || uses[n.Args[1].ID()] < fewestDots {
 			return nil
 		}
@@ -43,5 +43,5 @@ func turnOnce(p graph.Function) (graph.Function, error) {
 			copies[y] = graph.Apply(graph.OpCopy, y)
 		}
 		return g.Clone(n, args[0], copies[y])
-	})
+	}).pass(p)
 }

@@ -10,7 +10,7 @@ import (
 // widen moves all arithmetic on narrow types to their wide ones, so that narrow
 // values are only moved and converted. An integer wraps after every op. A float
 // is passed on unrounded, unless its reader could tell.
-func widen(f graph.Function) (graph.Function, error) { return rebuild(f, unrounded{}.rule) }
+func widen(f graph.Function) (graph.Function, error) { return rule(unrounded{}.rule).pass(f) }
 
 // isNarrow reports whether n, or what reads it, may need widening.
 func isNarrow(n *graph.Node) bool {

@@ -21,7 +21,7 @@ func keptPacked(fn *ir.Func) []bool {
 	movesPairs := func(in *ir.Instr) bool {
 		return in.Op.IsMemory() && in.Op != ir.LoadWords && fn.Buffers[in.Buffer].DType.Size() == 2
 	}
-	packedUses := make([]int, len(fn.Instrs))
+	packedUses := make([]int32, len(fn.Instrs))
 	for v := range fn.Instrs {
 		if in := &fn.Instrs[v]; in.Op == ir.FromHalf && fn.Uses[v] > 0 {
 			packedUses[in.Args[0]]++
@@ -32,7 +32,7 @@ func keptPacked(fn *ir.Func) []bool {
 	packed := make([]bool, len(fn.Instrs))
 	for v := range fn.Instrs {
 		in := &fn.Instrs[v]
-		packed[v] = (in.Op == ir.ToHalf || movesPairs(in)) && packedUses[v] == fn.Uses[v]
+		packed[v] = (in.Op == ir.ToHalf || movesPairs(in)) && int(packedUses[v]) == fn.Uses[v]
 	}
 	return packed
 }
