@@ -113,7 +113,7 @@ func (c *callees) loop(state, args []array) ([]array, error) {
 		copy(state, next)
 	}
 	for i := range state {
-		if err := state[i].own(); err != nil {
+		if err := state[i].own(c.options); err != nil {
 			return nil, err
 		}
 	}

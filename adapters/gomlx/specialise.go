@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/gomlx/compute/shapes"
@@ -18,13 +17,6 @@ import (
 
 // keptSpecialisations is how many a stage keeps by default: those that ran most recently.
 const keptSpecialisations = 64
-
-// array is a tensor during a run.
-type array struct {
-	shape  shapes.Shape // static
-	memory *backend.Buffer
-	owned  bool // whoever is handed it may overwrite or release it
-}
 
 // specialisation is a stage, compiled for one binding of its sizes.
 type specialisation struct {
@@ -109,80 +101,4 @@ func (s *stage) specialised(inputs []array, options backend.Options) (*specialis
 		}
 	})
 	return entry.specialisation, entry.err
-}
-
-// run returns a stage's outputs, and uses up the inputs that it owns.
-func (s *stage) run(inputs []array, options backend.Options) ([]array, error) {
-	if len(s.steps) == 1 && s.steps[0].direct != nil {
-		defer release(inputs)
-		return s.steps[0].direct(borrowed(inputs))
-	}
-	special, err := s.specialised(inputs, options)
-	if err != nil {
-		return nil, err
-	}
-	buffers, donated := make([]*backend.Buffer, len(inputs)), make([]bool, len(inputs))
-	for i, x := range inputs {
-		buffers[i], donated[i] = x.memory, x.owned
-	}
-	results, err := special.compiled.RunDonating(buffers, donated)
-	outputs := make([]array, len(results))
-	for i, result := range results {
-		outputs[i] = array{special.outputs[i], result, true}
-	}
-	return outputs, err
-}
-
-// run returns a program's outputs, given its parameters and what it has captured.
-func (p *program) run(parameters, captured []array, options backend.Options) (outputs []array, err error) {
-	arrays := make(map[*tensor]array, len(parameters))
-	bind := func(tensors []*tensor, values []array) {
-		for i, t := range tensors {
-			arrays[t] = values[i]
-		}
-	}
-	bind(p.parameters, parameters)
-	bind(p.captured, captured)
-	for _, s := range p.stages {
-		inputs := make([]array, len(s.inputs))
-		for i, t := range s.inputs {
-			inputs[i] = arrays[t]
-			inputs[i].owned = inputs[i].owned && s.last[i]
-		}
-		if outputs, err = s.run(inputs, options); err != nil {
-			return nil, err
-		}
-		bind(s.outputs, outputs)
-	}
-	return outputs, nil
-}
-
-func borrowed(arrays []array) []array {
-	arrays = slices.Clone(arrays)
-	for i := range arrays {
-		arrays[i].owned = false
-	}
-	return arrays
-}
-
-func release(arrays []array) {
-	for _, x := range arrays {
-		if x.owned {
-			x.memory.Release()
-		}
-	}
-}
-
-// own gives x memory of its own, if it has only borrowed it.
-func (x *array) own() error {
-	if x.owned {
-		return nil
-	}
-	clone, err := backend.NewBuffer(x.memory.Shape())
-	if err != nil {
-		return err
-	}
-	memory.Copy(clone.Bytes(), x.memory.Bytes())
-	x.memory, x.owned = clone, true
-	return nil
 }
