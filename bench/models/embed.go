@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kiln/kiln/backend"
+	"github.com/kiln/kiln/bench/internal/process"
 	"github.com/kiln/kiln/bench/internal/table"
 	"github.com/kiln/kiln/internal/models/encoder"
 	"github.com/kiln/kiln/internal/models/source"
@@ -108,7 +109,7 @@ func (b *bench) serve() error {
 		}
 		return time.Since(start).Seconds()
 	}
-	first, peak, kept := call(16), statusBytes("VmHWM"), keptBytes()
+	first, peak, kept := call(16), float64(process.PeakMemory()), keptBytes()
 	var extra []float64
 	for length := 1; length <= b.lengths; length++ {
 		if length != 16 {
@@ -136,16 +137,8 @@ func (b *bench) serve() error {
 	return nil
 }
 
-// statusBytes reads one of Linux's measures of the process's memory. It is 0 elsewhere.
-func statusBytes(name string) (bytes float64) {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), name+":")
-	_, _ = fmt.Sscan(rest, &bytes)
-	return 1024 * bytes
-}
-
 func keptBytes() float64 {
 	runtime.GC() // pools empty over two collections
 	debug.FreeOSMemory()
-	return statusBytes("VmRSS")
+	return float64(process.ResidentMemory())
 }

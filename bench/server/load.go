@@ -8,6 +8,7 @@ import (
 
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/bench/internal/engines"
+	"github.com/kiln/kiln/bench/internal/process"
 	"github.com/kiln/kiln/bench/internal/workload"
 )
 
@@ -29,10 +30,8 @@ func newJob(spec, options string) *engines.Job {
 
 // footprint describes the process. Only Linux tells its resident memory and its mappings.
 func footprint() string {
-	var pages, resident int
-	statm, _ := os.ReadFile("/proc/self/statm")
-	_, _ = fmt.Sscan(string(statm), &pages, &resident)
+
 	mappings, _ := os.ReadFile("/proc/self/maps")
 	return fmt.Sprintf("resident %.1f MB, %d mappings, %d goroutines; %v",
-		float64(resident*os.Getpagesize())/1e6, strings.Count(string(mappings), "\n"), runtime.NumGoroutine(), backend.ReadUsage())
+		float64(process.ResidentMemory())/1e6, strings.Count(string(mappings), "\n"), runtime.NumGoroutine(), backend.ReadUsage())
 }

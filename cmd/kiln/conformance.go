@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kiln/kiln/conformance"
 	"github.com/kiln/kiln/internal/guard"
@@ -65,25 +68,24 @@ func parseCheck(args []string) (*check, error) {
 // run prints each failure as it is found, and then the table.
 func (c *check) run(out io.Writer) error {
 	var (
-		workers                sync.WaitGroup
+		workers                errgroup.Group
 		mutex                  sync.Mutex
 		matched, total, failed int
 	)
 	fmt.Fprintf(out, "Checking %s on %d threads.\n\n", strings.Join(c.targets, ", "), runtime.GOMAXPROCS(0))
-	queue, results := make(chan conformance.Case), newTable(c.targets)
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for next := range queue {
-				failures := next.Check(c.effort, c.targets...)
-				mutex.Lock()
-				results.record(next, failures)
-				if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
-					failed++
-					fmt.Fprintf(out, "FAIL %v\n\n", failures[i])
-				}
-				mutex.Unlock()
-			}
-		})
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	results := newTable(c.targets)
+	checkOne := func(next conformance.Case) error {
+		failures := next.Check(c.effort, c.targets...)
+		mutex.Lock()
+		defer mutex.Unlock()
+		results.record(next, failures)
+		err := cmp.Or(failures...)
+		if err != nil {
+			failed++
+			fmt.Fprintf(out, "FAIL %v\n\n", err)
+		}
+		return err
 	}
 	submit := func(next conformance.Case) {
 		if !c.filter.MatchString(next.Name) || c.cost > 0 && next.Cost() > c.cost {
@@ -94,7 +96,7 @@ func (c *check) run(out io.Writer) error {
 			mutex.Lock()
 			results.addRow(next.Family())
 			mutex.Unlock()
-			queue <- next
+			workers.Go(func() error { return checkOne(next) })
 		}
 	}
 	for _, next := range conformance.Cases() {
@@ -103,13 +105,12 @@ func (c *check) run(out io.Writer) error {
 	for i := range c.graphs {
 		submit(conformance.Random(c.seed + i))
 	}
-	close(queue)
-	workers.Wait()
+	anyFailure := workers.Wait()
 	if total == 0 {
 		return fmt.Errorf("no case matches %q", c.filter)
 	}
 	fmt.Fprintf(out, "%v\n%d of %d cases pass\n", results, total-failed, total)
-	if failed > 0 {
+	if anyFailure != nil {
 		return fmt.Errorf("%d cases fail", failed)
 	}
 	return nil

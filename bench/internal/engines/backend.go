@@ -7,6 +7,7 @@ import (
 	"github.com/kiln/kiln/bench/internal/workload"
 	"github.com/kiln/kiln/graphcompiler/graph"
 	"github.com/kiln/kiln/graphcompiler/nn"
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -108,12 +109,12 @@ func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.
 			return graph.Pad(graph.Pad(x, zero, 0, 1, 1), zero, 1, 1, 1)
 		}),
 		workload.Concat:     func(_ *workload.Value, args []node) node { return graph.Concat(1, args...) },
-		workload.MeanSquare: unary(func(x node) node { return nn.Mean(graph.Mul(x, x), firstAxes(x.Shape.Rank())...) }),
+		workload.MeanSquare: unary(func(x node) node { return nn.Mean(graph.Mul(x, x), ints.Below(x.Shape.Rank())...) }),
 		workload.Reshape:    func(v *workload.Value, args []node) node { return graph.Reshape(args[0], v.Dims...) },
 		workload.Transpose:  func(v *workload.Value, args []node) node { return graph.Transpose(args[0], v.Axes...) },
 		workload.MatMul: func(v *workload.Value, args []node) node {
 			last := lastAxis(v)
-			batch := firstAxes(last - 1)
+			batch := ints.Below(last - 1)
 			return graph.Dot(args[0], []int{last}, batch, args[1], []int{last - 1}, batch)
 		},
 		workload.Conv: func(v *workload.Value, args []node) node {
@@ -146,12 +147,4 @@ func kilnRules(g *graph.Graph, leaf func(*workload.Value, []*graph.Node) *graph.
 			return graph.Add(graph.Mul(y, args[1]), args[2])
 		},
 	}
-}
-
-func firstAxes(count int) []int {
-	axes := make([]int, count)
-	for i := range axes {
-		axes[i] = i
-	}
-	return axes
 }

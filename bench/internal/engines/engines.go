@@ -4,6 +4,7 @@ package engines
 
 import (
 	"fmt"
+	"hash/crc32"
 	"runtime"
 	"slices"
 	"time"
@@ -136,4 +137,13 @@ func must[T any](x T, err error) T {
 		panic(err)
 	}
 	return x
+}
+
+// Call makes one call with one of the job's Heads.
+func (s *Session) Call(head []byte) error { return s.call(head, readOutput) }
+
+// Checksum makes one call with one of the job's Heads, and returns a hash of the output's bits.
+func (s *Session) Checksum(head []byte) (sum uint32, err error) {
+	err = s.call(head, func(output []byte) { sum = crc32.ChecksumIEEE(output) })
+	return sum, err
 }

@@ -35,10 +35,15 @@ func Cause(message string) string {
 }
 
 // PeakMemory returns the most bytes that the process has had resident, or 0 where Linux does not tell.
-func PeakMemory() (bytes int) {
+func PeakMemory() int { return statusBytes("VmHWM") }
+
+// ResidentMemory is PeakMemory for the present.
+func ResidentMemory() int { return statusBytes("VmRSS") }
+
+func statusBytes(name string) (bytes int) {
 	status, _ := os.ReadFile("/proc/self/status")
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(peak, &bytes)
+	_, rest, _ := strings.Cut(string(status), name+":")
+	_, _ = fmt.Sscan(rest, &bytes)
 	return bytes << 10
 }
 

@@ -4,10 +4,12 @@ package table
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // Table prints a row at a time, so that a long run shows its progress.
@@ -48,11 +50,7 @@ func In(unit, d time.Duration) string {
 	case x < 100:
 		return fmt.Sprintf("%.1f", x)
 	}
-	digits := strconv.Itoa(int(x + 0.5))
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
+	return message.NewPrinter(language.English).Sprintf("%.0f", x)
 }
 
 // Times writes a ratio.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/layouts"
 )
 
@@ -23,9 +24,7 @@ func (p *Program) dims(x ID) []int { return p.Values[x].Dims }
 func (p *Program) width(x ID) int { return p.dims(x)[len(p.dims(x))-1] }
 
 func (p *Program) withWidth(x ID, width int) []int {
-	dims := slices.Clone(p.dims(x))
-	dims[len(dims)-1] = width
-	return dims
+	return ints.With(p.dims(x), len(p.dims(x))-1, width)
 }
 
 func (p *Program) input(dims ...int) ID {
@@ -59,11 +58,7 @@ func (p *Program) fused(op Op, plain ID, args ...ID) ID {
 func (p *Program) scale(x ID, factor float64) ID { return p.apply(Mul, x, p.scalar(factor)) }
 
 func (p *Program) transpose(x ID, axes ...int) ID {
-	dims := make([]int, len(axes))
-	for i, axis := range axes {
-		dims[i] = p.dims(x)[axis]
-	}
-	return p.add(Value{Op: Transpose, Dims: dims, Args: []ID{x}, Axes: axes})
+	return p.add(Value{Op: Transpose, Dims: ints.Pick(p.dims(x), axes), Args: []ID{x}, Axes: axes})
 }
 
 func (p *Program) matMul(x, y ID) ID { return p.shaped(MatMul, p.withWidth(x, p.width(y)), x, y) }
@@ -125,4 +120,23 @@ func (p *Program) attentionWeights(q, k ID) ID {
 
 func (p *Program) attention(q, k, v ID) ID {
 	return p.fused(Attention, p.matMul(p.attentionWeights(q, k), v), q, k, v)
+}
+
+// sum adds up x along an axis, which goes.
+func (p *Program) sum(x ID, axis int) ID {
+	return p.add(Value{Op: Sum, Dims: slices.Delete(slices.Clone(p.dims(x)), axis, axis+1), Args: []ID{x}, Axes: []int{axis}})
+}
+
+func (p *Program) squares(x ID) ID { return p.sum(p.apply(Mul, x, x), len(p.dims(x))-1) }
+
+func (p *Program) reshape(x ID, dims ...int) ID { return p.shaped(Reshape, dims, x) }
+
+// slice takes some dimensions' worth of x, from the starts on.
+func (p *Program) slice(x ID, dims []int, starts ...int) ID {
+	return p.add(Value{Op: Slice, Dims: dims, Args: []ID{x}, Axes: starts})
+}
+
+// ids returns an input of ids below a limit.
+func (p *Program) ids(count, limit int) ID {
+	return p.add(Value{Op: Input, Type: I32, Dims: []int{count}, fill: skewed(limit)})
 }

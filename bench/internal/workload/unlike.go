@@ -5,7 +5,6 @@ package workload
 import (
 	"errors"
 	"math"
-	"slices"
 )
 
 // Unlike is what the pattern "unlike" runs.
@@ -22,25 +21,6 @@ var Unlike = []string{
 }
 
 var errCoarse = errors.New("it takes only f32 and f64, as bf16 is too coarse for it")
-
-// sum adds up x along an axis, which goes.
-func (p *Program) sum(x ID, axis int) ID {
-	return p.add(Value{Op: Sum, Dims: slices.Delete(slices.Clone(p.dims(x)), axis, axis+1), Args: []ID{x}, Axes: []int{axis}})
-}
-
-func (p *Program) squares(x ID) ID { return p.sum(p.apply(Mul, x, x), len(p.dims(x))-1) }
-
-func (p *Program) reshape(x ID, dims ...int) ID { return p.shaped(Reshape, dims, x) }
-
-// slice takes some dimensions' worth of x, from the starts on.
-func (p *Program) slice(x ID, dims []int, starts ...int) ID {
-	return p.add(Value{Op: Slice, Dims: dims, Args: []ID{x}, Axes: starts})
-}
-
-// ids returns an input of ids below a limit.
-func (p *Program) ids(count, limit int) ID {
-	return p.add(Value{Op: Input, Type: I32, Dims: []int{count}, fill: skewed(limit)})
-}
 
 // kmeans is one step of Lloyd's algorithm on weighted points. The coordinates are
 // whole numbers, so that no rounding can move a point to another centre.

@@ -98,17 +98,14 @@ func (e *Encoder) Tokens(text string) []int {
 // Embed embeds any number of texts. It batches those of like length, so that little is padding.
 func (e *Encoder) Embed(texts []string) ([][]float32, error) {
 	const batchSize, step = 32, 8 // lengths are rounded up, so that there are few to compile
-	tokens, order := make([][]int, len(texts)), make([]int, len(texts))
+	tokens, order := make([][]int, len(texts)), ints.Below(len(texts))
 	for i, text := range texts {
-		tokens[i], order[i] = e.Tokens(text), i
+		tokens[i] = e.Tokens(text)
 	}
 	slices.SortStableFunc(order, func(i, j int) int { return len(tokens[i]) - len(tokens[j]) })
 	vectors := make([][]float32, len(texts))
 	for batch := range slices.Chunk(order, batchSize) {
-		rows := make([][]int, len(batch))
-		for i, at := range batch {
-			rows[i] = tokens[at]
-		}
+		rows := ints.Pick(tokens, batch)
 		embedded, err := e.EmbedTokens(rows, min(ints.RoundUp(len(rows[len(rows)-1]), step), e.positions))
 		if err != nil {
 			return nil, err

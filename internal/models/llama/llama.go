@@ -6,13 +6,11 @@ package llama
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
-	"github.com/gomlx/go-huggingface/models/safetensors"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
@@ -51,47 +49,12 @@ func Load(backend compute.Backend, name string) (m *Model, err error) {
 	if m.Tokenizer, err = files.Tokenizer(); err != nil {
 		return nil, err
 	}
-	store, err := readWeights(backend, files)
+	store, err := files.Weights(backend)
 	if err != nil {
 		return nil, err
 	}
 	m.last, m.all = m.newExec(store, false), m.newExec(store, true)
 	return m, nil
-}
-
-// readWeights reads model.safetensors, or the shards that take its place, straight into the backend's memory.
-func readWeights(backend compute.Backend, files source.Model) (*model.Store, error) {
-	store, checkpoint := model.NewStore(), safetensors.NewEmpty(files.Repo).WithMMap(false)
-	for file, err := range files.IterFileNames() {
-		if isWeights, _ := path.Match("model*.safetensors", file); err == nil && isWeights {
-			if _, err = files.Path(file); err == nil {
-				err = readShard(backend, checkpoint, file, store)
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if store.NumVariables() == 0 {
-		return nil, errors.New("it has no model.safetensors")
-	}
-	return store, nil
-}
-
-func readShard(backend compute.Backend, checkpoint *safetensors.Model, file string, store *model.Store) error {
-	reader, err := checkpoint.NewTensorReader(file)
-	if err != nil {
-		return fmt.Errorf("%s is cut short or damaged: %w", file, err)
-	}
-	defer reader.Close()
-	for name := range reader.Header.Tensors {
-		t, err := reader.ReadTensor(backend, name)
-		if err != nil {
-			return fmt.Errorf("%s is cut short or damaged: %w", file, err)
-		}
-		store.RootScope().VariableWithValue(name, t)
-	}
-	return nil
 }
 
 // newExec makes the weights constants, which kiln packs once for all shapes.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/gomlx/compute"
-	"github.com/gomlx/go-huggingface/models/safetensors"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
 	"golang.org/x/image/draw"
@@ -53,12 +52,9 @@ func Load(backend compute.Backend, name string) (m *Model, err error) {
 	if m.Type != "resnet" || m.Activation != "relu" {
 		return nil, fmt.Errorf(`config.json has model_type %q and hidden_act %q, and should have "resnet" and "relu"`, m.Type, m.Activation)
 	}
-	store := model.NewStore()
-	for t, err := range safetensors.IterTensorsFromRepoWithMMap(backend, files.Repo, false) {
-		if err != nil {
-			return nil, fmt.Errorf("a safetensors file is missing, cut short or damaged: %w", err)
-		}
-		store.RootScope().VariableWithValue(t.Name, t.Tensor)
+	store, err := files.Weights(backend)
+	if err != nil {
+		return nil, err
 	}
 	m.exec = model.MustNewExec(backend, store, m.forward).DonateStore()
 	return m, nil
