@@ -65,6 +65,7 @@ func CompileWith(g *graph.Graph, outputs []*graph.Node, opts Options, schedules 
 	if err := c.report(); err != nil {
 		return nil, err
 	}
+	trim(c.derived.made, c.derived.used) // last, so that all of c is garbage
 	return e, nil
 }
 

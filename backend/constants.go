@@ -3,14 +3,16 @@ package backend
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"fmt"
+	"encoding/binary"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 	"weak"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/idioms"
 	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/layouts"
@@ -19,6 +21,9 @@ import (
 // A recipe is a hash of how a constant is computed from literals. Executables
 // that need the same one, such as those for other batch sizes, share the result.
 type recipe [sha256.Size]byte
+
+// A literal of more bytes than this is taken for weights.
+const smallLiteral = 4096
 
 // Neither map keeps a literal alive: its entries go when it does.
 var (
@@ -29,8 +34,7 @@ var (
 // recipeOf returns the recipe that made a literal. One that came from outside
 // gets a random one, unless it is small enough to be told by its contents.
 func recipeOf(l *graph.Literal) recipe {
-	const small = 4096
-	if l.Shape().Bytes() <= small {
+	if l.Shape().Bytes() <= smallLiteral {
 		return sha256.Sum256(l.Bytes())
 	}
 	var fresh recipe
@@ -71,7 +75,7 @@ func share(l *graph.Literal, r recipe) *graph.Literal {
 
 // recipesOf returns the recipe of each node, by its ID. The options are in them, as they set the order of sums.
 func (c *compiler) recipesOf(f graph.Function) []recipe {
-	all, options := make([]recipe, len(f.Graph.Nodes())), fmt.Append(nil, c.target.Description(), c.threads, c.fusion)
+	all, options := make([]recipe, len(f.Graph.Nodes())), c.target.Description().Name+" "+strconv.Itoa(c.threads)+" "+c.fusion
 	for _, n := range f.Live() {
 		all[n.ID()] = recipeOfNode(n, options, all)
 	}
@@ -79,14 +83,17 @@ func (c *compiler) recipesOf(f graph.Function) []recipe {
 }
 
 // recipeOfNode returns a node's recipe, given those of earlier ones.
-func recipeOfNode(n *graph.Node, options []byte, earlier []recipe) recipe {
-	text := n.AppendSignature(slices.Clip(options))
+func recipeOfNode(n *graph.Node, options string, earlier []recipe) recipe {
+	text := n.AppendSignature(make([]byte, 0, 256))
+	if len(n.Args) == 0 { // the others have them through their operands
+		text = append(text, options...)
+	}
 	switch n.Kind {
 	case graph.KindConstant:
 		r := recipeOf(n.Literal)
 		text = append(text, r[:]...)
 	case graph.KindParameter:
-		text = fmt.Append(text, slices.Index(n.Graph().Parameters(), n))
+		text = binary.AppendVarint(text, int64(slices.Index(n.Graph().Parameters(), n)))
 	}
 	for _, arg := range n.Args {
 		text = append(text, earlier[arg.ID()][:]...)
@@ -94,12 +101,9 @@ func recipeOfNode(n *graph.Node, options []byte, earlier []recipe) recipe {
 	return sha256.Sum256(text)
 }
 
-// evaluate returns the outputs of a function that reads no parameter. Its kernels do not count in the stats.
+// evaluate returns the outputs of a function that reads no parameter.
 func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
-	defer func(before Stats, start time.Time) {
-		c.stats = before
-		c.stats.ConstantTime += time.Since(start)
-	}(c.stats, time.Now())
+	defer func(before time.Duration, start time.Time) { c.stats.ConstantTime = before + time.Since(start) }(c.stats.ConstantTime, time.Now())
 	wanted, literals, missing := c.recipesOf(f), make([]*graph.Literal, len(f.Outputs)), graph.Function{Graph: f.Graph}
 	sources := spilledIn(f)
 	defer evict(sources)
@@ -123,9 +127,11 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 	if len(outputs) == 0 {
 		return literals, nil
 	}
-	p, err := c.compile(missing, nil)
+	generic, weights := withoutWeights(missing)
+	p, _, err := c.preparation(generic)
 	if err == nil {
-		err = p.runOnce(outputs, nil)
+		err = p.runOnce(outputs, weights)
+		runtime.KeepAlive(f.Graph)
 	}
 	for i, n := range f.Outputs {
 		if err == nil {
@@ -133,6 +139,36 @@ func (c *compiler) evaluate(f graph.Function) ([]*graph.Literal, error) {
 		}
 	}
 	return literals, err
+}
+
+// withoutWeights returns a function of constants with a parameter for each large one, and their memory, which f keeps valid.
+func withoutWeights(f graph.Function) (_ graph.Function, weights [][]byte) {
+	g, copies := graph.New(), make([]*graph.Node, len(f.Graph.Nodes()))
+	copyOf := func(n *graph.Node) *graph.Node { return copies[n.ID()] }
+	for _, n := range f.Live() {
+		if n.Kind == graph.KindConstant && n.Shape.Bytes() > smallLiteral {
+			copies[n.ID()], weights = g.Parameter("weights", n.Shape), append(weights, memory.Borrow(n.Literal.Storage()))
+		} else {
+			copies[n.ID()] = g.Clone(n, idioms.Map(n.Args, copyOf)...)
+		}
+	}
+	return graph.Function{Graph: g, Outputs: idioms.Map(f.Outputs, copyOf)}, weights
+}
+
+// preparation returns the program of a function that prepares weights, which all layers of one shape
+// share, and the recipes of its outputs. Its kernels do not count in the stats.
+func (c *compiler) preparation(f graph.Function) (_ *program, outputs []recipe, err error) {
+	all, joint := c.recipesOf(f), sha256.New()
+	for _, n := range f.Outputs {
+		outputs = append(outputs, all[n.ID()])
+		joint.Write(all[n.ID()][:])
+	}
+	key, programs := recipe(joint.Sum(nil)), c.derived.programs
+	if programs[key] == nil {
+		defer func(before Stats) { c.stats = before }(c.stats)
+		programs[key], err = c.compile(f, nil)
+	}
+	return programs[key], outputs, err
 }
 
 // packed returns a constant in its packed layout.

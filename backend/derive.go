@@ -7,7 +7,6 @@ package backend
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -19,11 +18,12 @@ import (
 
 // derivations holds the definitions of a compilation's derived values.
 type derivations struct {
-	graph   *graph.Graph // whose parameters are the executable's
-	recipes []recipe     // of its nodes
-	first   map[recipe]*graph.Node
-	needed  []*graph.Node // by kernels; a run has the memory of each
-	slots   map[*graph.Node]int
+	graph    *graph.Graph // whose parameters are the executable's
+	recipes  []recipe     // of its nodes
+	first    map[recipe]*graph.Node
+	needed   []*graph.Node // by kernels; a run has the memory of each
+	slots    map[*graph.Node]int
+	programs map[recipe]*program // that prepare weights
 
 	compressed map[*graph.Node]bool
 	made, used int    // bytes of a compressed model's constants
@@ -31,7 +31,7 @@ type derivations struct {
 }
 
 func newDerivations(parameters []*graph.Node) *derivations {
-	d := &derivations{graph: graph.New(), first: map[recipe]*graph.Node{}, slots: map[*graph.Node]int{}, compressed: map[*graph.Node]bool{}}
+	d := &derivations{graph: graph.New(), first: map[recipe]*graph.Node{}, slots: map[*graph.Node]int{}, programs: map[recipe]*program{}, compressed: map[*graph.Node]bool{}}
 	for _, n := range parameters {
 		shape := n.Shape
 		if shape.DType.Is(layouts.Complex) { // passes split these before they derive anything
@@ -45,7 +45,7 @@ func newDerivations(parameters []*graph.Node) *derivations {
 // shared returns the first node that has n's definition.
 func (d *derivations) shared(n *graph.Node) *graph.Node {
 	for _, n := range d.graph.Nodes()[len(d.recipes):] {
-		r := recipeOfNode(n, nil, d.recipes)
+		r := recipeOfNode(n, "", d.recipes)
 		d.recipes, d.first[r] = append(d.recipes, r), cmp.Or(d.first[r], n)
 	}
 	return d.first[d.recipes[n.ID()]]
@@ -86,7 +86,7 @@ func (d *derivations) batches() [][]int {
 
 // derive gives an executable the values that come from constants, and the programs for the others.
 func (c *compiler) derive(e *Executable) error {
-	d, programs := c.derived, map[recipe]*program{}
+	d := c.derived
 	e.derived = make([]*graph.Literal, len(d.needed))
 	for _, slots := range d.batches() {
 		k, f := &deriver{slots: slots}, graph.Function{Graph: graph.New()}
@@ -108,21 +108,15 @@ func (c *compiler) derive(e *Executable) error {
 			}
 			continue
 		}
-		recipes, joint := c.recipesOf(f), sha256.New()
+		var err error
+		if k.program, k.recipes, err = c.preparation(f); err != nil {
+			return err
+		}
 		for _, n := range f.Outputs {
-			k.recipes, k.bytes = append(k.recipes, recipes[n.ID()]), append(k.bytes, n.Shape.Bytes())
-			joint.Write(recipes[n.ID()][:])
+			k.bytes = append(k.bytes, n.Shape.Bytes())
 		}
-		key, stats := recipe(joint.Sum(nil)), c.stats
-		if k.program = programs[key]; k.program == nil {
-			var err error
-			if k.program, err = c.compile(f, nil); err != nil {
-				return err
-			}
-		}
-		programs[key], c.stats, e.derivers = k.program, stats, append(e.derivers, k)
+		e.derivers = append(e.derivers, k)
 	}
-	d.trim()
 	return nil
 }
 

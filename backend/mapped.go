@@ -56,12 +56,12 @@ var loading atomic.Bool
 // trim returns the working memory of folding to the system. It does so after a compilation that makes
 // many compressed weights, and after the next of a large model, which is often its decoding step.
 // Later shapes cost no collection.
-func (d *derivations) trim() {
-	const made, used = 4 << 20, 32 << 20
-	if d.made >= made {
+func trim(made, used int) {
+	const many, large = 4 << 20, 32 << 20
+	if made >= many {
 		loading.Store(true)
 		memory.Trim()
-	} else if d.used >= used && loading.Swap(false) {
+	} else if used >= large && loading.Swap(false) {
 		memory.Trim()
 	}
 }
