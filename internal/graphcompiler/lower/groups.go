@@ -25,7 +25,6 @@ type strip struct {
 	column  ir.Value
 	columns int
 	row     ir.Value // the first of the current tile
-	decodes bool     // that tile does not take its weights from the panel
 	totals  ir.Buffer
 	lists   map[*plan.Term]ir.Buffer // that Entries name
 	loads   map[load][]ir.Value      // that the next few depths may share
@@ -52,11 +51,7 @@ func (t *strip) emit() {
 	t.along(t.Period, nil, nil, func(at, _ []ir.Value) []ir.Value {
 		t.list(at)
 		t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
-			if block := t.Block[t.m]; t.Repack && slices.Contains([]int{t.tiles[t.m], block, t.loop.Space[t.m] % block}, rows) { // it may be the first
-				t.Branch(t.chunk[t.m].First, row, func() { t.period(row, rows, at, false) }, func() { t.period(row, rows, at, true) })
-			} else {
-				t.period(row, rows, at, !t.Repack)
-			}
+			t.eitherSource(row, rows, func() []ir.Value { t.period(row, rows, at); return nil })
 		})
 		return nil
 	})
@@ -82,7 +77,7 @@ func (t *strip) along(end int, at, sums []ir.Value, body func(at, sums []ir.Valu
 	}
 	defer t.forget()
 	size := t.tiles[axis]
-	if !t.decodes && axis >= t.Period && axis < t.loop.GroupAxis() { // only decoding needs the groups written out
+	if t.copied && axis >= t.Period && axis < t.loop.GroupAxis() { // only decoding needs the groups written out
 		size = 1
 	}
 	return tile.Whole(t.Builder, t.loop.Space[axis]).Carry(t.Builder, size, sums, func(first ir.Value, steps int, sums []ir.Value) []ir.Value {
@@ -123,9 +118,9 @@ func (t *strip) decoded(p *point) ir.Value {
 }
 
 // period adds the groups of one period to the totals of a tile.
-func (t *strip) period(row ir.Value, rows int, at []ir.Value, decodes bool) {
+func (t *strip) period(row ir.Value, rows int, at []ir.Value) {
 	const fewRows = 2 // that leave registers for the words
-	t.row, t.decodes = row, decodes
+	t.row = row
 	dot, vectors := t.loop.Dot, t.vectors(t.columns)
 	multiply := func(at, sums []ir.Value) []ir.Value {
 		if rows > fewRows {
@@ -136,13 +131,7 @@ func (t *strip) period(row ir.Value, rows int, at []ir.Value, decodes bool) {
 			Rows: rows, Vectors: vectors, Unroll: 1, Words: dot.Words, InHalves: t.ShortSums,
 			Left: func(r int, _ ir.Value) ir.Value { return t.left(dot.Left, t.Plus(row, r), at) },
 			Right: func(v int, _ ir.Value) ir.Value {
-				if !t.decodes {
-					return t.Load(t.panels, t.decoded(points[v]), t.Lanes())
-				}
-				if t.Repack {
-					t.Store(t.panels, t.decoded(points[v]), points[v].value(dot.Right), t.Lanes())
-				}
-				return points[v].value(dot.Right)
+				return t.viaPanels(func() ir.Value { return t.decoded(points[v]) }, func() ir.Value { return points[v].value(dot.Right) })
 			},
 		}.Accumulate(t.Builder, tile.Whole(t.Builder, 1), sums)
 	}

@@ -34,6 +34,7 @@ type matmul struct {
 	deep    tile.Range   // all the depths that count
 	depths  tile.Range   // of the current block
 	panels  ir.Buffer    // its copy
+	copied  bool         // the current tile finds its weights there
 	partial ir.Buffer    // the sums so far, tile after tile
 	spilled ir.Buffer    // a tile on its way to a rolled epilogue
 	*tiled               // if the sums are made in tile registers
@@ -115,7 +116,7 @@ func (mm *matmul) emit() {
 // pass takes a block of depths through all of the tiles.
 func (mm *matmul) pass(depths tile.Range) {
 	mm.depths = depths
-	if mm.Repack {
+	if mm.Repack && !mm.copiesOnTheWay() {
 		mm.repack()
 	}
 	ahead := mm.prefetcher()
@@ -160,19 +161,22 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		},
 		func() []ir.Value { return slices.Repeat([]ir.Value{mm.Number(ir.Type(mm.dtype), 0)}, rows*vectors) })
 
-	if period := mm.period(); mm.loop.SumsBands() {
-		sums = mm.sumBand(row, column, rows, columns, sums)
-	} else if period == 0 {
-		sums = mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
-	} else {
-		sums = mm.depths.Carry(mm.Builder, period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
+	sums = mm.eitherSource(row, rows, func() []ir.Value {
+		period := mm.period()
+		switch {
+		case mm.loop.SumsBands():
+			return mm.sumBand(row, column, rows, columns, sums)
+		case period == 0:
+			return mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
+		}
+		return mm.depths.Carry(mm.Builder, period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
 			if ahead != nil {
 				ahead(number, k)
 			}
 			mm.prefetchStreams(row, column, rows, columns, k)
 			return mm.accumulate(row, column, rows, columns, nil, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
 		})
-	}
+	})
 
 	mm.Branch(mm.depths.End, mm.deep.End,
 		func() {

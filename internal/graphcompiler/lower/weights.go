@@ -30,14 +30,44 @@ func (mm *matmul) inBlock(depth []ir.Value, column ir.Value) ir.Value {
 func (mm *matmul) right(column ir.Value, columns int, depth func(k ir.Value) []ir.Value) func(vector int, k ir.Value) ir.Value {
 	var points []*point
 	return func(vector int, k ir.Value) ir.Value {
-		if mm.Repack {
-			return mm.Load(mm.panels, mm.Plus(mm.inBlock(depth(k), column), mm.block().At(0, vector*mm.Lanes())), mm.Lanes())
-		}
-		if vector == 0 || !mm.Zips { // shared loads would keep their registers
-			points = mm.stepAt(mm.Int(0), column, depth(k), 1, columns).points()
-		}
-		return mm.fetch(points[vector])
+		place := func() ir.Value { return mm.Plus(mm.inBlock(depth(k), column), mm.block().At(0, vector*mm.Lanes())) }
+		return mm.viaPanels(place, func() ir.Value {
+			if vector == 0 || !mm.Zips { // shared loads would keep their registers
+				points = mm.stepAt(mm.Int(0), column, depth(k), 1, columns).points()
+			}
+			return mm.fetch(points[vector])
+		})
 	}
+}
+
+// copiesOnTheWay reports whether the first row of tiles fills the panels, as its multiply-adds hide that work.
+func (mm *matmul) copiesOnTheWay() bool {
+	dot := mm.loop.Dot
+	return mm.Repack && (dot.Groups != nil || mm.tiled == nil && mm.across() < 0 && (mm.Zips || dot.Right.Kind == plan.Read))
+}
+
+// eitherSource emits a tile's sums for weights that are in the panels by then, or are not, or both.
+func (mm *matmul) eitherSource(row ir.Value, rows int, emit func() []ir.Value) []ir.Value {
+	from := func(copied bool) func() []ir.Value {
+		return func() []ir.Value { mm.copied = copied; return emit() }
+	}
+	block := mm.Block[mm.m]
+	if mayBeFirst := slices.Contains([]int{mm.tiles[mm.m], block, mm.loop.Space[mm.m] % block}, rows); mayBeFirst && mm.copiesOnTheWay() {
+		return mm.If(mm.chunk[mm.m].First, row, from(true), from(false))
+	}
+	return from(mm.Repack)()
+}
+
+// viaPanels returns a vector of the weights, which it takes from its place in the panels or leaves there, if there are any.
+func (mm *matmul) viaPanels(place, fetch func() ir.Value) ir.Value {
+	if mm.copied {
+		return mm.Load(mm.panels, place(), mm.Lanes())
+	}
+	x := fetch()
+	if mm.Repack {
+		mm.Store(mm.panels, place(), x, mm.Lanes())
+	}
+	return x
 }
 
 // fetch returns the right operand at a point, from where it lies.

@@ -122,7 +122,7 @@ func (p *product) chooseTile() {
 	accumulators := p.Registers * 3 / 4
 	panel := p.choosePanel()
 	p.Panel = panel * p.lanes
-	if spare, depths := p.Registers-8, p.loop.Dot.Words.Depths(); p.Zips && panel >= depths && p.m*depths <= 8*(spare/panel) { // for a few passes, that costs less than a copy
+	if spare, depths := p.Registers-8, p.loop.Dot.Words.Depths(); p.Zips && panel >= depths && p.m*depths <= ints.Knob("ZP", 8)*(spare/panel) { // for a few passes, that costs less than a copy
 		accumulators, p.decodes = spare, false
 	} else if spare := p.Registers * 5 / 8; p.decodes { // decoding in registers takes some of its own
 		if p.Repack = p.m > min(spare/panel, maxRows); !p.Repack {
@@ -163,7 +163,8 @@ func (p *product) chooseBlock() {
 	depth, unit, block := 1024, p.loop.DepthUnit(), p.L2/4
 	matrices := layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, nAxis-1))
 	streamed := p.weights*matrices > p.L2*p.threads && (p.bytes > p.L1 || passes > 4 && p.bytes*matrices > p.L2*p.threads)
-	near := p.weights*matrices < nearWeights*p.L2 && passes <= 6 && !p.decodes
+	cached := p.weights*matrices < nearWeights*p.L2
+	near := cached && passes <= 6 && !p.decodes
 	p.pack()
 	from := p.mainAccess()
 	inRows := p.Main != nil && from.Value.Packing == nil && from.Strides[nAxis] == 1 && p.loop.InnerDepth() == 1
@@ -172,7 +173,7 @@ func (p *product) chooseBlock() {
 	}
 	p.prefetches = streamed && !p.Scalar && passes > 1 && p.Main != nil && (!p.decodes || inRows) && p.loop.InnerDepth() == 1
 	switch {
-	case p.Repack && inRows: // shallower blocks are wider, so memory delivers longer runs
+	case p.Repack && inRows && (passes > 8 || !cached): // shallower blocks are wider, so memory delivers longer runs
 		depth = min(4*p.VectorBytes, 32*passes)
 	case p.Repack:
 		if passes <= 8 { // the block is read too few times to pay for a trip to L2
@@ -212,7 +213,7 @@ func (p *product) chooseBlock() {
 		if aliased {
 			breakEven = 4 * ints.CeilDiv(p.Panel*p.size, memory.Alignment)
 		}
-		p.Repack = passes > breakEven && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
+		p.Repack = passes > ints.Knob("BE", breakEven) && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
 		if near && !aliased && !p.Repack {
 			p.prefetches = false
 		} else if streamed { // shallower blocks are wider, so memory delivers longer runs
