@@ -139,11 +139,11 @@ func TestNarrowProductsOnOtherMachines(t *testing.T) {
 	}
 }
 
-// Few rows over large parameters are cut along the depth, here with a remainder.
+// Few rows over large parameters are cut along the depth, with or without a remainder.
 func TestFewRowsOverLargeParameters(t *testing.T) {
 	for _, isa := range targets.Available() {
 		for _, rows := range []int{1, 2, 5, 8} {
-			if err := checkProduct(backend.Options{ISA: isa.Description().Name}, rows, 1031, 2053, "parameter"); err != nil {
+			if err := checkProduct(backend.Options{ISA: isa.Description().Name}, rows, 1031, 2053+11*(rows%2), "parameter"); err != nil {
 				t.Errorf("%d rows on %s: %v", rows, isa.Description().Name, err)
 			}
 		}

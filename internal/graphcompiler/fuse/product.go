@@ -62,7 +62,8 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 	// The right operand has reads of its own, which the schedule may point at packed copies.
 	y := rewrite.Source(n.Args[1])
 	right := r.operand(n.Args[1], n.Words, batchRole, depthRole, columnRole)
-	r.operandGrows = r.obstacle != nil && r.computes(y)
+	streamed := y.Kind == graph.KindParameter && n.Shape.Dims[1] <= plan.StreamRows && r.cut.Inner > 0 && r.roles[r.cut.Axis] == depthRole
+	r.operandGrows = r.obstacle != nil && (r.computes(y) || streamed) // a copy would take longer than such a product
 	if !r.failed {
 		r.readPicked(n, right)
 	}

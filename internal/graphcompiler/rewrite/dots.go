@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kiln/kiln/graphcompiler/graph"
+	"github.com/kiln/kiln/internal/graphcompiler/plan"
 	"github.com/kiln/kiln/internal/microkernels/target"
 )
 
@@ -105,11 +106,21 @@ func (d dots) inPieces(x, y *graph.Node, depth int) *graph.Node {
 	depth += -depth & (d.node.Words.Depths() - 1)
 	pieces := k / depth
 	left, right := cutUp(x, leftDepth, depth), cutUp(y, rightDepth, depth)
+	if x.Shape.Dims[leftRows] <= plan.StreamRows && depth%plan.Streams == 0 && streamsInRows(y) {
+		left, right = graph.Apply(graph.OpCopy, dealt(left, 3, plan.Streams, depth/plan.Streams)), dealt(right, 2, plan.Streams, depth/plan.Streams)
+	}
 	sum := graph.Reduce(graph.OpAdd, graph.DotWords(d.node.Words, d.node.Shape.DType, left, []int{3}, []int{0, 2}, right, []int{2}, []int{0, 1}), 1)
 	if done := pieces * depth; done < k {
 		sum = graph.Add(sum, d.dot(graph.SliceAxis(x, leftDepth, done, k), graph.SliceAxis(y, rightDepth, done, k)))
 	}
 	return sum
+}
+
+// streamsInRows reports whether y is a large plain parameter of more than bytes, whose rows follow each other in memory.
+func streamsInRows(y *graph.Node) bool {
+	w, d := Source(beforeWidening(y)), y.Shape.Dims
+	return w.Kind == graph.KindParameter && !w.Frozen && w.Shape.DType.Size() > 1 &&
+		d[rightDepth]*d[rightColumns] >= 2*streamPiece && stride(y, rightDepth) == d[rightColumns]
 }
 
 // pieceDepth returns a depth near limit that keeps whole the rows of sliding

@@ -202,8 +202,10 @@ func (p *product) chooseBlock() {
 		}
 	case from.Strides[nAxis] != 1:
 		p.Repack = true
-	case streamed && p.m <= 2 && !p.decodes && p.loop.InnerDepth() == 1: // long rows stream best, a few at a time
-		depth = max(8/p.loop.Dot.Words.Depths(), 4)
+	case p.m <= plan.StreamRows && !p.decodes && len(p.loop.Space) == kAxis+2 && p.loop.InnerDepth()*p.loop.Dot.Words.Depths() == plan.Streams:
+		depth, unit, p.unroll = 1, 1, p.loop.InnerDepth()
+	case streamed && p.m <= plan.StreamRows && !p.decodes && p.loop.InnerDepth() == 1: // long rows stream best, a few at a time
+		depth = max(plan.Streams/p.loop.Dot.Words.Depths(), 4)
 		unit, p.unroll = depth, depth
 	case streamed && passes == 1:
 		depth, p.Ahead = 2*p.VectorBytes, 512/from.Value.DType.Size()
