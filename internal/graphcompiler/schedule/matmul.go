@@ -122,7 +122,7 @@ func (p *product) chooseTile() {
 	accumulators := p.Registers * 3 / 4
 	panel := p.choosePanel()
 	p.Panel = panel * p.lanes
-	if spare, depths := p.Registers-8, p.loop.Dot.Words.Depths(); p.Zips && panel >= depths && p.m*depths <= ints.Knob("ZP", 8)*(spare/panel) { // for a few passes, that costs less than a copy
+	if spare, depths := p.Registers-8, p.loop.Dot.Words.Depths(); p.Zips && panel >= depths && p.m*depths <= 8*(spare/panel) { // for a few passes, that costs less than a copy
 		accumulators, p.decodes = spare, false
 	} else if spare := p.Registers * 5 / 8; p.decodes { // decoding in registers takes some of its own
 		if p.Repack = p.m > min(spare/panel, maxRows); !p.Repack {
@@ -215,7 +215,7 @@ func (p *product) chooseBlock() {
 		if aliased {
 			breakEven = 4 * ints.CeilDiv(p.Panel*p.size, memory.Alignment)
 		}
-		p.Repack = passes > ints.Knob("BE", breakEven) && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
+		p.Repack = passes > breakEven && from.Strides[kAxis] > p.Panel || stored < p.size && passes > 4
 		if near && !aliased && !p.Repack {
 			p.prefetches = false
 		} else if streamed { // shallower blocks are wider, so memory delivers longer runs
