@@ -72,7 +72,7 @@ func (p *program) runOnce(outputs, inputs [][]byte) error {
 
 // finish is run with a block from the pool.
 func (f *frame) finish(ctx context.Context) error {
-	block, err := f.room.Get(f.memory())
+	block, err := f.room.GetWorking(f.memory())
 	if err != nil {
 		return fmt.Errorf("kiln: %w", fmt.Errorf("the working memory: %w", err))
 	}

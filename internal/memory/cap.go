@@ -71,6 +71,16 @@ func (c Cap) allocate(size int, use Use, zeros func(int) []byte) (data []byte, e
 	return data, e, err
 }
 
+// mapped hands size zeros outside Go's heap to take, unless they are refused or the system cannot map them.
+func (c Cap) mapped(size int, take func(data []byte, unmap func())) error {
+	return c.admit(size, func() {
+		if data, unmap, err := mapZeros(size); err == nil {
+			mappedBytes.Add(int64(size))
+			take(data, func() { unmap(); mappedBytes.Add(int64(-size)) })
+		}
+	})
+}
+
 // Holds returns an error if so many bytes would not fit even if kiln held nothing else.
 func (c Cap) Holds(size int) error {
 	switch {

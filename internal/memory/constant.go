@@ -57,12 +57,7 @@ func Borrow(c *Constant) []byte { return c.data }
 // give garbage no licence to grow as large.
 func (c Cap) NewConstant(size int, outside bool) (k *Constant, err error) {
 	if outside && size >= minMapped {
-		err = c.admit(size, func() {
-			if data, unmap, err := mapZeros(size); err == nil {
-				mappedBytes.Add(int64(size))
-				k = mapped(data, Weights, func() { unmap(); mappedBytes.Add(int64(-size)) })
-			}
-		})
+		err = c.mapped(size, func(data []byte, unmap func()) { k = mapped(data, Weights, unmap) })
 	}
 	if k != nil || err != nil {
 		return k, err

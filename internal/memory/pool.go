@@ -3,16 +3,19 @@ package memory
 import (
 	"math/bits"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+	"unsafe"
 	"weak"
 )
 
 const (
 	// There are eight size classes to each doubling, so a block wastes an eighth at most.
-	classBits = 3
-	classes   = bits.UintSize << classBits
+	classBits   = 3
+	heapClasses = bits.UintSize << classBits
+	classes     = 2 * heapClasses // the others are of mapped blocks
 	// Large is the size from which a block is on the account. Smaller ones are left to
 	// the garbage collector, as a small call has no time to spare for books.
 	Large = 256 << 10
@@ -24,11 +27,12 @@ const (
 type Block struct {
 	Bytes []byte
 	class int
-	entry entry // of a large one
-	stale bool  // it has been idle since the last sweep
+	entry entry  // of a large one
+	unmap func() // set if it lies outside Go's heap
+	stale bool   // it has been idle since the last sweep
 }
 
-var small [classes]sync.Pool
+var small [heapClasses]sync.Pool
 
 // shelf holds the large blocks that wait to be used again. A sync.Pool of them would have
 // no bound, and keep them for minutes in a process that has gone quiet.
@@ -55,32 +59,40 @@ func idleBytes() int {
 
 // Get returns a block of size bytes, whose contents are arbitrary.
 func (c Cap) Get(size int) (block *Block, err error) {
-	block, _, err = c.get(size)
+	block, _, err = c.get(size, false)
+	return block, err
+}
+
+// GetWorking is Get for memory of which no slice is kept once the block is put back or dropped. If that is
+// huge it lies outside Go's heap, where it would give garbage a licence to grow as large.
+func (c Cap) GetWorking(size int) (block *Block, err error) {
+	block, _, err = c.get(size, size >= hugePage)
 	return block, err
 }
 
 // GetZeros returns a block of size zeros.
 func (c Cap) GetZeros(size int) (*Block, error) {
-	block, zeros, err := c.get(size)
+	block, zeros, err := c.get(size, false)
 	if err == nil && !zeros {
 		Clear(block.Bytes)
 	}
 	return block, err
 }
 
-func (c Cap) get(size int) (block *Block, zeros bool, err error) {
+func (c Cap) get(size int, outside bool) (block *Block, zeros bool, err error) {
 	last := max(size, Alignment) - 1
 	shift := bits.Len(uint(last)) - classBits - 1
 	class, whole := shift<<classBits+last>>shift, (last>>shift+1)<<shift
+	if outside {
+		class += heapClasses
+	}
 	if whole >= Large {
 		block = reuse(class)
 	} else {
 		block, _ = small[class].Get().(*Block)
 	}
 	if zeros = block == nil; zeros {
-		if block = (&Block{class: class}); whole < Large {
-			block.Bytes = New(whole)
-		} else if block.Bytes, block.entry, err = c.allocate(whole, Buffers, New); err != nil {
+		if block, err = c.newBlock(class, whole, outside); err != nil {
 			return nil, false, err
 		}
 	}
@@ -90,6 +102,23 @@ func (c Cap) get(size int) (block *Block, zeros bool, err error) {
 		zeros = false
 	}
 	return block, zeros, nil
+}
+
+func (c Cap) newBlock(class, size int, outside bool) (b *Block, err error) {
+	if b = (&Block{class: class}); size < Large {
+		b.Bytes = New(size)
+		return b, nil
+	}
+	if outside {
+		err = c.mapped(size, func(data []byte, unmap func()) {
+			b.Bytes, b.unmap, b.entry = data, sync.OnceFunc(unmap), track((*byte)(unsafe.Pointer(b)), Buffers, size)
+			runtime.AddCleanup(b, func(unmap func()) { unmap() }, b.unmap)
+		})
+	}
+	if b.Bytes == nil && err == nil {
+		b.Bytes, b.entry, err = c.allocate(size, Buffers, New)
+	}
+	return b, err
 }
 
 func reuse(class int) *Block {
@@ -139,9 +168,13 @@ func (b *Block) wait() bool {
 	return true
 }
 
-// giveUp returns a block's pages to the system now. Its addresses go when it is collected.
+// giveUp returns a block's pages to the system now. In the heap, its addresses go when it is collected.
 func (b *Block) giveUp() {
-	Discard(b.Bytes[:cap(b.Bytes)])
+	if b.unmap != nil {
+		b.unmap()
+	} else {
+		Discard(b.Bytes[:cap(b.Bytes)])
+	}
 	b.entry.close()
 }
 

@@ -89,3 +89,32 @@ func TestALargeResultCountsAgainstTheCap(t *testing.T) {
 		t.Errorf("once the first is dropped: %v", err)
 	}
 }
+
+func TestHugeWorkingMemoryLiesOutsideTheHeap(t *testing.T) {
+	const size = 4 * hugePage
+	if _, unmap, err := mapZeros(size); err != nil {
+		t.Skip(err)
+	} else {
+		unmap()
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	purge()
+	before := share()
+	working, err := Cap(0).GetWorking(size)
+	if err != nil || working.unmap == nil || share() != before+size {
+		t.Fatalf("the share has gone from %d to %d: %v", before, share(), err)
+	}
+	Fill(working.Bytes, 1)
+	working.Put()
+	if get(size) == working {
+		t.Error("it has become a buffer, whose slices may outlive it")
+	}
+	if again, _ := Cap(0).GetWorking(size); again != working {
+		t.Error("it is not used again")
+	}
+	working.Put()
+	mapped := mappedBytes.Load()
+	if dropIdle(true); mappedBytes.Load() > mapped-size {
+		t.Error("it is still mapped once it is given up")
+	}
+}
