@@ -33,12 +33,9 @@ var (
 type lowered struct {
 	done      chan struct{}
 	kernel    target.Kernel
-	arguments []argument
+	arguments []int // their places among the parts of the group's likeness
 	err       error
 }
-
-// argument is a plan.Part of the value that has some place in a group's likeness.
-type argument struct{ value, first, end int }
 
 // kernel is a compiled group.
 type kernel struct {
@@ -51,10 +48,10 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 	var workers errgroup.Group
 	workers.SetLimit(c.threads)
 	var fresh atomic.Int64
-	all, values := make([]*lowered, len(groups)), make([][]*plan.Value, len(groups))
+	all, parts := make([]*lowered, len(groups)), make([][]plan.Part, len(groups))
 	for i, g := range groups {
 		key := kernelKey{target: c.target.Description().Name}
-		key.structure, values[i] = g.Likeness()
+		key.structure, parts[i] = g.Likeness()
 		var found bool
 		if all[i], found = byGroup.Get(key); found {
 			continue
@@ -65,7 +62,7 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 		workers.Go(func() error {
 			defer close(l.done)
 			var cached bool
-			if cached, l.err = l.compile(g, values[i], c.target); l.err != nil {
+			if cached, l.err = l.compile(g, parts[i], c.target); l.err != nil {
 				byGroup.Remove(key)
 				return nil
 			}
@@ -83,7 +80,7 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 		}
 		k := &kernel{Kernel: l.kernel}
 		for _, a := range l.arguments {
-			k.arguments = append(k.arguments, plan.Part{Value: values[i][a.value], First: a.first, End: a.end})
+			k.arguments = append(k.arguments, parts[i][a])
 		}
 		kernels[groups[i]] = k
 	}
@@ -92,11 +89,11 @@ func (c *compiler) kernels(groups []*plan.Group) (map[*plan.Group]*kernel, error
 	return kernels, nil
 }
 
-func (l *lowered) compile(g *plan.Group, values []*plan.Value, t target.Target) (cached bool, err error) {
+func (l *lowered) compile(g *plan.Group, parts []plan.Part, t target.Target) (cached bool, err error) {
 	defer catch(&err) // no caller could recover on this goroutine
-	fn, parts := lower.Group(g, t.Description().Lanes(g.Widest()))
-	for _, p := range parts {
-		l.arguments = append(l.arguments, argument{slices.Index(values, p.Value), p.First, p.End})
+	fn, arguments := lower.Group(g, t.Description().Lanes(g.Widest()))
+	for _, p := range arguments {
+		l.arguments = append(l.arguments, slices.Index(parts, p))
 	}
 	key := kernelKey{t.Description().Name, fn.Fingerprint()}
 	if l.kernel, cached = byIR.Get(key); cached {
