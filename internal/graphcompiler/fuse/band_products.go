@@ -33,7 +33,7 @@ func (f *fuser) productAxes(loops []*plan.Loop) []int {
 	}
 	for _, rows := range rowCounts(loops) {
 		if shared := commonAxes(loops, rows); shared != nil && keepsTiles(loops, shared) && !leavesStubs(loops, rows) && keepToRows(loops, shared) {
-			if f.pays(loops, shared) {
+			if f.bandsPay(loops, shared) {
 				return shared
 			}
 			f.reason = shortBands
@@ -88,48 +88,59 @@ func keepsTiles(loops []*plan.Loop, shared []int) bool {
 	return few || !whole || skips(loops) || byHeads(loops, rows)
 }
 
-// pays reports whether bands can be tall enough, and leave work for every thread.
-func (f *fuser) pays(loops []*plan.Loop, shared []int) bool {
+// bandsPay reports whether bands can be tall enough, and leave work for every thread.
+func (f *fuser) bandsPay(loops []*plan.Loop, shared []int) bool {
 	load, rows := plan.LoadOf(loops), layouts.Product(shared)
-	if outgrows(loops[0]) && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights || skips(loops) {
+	if loops[0].Matrices().Outgrow() && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights || skips(loops) {
 		return true
 	}
 	if byHeads(loops, rows) {
 		return rows >= 2*f.Threads
 	}
-	tallest := load.Tallest(rows, f.Cache)
-	fetching, turnover := load.Weights, plan.Turnover(loops, max(load.Weights, f.weights))
-	if turnover > f.Cache*f.Threads { // they come from beyond the cores' own caches
-		fetching *= 4
-	}
-	if load.Products+fetching > smallProducts {
-		tallest = min(tallest, rows/f.Threads)
-	}
-	whole := true
-	for _, l := range loops {
-		if l.Dot == nil {
-			continue
-		}
-		m, _, _ := l.Axes()
-		if rows <= layouts.Product(l.Space[:m]) { // a row of the band has whole matrices
-			continue
-		}
-		whole = false
-		needed := tallBand
-		weights, _ := l.Weights()
-		if turnover <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[m+1] == 1) {
-			needed = fewRows / 2
-		} else if m == 0 && load.Weights > f.Cache { // every band would fetch them again
-			return false
-		} else if m == 0 { // the threads could have had a part of the weights each
-			needed *= 2
-		}
-		if min(tallest, shared[len(shared)-1]) < min(needed, l.Space[m]) {
+	turnover := plan.Turnover(loops, max(load.Weights, f.weights))
+	tallest := f.tallestBand(load, rows, turnover)
+	cut := slices.DeleteFunc(slices.Clone(loops), func(l *plan.Loop) bool { return !cutsMatrices(l, rows) })
+	for _, l := range cut {
+		if needed, possible := f.neededRows(l, load, turnover); !possible || min(tallest, shared[len(shared)-1]) < needed {
 			return false
 		}
 	}
 	// Whole matrices lose nothing by a band, and one that outgrows L2 still stays out of main memory.
-	return tallest > 0 || whole && rows >= 4*f.Threads && load.Tallest(rows, 8*f.Cache) > 0
+	return tallest > 0 || len(cut) == 0 && rows >= 4*f.Threads && load.Tallest(rows, 8*f.Cache) > 0
+}
+
+// tallestBand returns the most rows that fit the cache, and leave a band for each thread if the work is worth sharing.
+func (f *fuser) tallestBand(load plan.Load, rows, turnover int) int {
+	tallest, fetching := load.Tallest(rows, f.Cache), load.Weights
+	if turnover > f.Cache*f.Threads { // they come from beyond the cores' own caches
+		fetching *= 4
+	}
+	if load.Products+fetching > smallProducts {
+		return min(tallest, rows/f.Threads)
+	}
+	return tallest
+}
+
+// cutsMatrices reports whether l is a product, of whose matrices each of so many rows has only a part.
+func cutsMatrices(l *plan.Loop, rows int) bool {
+	m, _, _ := l.Axes()
+	return l.Dot != nil && rows > layouts.Product(l.Space[:m])
+}
+
+// neededRows returns how tall a band must be to pay for its pass over a product's weights, if any can.
+func (f *fuser) neededRows(l *plan.Loop, load plan.Load, turnover int) (rows int, possible bool) {
+	m, n, _ := l.Axes()
+	switch weights, _ := l.Weights(); {
+	case turnover <= f.Cache*3/4 && (weights == nil || weights.From.Value.Packs() || weights.From.Strides[n] == 1):
+		rows = fewRows / 2
+	case m > 0:
+		rows = tallBand
+	case load.Weights > f.Cache: // every band would fetch them again
+		return 0, false
+	default: // the threads could have had a part of the weights each
+		rows = 2 * tallBand
+	}
+	return min(rows, l.Space[m]), true
 }
 
 // weightsOf returns the bytes that the products of a graph read from their right operands, for one matrix each.
@@ -182,17 +193,4 @@ func skips(loops []*plan.Loop) bool {
 		}
 	}
 	return last >= 0 && !slices.ContainsFunc(loops[last+1:], func(l *plan.Loop) bool { return l.Dot != nil && !l.ReadsFrom(loops[last]) })
-}
-
-// outgrows reports whether l is a product whose results are far larger than its
-// operands, as attention's scores are. Those stay in a band at any price, so that
-// memory grows no faster than the operands do. It starts a group, to leave room.
-func outgrows(l *plan.Loop) bool {
-	if l.Dot == nil {
-		return false
-	}
-	const shallow, wide = 256, 768
-	m, n, k := l.Axes()
-	rows, columns, depth := l.Space[m], l.Space[n], layouts.Product(l.Space[k:])
-	return depth <= shallow && columns >= wide && rows*columns >= 4*(rows+columns)*depth
 }

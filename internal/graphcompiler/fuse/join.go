@@ -99,7 +99,7 @@ func pin(groups []*group) {
 // follow adds a member to the group that it reads from: to its last loop, or else as a loop of its own.
 func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 	if alone.Dot != nil {
-		return f.because(outgrowing, !outgrows(alone) && !hasOtherScores(g, alone)) && f.addLoop(g, m, alone)
+		return f.because(outgrowing, !startsGroup(g, alone)) && f.addLoop(g, m, alone)
 	}
 	const anyReads = maxTerms
 	if f.merge(g, m, anyReads) {
@@ -120,7 +120,7 @@ func (f *fuser) follow(g *group, m member, alone *plan.Loop) bool {
 func (f *fuser) accompany(g *group, m member, alone *plan.Loop) bool {
 	last := g.Loops[len(g.Loops)-1]
 	if alone.Dot != nil {
-		return last.Dot != nil && !outgrows(alone) && !hasOtherScores(g, alone) && f.addLoop(g, m, alone) && f.because(asSibling, true)
+		return last.Dot != nil && !startsGroup(g, alone) && f.addLoop(g, m, alone) && f.because(asSibling, true)
 	}
 	return last.Dot == nil && last.Segments == nil && f.merge(g, m, len(last.Reads())+len(alone.Reads())-1) && f.because(asSibling, true)
 }

@@ -9,13 +9,10 @@ import (
 
 // This file is how attention's backward pass becomes one group, of which a task takes a head.
 
-// makesScores reports whether l is a batch of products whose results are no smaller than their operands.
+// makesScores reports whether l's results are scores that a band can hold.
 func makesScores(l *plan.Loop) bool {
-	if l.Dot == nil {
-		return false
-	}
-	m, n, k := l.Axes()
-	return (m > 0 || l.Space[m] == l.Space[n] && outgrows(l)) && min(l.Space[m], l.Space[n]) >= enoughColumns && l.Space[m]*l.Space[n] >= (l.Space[m]+l.Space[n])*layouts.Product(l.Space[k:])
+	s := l.Matrices()
+	return s.AreScores() && (s.Batched || s.Outgrow()) && min(s.Rows, s.Columns) >= enoughColumns
 }
 
 // otherScores returns the last group with scores, if l makes as many and those are
@@ -37,9 +34,10 @@ func (f *fuser) otherScores(l *plan.Loop) *group {
 	return nil
 }
 
-// hasOtherScores reports whether l makes scores, and g has had its own. It had better start a group that more can join.
-func hasOtherScores(g *group, l *plan.Loop) bool {
-	return makesScores(l) && slices.ContainsFunc(g.Loops, makesScores)
+// startsGroup reports whether l had better not join g, so as to leave room for what uses its results:
+// if they outgrow its operands, or if they are scores and g has had its own.
+func startsGroup(g *group, l *plan.Loop) bool {
+	return l.Matrices().Outgrow() || makesScores(l) && slices.ContainsFunc(g.Loops, makesScores)
 }
 
 func results(l *plan.Loop) int { return layouts.Product(l.Space[:l.Kept]) }

@@ -23,48 +23,16 @@ func fold(p graph.Function, folder Folder) (graph.Function, error) {
 		return p, nil
 	}
 	frozen := newFrozenWeights(p, folder)
-	literals := make([]int, len(p.Graph.Nodes())) // the elements of the literals under each node
-	decoded := onlyDecoded(p)
 	index, derived := map[*graph.Node]int{}, map[*graph.Node]bool{}
 	var wanted []*graph.Node
-	want := func(n *graph.Node) {
-		n = Source(n)
-		if Widens(n) && n.Shape.Size() > alwaysFolded {
-			n = Source(n.Args[0])
-		}
+	for _, n := range lastToFold(p, frozen) {
 		switch _, seen := index[n]; {
-		case seen || literals[n.ID()] == variable || len(n.Args) == 0:
+		case seen:
 		case frozen.origins[n.ID()] == fromConstants:
 			index[n], wanted = len(wanted), append(wanted, n)
 		case frozen.keeps(n):
 			derived[n] = true
 		}
-	}
-	for _, n := range p.Live() {
-		size, constant := 0, frozen.allows(n) && n.Kind != graph.KindBarrier && n.Callee == nil
-		if n.Kind == graph.KindConstant || n.Kind == graph.KindParameter {
-			size = n.Shape.Size()
-		}
-		for _, arg := range n.Args {
-			size = min(size+literals[arg.ID()], layouts.MaxElements)
-			constant = constant && literals[arg.ID()] != variable
-		}
-		if n.Kind == graph.KindConcat && n.Shape.Size() <= 2*size { // a little padding
-			size = max(size, n.Shape.Size())
-		}
-		literals[n.ID()] = size
-		if decoded[n.ID()] {
-			size = 0
-		}
-		if !constant || len(n.Args) > 0 && n.Kind != graph.KindView && n.Shape.Size() > max(size, alwaysFolded) {
-			literals[n.ID()] = variable
-			for _, arg := range n.Args {
-				want(arg)
-			}
-		}
-	}
-	for _, n := range p.Outputs {
-		want(n)
 	}
 	if len(wanted)+len(derived) == 0 {
 		return p, nil
@@ -82,6 +50,56 @@ func fold(p graph.Function, folder Folder) (graph.Function, error) {
 		}
 		return nil
 	})
+}
+
+// lastToFold returns the nodes that can be folded, and that are outputs or operands of one that cannot.
+func lastToFold(p graph.Function, frozen frozenWeights) (last []*graph.Node) {
+	literals := make([]int, len(p.Graph.Nodes())) // the elements of the literals under each node
+	needed := func(nodes []*graph.Node) {
+		for _, n := range nodes {
+			if n = Source(n); Widens(n) && n.Shape.Size() > alwaysFolded {
+				n = Source(n.Args[0])
+			}
+			if literals[n.ID()] != variable && len(n.Args) > 0 {
+				last = append(last, n)
+			}
+		}
+	}
+	decoded := onlyDecoded(p)
+	for _, n := range p.Live() {
+		size := literalsUnder(n, literals)
+		allowed := max(size, alwaysFolded)
+		if decoded[n.ID()] {
+			allowed = alwaysFolded
+		}
+		grows := len(n.Args) > 0 && n.Kind != graph.KindView && n.Shape.Size() > allowed
+		if literals[n.ID()] = size; !frozen.allows(n) || size == variable || grows {
+			literals[n.ID()] = variable
+			needed(n.Args)
+		}
+	}
+	needed(p.Outputs)
+	return last
+}
+
+// literalsUnder returns the elements of the literals under n, given those under its operands.
+func literalsUnder(n *graph.Node, literals []int) (size int) {
+	switch {
+	case n.Kind == graph.KindConstant || n.Kind == graph.KindParameter:
+		return n.Shape.Size()
+	case !foldable(n):
+		return variable
+	}
+	for _, arg := range n.Args {
+		if literals[arg.ID()] == variable {
+			return variable
+		}
+		size = min(size+literals[arg.ID()], layouts.MaxElements)
+	}
+	if n.Kind == graph.KindConcat && n.Shape.Size() <= 2*size { // a little padding
+		return max(size, n.Shape.Size())
+	}
+	return size
 }
 
 // foldable reports whether n is folded if its operands are.
