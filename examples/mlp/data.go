@@ -66,14 +66,19 @@ func (d dataSet) batches(e examples, order []int) iter.Seq[batch] {
 	}
 }
 
-// makeUpData gives each class a random pattern, and buries it in noise for each image.
+// makeUpData gives each class a random pattern of squares, and buries it in noise for each image.
 func makeUpData() dataSet {
-	const pixels, classes, contrast, noise = 16 * 16, 10, 10, 50
+	const side, square, classes, contrast, noise = 16, 4, 10, 12, 50
+	const pixels = side * side
 	random := rand.New(rand.NewPCG(0, 0))
 	var patterns [classes][pixels]float64
 	for class := range patterns {
 		for p := range pixels {
-			patterns[class][p] = 128 + contrast*random.NormFloat64()
+			if corner := p - p%square - p/side%square*side; corner < p {
+				patterns[class][p] = patterns[class][corner]
+			} else {
+				patterns[class][p] = 128 + contrast*random.NormFloat64()
+			}
 		}
 	}
 	draw := func(count int) examples {

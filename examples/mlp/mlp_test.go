@@ -41,7 +41,7 @@ func TestTheHostsConvolveAlike(t *testing.T) {
 		}
 		accuracies = append(accuracies, r.accuracy)
 	}
-	if accuracies[0] < 0.2 || math.Abs(accuracies[0]-accuracies[1]) > 0.03 { // twice chance: these images have no local structure
+	if accuracies[0] < 0.7 || math.Abs(accuracies[0]-accuracies[1]) > 0.03 {
 		t.Errorf("the accuracies are %v", accuracies)
 	}
 	if err := run(config{host: "both", data: folder(t, "", nil), epochs: 1, convolve: true}, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), "square") {
