@@ -4,7 +4,11 @@
 // target turns it into code.
 package ir
 
-import "github.com/kiln/kiln/layouts"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/layouts"
+)
 
 // Type is the type of a value: Index, Mask, or a vector of a numeric DType.
 type Type layouts.DType
@@ -133,6 +137,8 @@ func (in *Instr) Words() layouts.Words {
 	return layouts.Words{Left: layouts.DType(in.Imm), Right: layouts.DType(in.Imm >> 8)}
 }
 
+func immediateOf(w layouts.Words) int64 { return int64(w.Left) | int64(w.Right)<<8 }
+
 // Loose reports whether the instruction is a MulAdd whose product may be rounded.
 func (in *Instr) Loose() bool { return in.Op == MulAdd && in.Imm != 0 }
 
@@ -181,3 +187,32 @@ func (op Op) IsConstant() bool { return op == Const || op == Ramp || op == LaneM
 
 // IsMemory reports whether op addresses a buffer.
 func (op Op) IsMemory() bool { return op >= Load && op <= Prefetch }
+
+// Defined returns the values that instruction v defines for the code after it.
+func (f *Func) Defined(v Value) []Value {
+	switch in := &f.Instrs[v]; {
+	case in.Control != nil:
+		return in.Results
+	case in.Type == Void:
+		return nil
+	}
+	return []Value{v}
+}
+
+// Reads visits the operands of instruction v, and of all those inside it.
+func (f *Func) Reads(v Value, visit func(Value)) {
+	in := &f.Instrs[v]
+	operands := in.Args[:]
+	if in.Control != nil {
+		operands = slices.Concat(operands, in.Inits)
+		for _, block := range in.Blocks {
+			operands = append(operands, block.Yield...)
+			for _, inner := range block.Code {
+				f.Reads(inner, visit)
+			}
+		}
+	}
+	for _, operand := range operands {
+		visit(operand)
+	}
+}

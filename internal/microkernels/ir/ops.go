@@ -128,7 +128,7 @@ func (b *Builder) DotWords(words layouts.Words, x, y, sum Value) Value {
 	if words == layouts.ByteQuads.Swapped() {
 		words, x, y = layouts.ByteQuads, y, x
 	}
-	return b.pure(Instr{Op: DotWords, Type: b.Type(sum), Args: [3]Value{x, y, sum}, Imm: int64(words.Left) | int64(words.Right)<<8})
+	return b.pure(Instr{Op: DotWords, Type: b.Type(sum), Args: [3]Value{x, y, sum}, Imm: immediateOf(words)})
 }
 
 // DotHalves builds DotHalves from the operands of a DotWords of bytes.
@@ -227,4 +227,12 @@ func (b *Builder) Splat(t Type, index Value) Value {
 		return b.Bits(t, uint64(n))
 	}
 	return b.pure(Instr{Op: Splat, Type: t, Args: [3]Value{index}})
+}
+
+// Ones returns how many bits of an index are set.
+func (b *Builder) Ones(x Value) Value { return b.pure(Instr{Op: Ones, Type: Index, Args: [3]Value{x}}) }
+
+// Expand builds Expand, on units of so many bytes.
+func (b *Builder) Expand(x, bits Value, unit int) Value {
+	return b.pure(Instr{Op: Expand, Type: b.Type(x), Args: [3]Value{x, bits}, Imm: int64(unit)})
 }

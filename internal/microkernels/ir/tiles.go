@@ -54,7 +54,7 @@ func (b *Builder) MoveTile(op Op, t Tile, buffer Buffer, index Value, stride int
 
 // DotTiles builds DotTiles. Its sums wrap or round as those of DotWords do.
 func (b *Builder) DotTiles(words layouts.Words, sums, left, right Tile) {
-	b.here(Instr{Op: DotTiles, Count: uint8(sums), Imm: int64(words.Left) | int64(words.Right)<<8 | int64(left)<<16 | int64(right)<<24})
+	b.here(Instr{Op: DotTiles, Count: uint8(sums), Imm: immediateOf(words) | int64(left)<<16 | int64(right)<<24})
 }
 
 // Tile returns the tile that an instruction moves or writes.

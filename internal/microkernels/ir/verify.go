@@ -99,35 +99,6 @@ func (f *Func) Verify() error {
 	return nil
 }
 
-// Defined returns the values that instruction v defines for the code after it.
-func (f *Func) Defined(v Value) []Value {
-	switch in := &f.Instrs[v]; {
-	case in.Control != nil:
-		return in.Results
-	case in.Type == Void:
-		return nil
-	}
-	return []Value{v}
-}
-
-// Reads visits the operands of instruction v, and of all those inside it.
-func (f *Func) Reads(v Value, visit func(Value)) {
-	in := &f.Instrs[v]
-	operands := in.Args[:]
-	if in.Control != nil {
-		operands = slices.Concat(operands, in.Inits)
-		for _, block := range in.Blocks {
-			operands = append(operands, block.Yield...)
-			for _, inner := range block.Code {
-				f.Reads(inner, visit)
-			}
-		}
-	}
-	for _, operand := range operands {
-		visit(operand)
-	}
-}
-
 func isPowerOfTwo(n int64) bool { return n > 0 && n&(n-1) == 0 }
 
 type state uint8
@@ -245,46 +216,53 @@ func (c *checker) pure(in *Instr, args []Value) error {
 	if !t.Is(signature.vectors) && (t != Index || !signature.indices) {
 		return fmt.Errorf("not defined for %v", t)
 	}
-	want := slices.Repeat([]Type{t}, signature.arity)
+	want, err := c.operandTypes(in, t, got)
+	if err != nil {
+		return err
+	}
+	return c.expect("operands", args, want...)
+}
+
+// operandTypes returns the types that an instruction on t takes, given those that it has.
+func (c *checker) operandTypes(in *Instr, t Type, got []Type) ([]Type, error) {
+	want := slices.Repeat([]Type{t}, len(got))
 	switch in.Op {
-	case Select:
-		want[0] = Mask
-	case Any:
+	case Select, Any:
 		want[0] = Mask
 	case Expand:
 		if want[1] = Index; t.Size() != 4 || !isPowerOfTwo(in.Imm) || in.Imm > 4 {
-			return fmt.Errorf("not defined for units of %d bytes in %v", in.Imm, t)
+			return nil, fmt.Errorf("not defined for units of %d bytes in %v", in.Imm, t)
 		}
 	case Splat:
 		want[0] = Index
 	case Convert, Bitcast:
 		if want[0] = got[0]; !got[0].Is(layouts.Number) || in.Op == Bitcast && got[0].Size() != t.Size() {
-			return fmt.Errorf("not defined from %v to %v", got[0], t)
+			return nil, fmt.Errorf("not defined from %v to %v", got[0], t)
 		}
 	case FromHalf, ToHalf:
 		if want[0] = map[Type]Type{F32: U32, U32: F32}[t]; want[0] == Void {
-			return fmt.Errorf("not defined for %v", t)
+			return nil, fmt.Errorf("not defined for %v", t)
 		}
 	case DotHalves:
 		want = []Type{U32, U32, I32}
 	case DotWords:
 		if want[0], want[1] = U32, U32; !in.Words().Valid() || Type(in.Words().Sum()) != t {
-			return fmt.Errorf("not defined for %v into %v", in.Words(), t)
+			return nil, fmt.Errorf("not defined for %v into %v", in.Words(), t)
 		}
 	case ZipLow, ZipHigh:
 		if t != U32 || c.Lanes%4 != 0 || in.Imm != 1 && in.Imm != 2 {
-			return fmt.Errorf("not defined for units of %d bytes in %d lanes of %v", in.Imm, c.Lanes, t)
+			return nil, fmt.Errorf("not defined for units of %d bytes in %d lanes of %v", in.Imm, c.Lanes, t)
 		}
 	case Lookup:
 		if want[2] = I32; t.Size() != 4 {
-			return fmt.Errorf("not defined for %v", t)
+			return nil, fmt.Errorf("not defined for %v", t)
 		}
 	case Permute:
 		if uint64(in.Imm) >= uint64(len(c.Patterns)) || len(c.Patterns[in.Imm]) != c.Lanes || int(slices.Max(c.Patterns[in.Imm])) >= 2*c.Lanes {
-			return fmt.Errorf("pattern %d does not fit two vectors of %d lanes", in.Imm, c.Lanes)
+			return nil, fmt.Errorf("pattern %d does not fit two vectors of %d lanes", in.Imm, c.Lanes)
 		}
 	}
-	return c.expect("operands", args, want...)
+	return want, nil
 }
 
 func (c *checker) access(in *Instr, args []Value) error {

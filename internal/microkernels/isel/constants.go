@@ -3,6 +3,7 @@ package isel
 import (
 	"encoding/binary"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/regalloc"
 )
 
@@ -65,7 +66,7 @@ func (s *Selector[I, R]) Hoisted(class *regalloc.Class, inst I) regalloc.Reg {
 func (s *Selector[I, R]) Pooled(data []byte) int {
 	offset, ok := s.offsets[string(data)]
 	if !ok {
-		offset = (len(s.Pool) + len(data) - 1) / len(data) * len(data)
+		offset = ints.RoundUp(len(s.Pool), len(data))
 		s.Pool = append(append(s.Pool, make([]byte, offset-len(s.Pool))...), data...)
 		s.offsets[string(data)] = offset
 	}

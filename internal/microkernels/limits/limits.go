@@ -41,12 +41,13 @@ func Measure() (Machine, error) { return measure(targets.Best("avx512"), runtime
 // Glance is a rougher Measure, which takes less time and memory.
 func Glance(t target.Target, threads int) (Machine, error) { return measure(t, threads, 4) }
 
+// measure divides the memory and the number of tries by haste.
 func measure(t target.Target, threads, haste int) (Machine, error) {
 	m := Machine{ISA: t.Description().Name}
 	data := memory.New(streamBytes / haste)
 	// Pages that were never written all share one page of zeros.
 	for i := 0; i < len(data); i += 4096 {
-		data[i+3] = 0x3f
+		data[i+3] = 0x3f // makes a float32 0.5
 	}
 	var err error
 	if m.Operations, err = multiplyAdds(t.Description(), 256*threads/haste/haste).bestRate(t, data, threads, 20/haste); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 )
@@ -30,7 +31,7 @@ func (c *compiler) allocate(values []ir.Value) []register {
 		if idle := c.free[r.bytes]; len(idle) > 0 {
 			r.offset, c.free[r.bytes] = idle[len(idle)-1], idle[:len(idle)-1]
 		} else {
-			c.top += (r.bytes + 7) &^ 7
+			c.top += ints.RoundUp(r.bytes, 8)
 		}
 		c.registers[v] = r
 	}

@@ -57,7 +57,7 @@ func multiply[T number](out, a, b []T) {
 }
 
 func multiplyPairs(out, a, b []uint32) {
-	for i := range slices.Backward(out) { // as out may be an operand
+	for i := range out {
 		out[i] = uint32(uint64(a[i&^1]) * uint64(b[i&^1]) >> (i & 1 * 32))
 	}
 }
@@ -199,7 +199,7 @@ func zip(unit, offset int) func(out, a, b []uint32) {
 	}
 	return func(out, a, b []uint32) {
 		for first := 0; first < len(out); first += 4 {
-			x, y := [2]uint32(a[first+offset:]), [2]uint32(b[first+offset:]) // as out may be an operand
+			x, y := [2]uint32(a[first+offset:]), [2]uint32(b[first+offset:])
 			for i := range 4 {
 				out[first+i] = spread(x[i/2]>>(i%2*16)) | spread(y[i/2]>>(i%2*16))<<(8*unit)
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/kiln/kiln/internal/ints"
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/layouts"
 )
@@ -103,7 +104,7 @@ func (l *depthLoop) add(sum, param, next ir.Value) bool {
 		i, l.strips = len(l.strips), append(l.strips, &strip{right: right})
 	}
 	// The lanes beyond a short load are padding, and keep their sums.
-	s, wanted := l.strips[i], (bits.Len64(l.needed[sum])+3)&^3
+	s, wanted := l.strips[i], ints.RoundUp(bits.Len64(l.needed[sum]), 4)
 	s.columns = max(s.columns, min(wanted, int(right.Count)))
 	s.lefts, s.sums = append(s.lefts, left), append(s.sums, l.registers[sum])
 	return true

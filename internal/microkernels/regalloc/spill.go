@@ -1,6 +1,10 @@
 package regalloc
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kiln/kiln/internal/ints"
+)
 
 // home is where a register that has none of its own is kept.
 type home struct {
@@ -15,7 +19,7 @@ func (a *allocator[I]) spill(failed []int) {
 	for i, v := range failed {
 		if places[v] = int32(i + 1); a.regs.all[v].role == variable {
 			size := a.regs.Class(FirstVirtual + Reg(v)).SpillSize
-			a.end = (a.end + size - 1) &^ (size - 1)
+			a.end = ints.RoundUp(a.end, size)
 			homes[i].offset, a.end = int32(a.end), a.end+size
 		}
 	}

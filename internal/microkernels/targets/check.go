@@ -2,7 +2,6 @@ package targets
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,6 +11,7 @@ import (
 	"github.com/kiln/kiln/internal/memory"
 	"github.com/kiln/kiln/internal/microkernels/gemm"
 	"github.com/kiln/kiln/internal/microkernels/ir"
+	"github.com/kiln/kiln/internal/microkernels/isel"
 	"github.com/kiln/kiln/internal/microkernels/portable"
 	"github.com/kiln/kiln/internal/microkernels/target"
 	"github.com/kiln/kiln/internal/microkernels/tile"
@@ -89,13 +89,11 @@ func compare(t target.Target, spec gemm.Spec) error {
 
 // numbers returns random elements whose products add up exactly in any order.
 func numbers(r *rand.Rand, t layouts.DType, count int) unsafe.Pointer {
-	data := make([]byte, 0, count*t.Size()+8)
-	for i := range count {
-		bits := r.Uint64()
+	data := isel.Table(count*t.Size(), t.Size(), func(int) int64 {
 		if t.Is(layouts.Float) {
-			bits = t.Bits(float64(r.IntN(15) - 7))
+			return int64(t.Bits(float64(r.IntN(15) - 7)))
 		}
-		data = binary.LittleEndian.AppendUint64(data, bits)[:(i+1)*t.Size()]
-	}
+		return int64(r.Uint64())
+	})
 	return unsafe.Pointer(&data[0])
 }
