@@ -113,7 +113,7 @@ func computedAcross(kind layouts.Words, y *graph.Node) bool {
 func leavesTail(kind layouts.Words, x, y *graph.Node) bool {
 	depth := y.Shape.Dims[rightDepth]
 	tail := depth % kind.Depths()
-	return tail > 0 && 16*tail*x.Shape.Dims[leftRows] <= depth && !isConstant(y) && !hasWindows(x)
+	return tail > 0 && 2*tail*x.Shape.Dims[leftRows] <= depth && !isConstant(y) && !hasWindows(x)
 }
 
 // dotOfWords returns x × y as type t, with the depth padded to whole words, or else cut short.
@@ -149,7 +149,7 @@ func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.No
 func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
 	d := x.codes.Shape.Dims
 	rows := d[leftRows]
-	if isConstant(y) || rows > 8*fewRows {
+	if isConstant(y) || rows > max(8*fewRows, d[leftDepth]/16) {
 		correction := graph.Mul(x.zero, graph.ReduceKeep(graph.OpAdd, graph.Convert(y, layouts.Int32), rightDepth))
 		return graph.Sub(dotOfWords(kind, x.codes, y, layouts.Int32), correction)
 	}
