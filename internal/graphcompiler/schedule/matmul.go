@@ -209,6 +209,9 @@ func (p *product) chooseBlock() {
 		unit, p.unroll = depth, depth
 	case streamed && passes == 1:
 		depth, p.Ahead = 2*p.VectorBytes, 512/from.Value.DType.Size()
+		if rows := p.loop.Dot.Words.Depths(); cached { // the lines that tiles share, or prefetch, then stay in L1
+			depth, p.Ahead = depth/rows, p.Ahead/rows
+		}
 	default:
 		stored, breakEven := from.Value.DType.Size(), 64 // passes
 		aliased := from.Strides[kAxis]*stored%aliasedBytes == 0
