@@ -115,3 +115,24 @@ func TestNormsJoinTheProductsOnBothSides(t *testing.T) {
 		}
 	}
 }
+
+func TestAChainOfMatricesAndVectorsHasFewKindsOfKernel(t *testing.T) {
+	kinds := map[[32]byte]bool{}
+	for steps := 3; steps < 20; steps++ {
+		g := graph.New()
+		h := input(g, 64, 1)
+		for range steps {
+			h = graph.Apply(graph.OpTanh, graph.MatMul(input(g, 64, 64), h))
+		}
+		for _, group := range planOf(t, h).Groups() {
+			likeness, _ := group.Likeness()
+			kinds[likeness] = true
+		}
+	}
+	if len(kinds) > 3 {
+		t.Errorf("there are %d", len(kinds))
+	}
+	if p := planOf(t, nn.Softmax(input(graph.New(), 1, 4096), 1)); len(p.Groups()) != 1 {
+		t.Errorf("a softmax, whose loops pass whole rows on, is\n%v", p)
+	}
+}

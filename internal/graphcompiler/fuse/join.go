@@ -164,11 +164,29 @@ func (f *fuser) addLoop(g *group, m member, l *plan.Loop) bool {
 	if len(loops) > maxLoops || terms > maxGroupTerms {
 		return f.because(tooLarge, false)
 	}
-	if f.reason = otherRows; f.sharedAxes(loops) == nil {
+	f.reason = otherRows
+	switch shared := f.sharedAxes(loops); {
+	case shared == nil:
 		return false
+	case len(shared) == 0 && !skips(loops) && !m.sharesRows() && standsAlone(g, l):
+		return f.because(ownKernel, false)
 	}
 	g.members, g.Loops = slices.Insert(g.members, at, []member{m}), loops
 	return f.because(inBand, true)
+}
+
+// standsAlone reports whether a loop over a matrix and a group are both worth a call, and have little memory in common, as
+// in a chain of matrices that each meet a vector. Apart, their kernels are found again in graphs of any length or branching.
+func standsAlone(g *group, l *plan.Loop) bool {
+	const worthCall, little = 1 << 11, 8
+	worthy := func(l *plan.Loop) bool { return layouts.Product(l.Space) >= worthCall }
+	if l.Dot != nil || len(l.Space) < 2 || !worthy(l) || plan.HasProduct(g.Loops) || !slices.ContainsFunc(g.Loops, worthy) {
+		return false
+	}
+	reached := slices.Concat(g.Needs(), g.Writes())
+	return !slices.ContainsFunc(l.Reads(), func(t *plan.Term) bool {
+		return t.From.Value.Size*little > layouts.Product(l.Space) && slices.Contains(reached, t.From.Value.Memory())
+	})
 }
 
 // turnsLanes reports whether an epilogue would store so many elements one by one that a loop which transposes them is faster.

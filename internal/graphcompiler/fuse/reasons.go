@@ -29,6 +29,7 @@ const (
 	ownBounds  = "starts a group, as the range that its mask leaves must be known before the kernel begins"
 	outgrowing = "starts a group, as its results are far larger than its operands, and need the room in a band"
 	tooLarge   = "starts a group, as the kernel that it might join would grow too large"
+	ownKernel  = "starts a group, as it is worth a call of its own, and has little memory in common with the one that it might join"
 	otherRows  = "starts a group, as it does not keep to the rows of the one that it might join"
 	unevenRows = "starts a group, as shared rows would be too few for the threads, or too long for the cache"
 	shortBands = "starts a group, as bands that suit the cache and the threads would be too short to pay for reading all weights in each"

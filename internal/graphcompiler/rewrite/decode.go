@@ -18,9 +18,9 @@ const (
 // much less memory than it would, the product computes the steps between them
 // itself. Otherwise there are no steps, and the one leaf is the operand.
 type Decoding struct {
-	Steps  []*graph.Node
-	Leaves []Leaf
-	limit  int // on the steps
+	Steps       []*graph.Node
+	Leaves      []Leaf
+	limit, room int // on the steps, and the bytes of further leaves
 }
 
 // Leaf is a node that a decoding reads.
@@ -32,12 +32,13 @@ type Leaf struct {
 
 // Decode finds the decoding of a dot's right operand.
 func Decode(y *graph.Node) Decoding {
-	plain, d := stored(y), Decoding{limit: maxDecoding}
+	plain := stored(y)
 	if x := Source(y); x.Kind != graph.KindElementwise && !SmallTable(x) {
 		return plain
 	}
+	d := Decoding{limit: maxDecoding, room: plain.bytes() * 9 / 8}
 	d.visit(y, nil, plain.bytes()/y.Shape.DType.Size())
-	if len(d.Steps) > d.limit || 4*d.bytes() > 3*plain.bytes() && !d.blanksRows(plain) {
+	if d.overruns() || 4*d.bytes() > 3*plain.bytes() && !d.blanksRows() {
 		return plain
 	}
 	return d
@@ -45,9 +46,9 @@ func Decode(y *graph.Node) Decoding {
 
 // blanksRows reports whether all that a decoding does is to hide whole rows, as of a cache that is
 // not yet full. The product may skip those, and a stored copy could not.
-func (d Decoding) blanksRows(plain Decoding) bool {
+func (d Decoding) blanksRows() bool {
 	return len(d.Steps) == 1 && d.Steps[0].Op == graph.OpSelect && isSplat(d.Steps[0].Args[2], 0) &&
-		Source(d.Steps[0].Args[0]).Shape.Size()*maxShare <= d.Steps[0].Shape.Size() && 8*d.bytes() <= 9*plain.bytes()
+		Source(d.Steps[0].Args[0]).Shape.Size()*maxShare <= d.Steps[0].Shape.Size()
 }
 
 // Decodings returns the decodings of a dot's right operands. One in groups works out
@@ -58,10 +59,11 @@ func Decodings(dot *graph.Node) []Decoding {
 	}
 	var all []Decoding
 	for i := 1; i < len(dot.Args); i += 2 {
-		plain, d := stored(dot.Args[i]), Decoding{limit: 2 * maxDecoding}
+		plain := stored(dot.Args[i])
+		d := Decoding{limit: 2 * maxDecoding, room: 2 * plain.bytes()}
 		d.visit(dot.Args[i], nil, 0)
 		wide := slices.ContainsFunc(d.Steps, isWide) || slices.ContainsFunc(d.Leaves, func(l Leaf) bool { return isWide(l.Node) })
-		if len(d.Steps) > d.limit || wide || d.bytes() > 2*plain.bytes() {
+		if d.overruns() || wide {
 			d = plain
 		}
 		all = append(all, d)
@@ -77,6 +79,8 @@ func stored(y *graph.Node) (d Decoding) {
 	return d
 }
 
+func (d *Decoding) overruns() bool { return len(d.Steps) > d.limit || d.room < 0 }
+
 func (d Decoding) bytes() (total int) {
 	for _, l := range d.Leaves {
 		total += l.bytes
@@ -86,7 +90,7 @@ func (d Decoding) bytes() (total int) {
 
 func (d *Decoding) visit(n *graph.Node, views []*graph.Node, weights int) {
 	switch {
-	case len(d.Steps) > d.limit:
+	case d.overruns():
 	case n.Kind == graph.KindView:
 		d.visit(n.Args[0], append(slices.Clip(views), n), weights)
 	case n.Kind == graph.KindElementwise && n.Op != graph.OpCopy && n.Shape.Size()*maxShare >= weights:
@@ -103,6 +107,7 @@ func (d *Decoding) visit(n *graph.Node, views []*graph.Node, weights int) {
 			size = min(size, distinct(v))
 		}
 		d.Leaves = append(d.Leaves, Leaf{n, views, size * n.Shape.DType.Size()})
+		d.room -= size * n.Shape.DType.Size()
 	}
 }
 

@@ -6,8 +6,7 @@ type bitset []uint64
 
 func wordsFor(bits int) int { return bits/64 + 1 }
 
-func (b bitset) set(i int)   { b[i/64] |= 1 << (i % 64) }
-func (b bitset) clear(i int) { b[i/64] &^= 1 << (i % 64) }
+func (b bitset) set(i int) { b[i/64] |= 1 << (i % 64) }
 
 func (b bitset) each(visit func(i int)) {
 	for w, word := range b {

@@ -44,13 +44,20 @@ type block struct {
 
 // liveness is the memory in which lives are found.
 type liveness struct {
-	blocks   []block
-	crossing []int   // the registers that are live from one block into another
-	places   []int32 // of each register in crossing, counted from 1
-	sets     []uint64
-	lives    []life
-	firsts   []span
-	until    []int32
+	blocks    []block
+	crossing  []int   // the registers that are live from one block into another
+	places    []int32 // of each register in crossing, counted from 1
+	firstUses []firstUse
+	sets      []uint64
+	lives     []life
+	firsts    []span
+	until     []int32
+}
+
+// firstUse says whether the first step of a block that has a register reads it.
+type firstUse struct {
+	block, v int32
+	reads    bool
 }
 
 // findBlocks cuts the steps at labels and after jumps.
@@ -90,26 +97,27 @@ func (w *workspace) findBlocks() {
 
 // findCrossing lists the registers that some block reads before it writes them. They are few.
 func (w *workspace) findCrossing(registers int) {
-	places, writer := reuse(&w.places, registers), reuse(&w.until, registers)
-	w.crossing = w.crossing[:0]
+	places, seen := reuse(&w.places, registers), reuse(&w.until, registers) // by the block of that number, from 1
+	w.crossing, w.firstUses = w.crossing[:0], w.firstUses[:0]
 	for i, b := range w.blocks {
 		for _, s := range w.steps[b.start:b.end] {
-			for _, o := range w.operandsOf(s) {
-				if v := o.virtual(); v >= 0 && o.reads && writer[v] != int32(i+1) && places[v] == 0 {
+			operands := w.operandsOf(s)
+			for _, o := range operands {
+				v := o.virtual()
+				if v < 0 || seen[v] == int32(i+1) {
+					continue
+				}
+				reads := o.reads || slices.ContainsFunc(operands, func(other operand) bool { return other.reg == o.reg && other.reads })
+				if seen[v], w.firstUses = int32(i+1), append(w.firstUses, firstUse{int32(i), int32(v), reads}); reads && places[v] == 0 {
 					w.crossing = append(w.crossing, v)
 					places[v] = int32(len(w.crossing))
-				}
-			}
-			for _, o := range w.operandsOf(s) {
-				if v := o.virtual(); v >= 0 && o.writes {
-					writer[v] = int32(i + 1)
 				}
 			}
 		}
 	}
 }
 
-// setsOf returns which of the crossing registers are live into a block, live out of it, and written in it.
+// setsOf returns which of the crossing registers are live into a block, live out of it, and written in it before any read.
 func (w *workspace) setsOf(block int) (in, out, written bitset) {
 	words := wordsFor(len(w.crossing))
 	sets := w.sets[3*words*block:]
@@ -119,16 +127,14 @@ func (w *workspace) setsOf(block int) (in, out, written bitset) {
 // flow fills each block's sets.
 func (w *workspace) flow() {
 	reuse(&w.sets, 3*wordsFor(len(w.crossing))*len(w.blocks))
-	for i, b := range w.blocks {
-		in, _, written := w.setsOf(i)
-		w.backward(b, func(v int, _ int32, writes bool) {
-			if at := int(w.places[v]) - 1; at >= 0 && writes {
-				written.set(at)
-				in.clear(at)
-			} else if at >= 0 {
+	for _, use := range w.firstUses {
+		if at := int(w.places[use.v]) - 1; at >= 0 {
+			if in, _, written := w.setsOf(int(use.block)); use.reads {
 				in.set(at)
+			} else {
+				written.set(at)
 			}
-		})
+		}
 	}
 	for changed := true; changed; {
 		changed = false
@@ -144,23 +150,6 @@ func (w *workspace) flow() {
 					out[j] |= word
 					in[j] |= word &^ written[j]
 				}
-			}
-		}
-	}
-}
-
-// backward visits a block's writes and reads of virtual registers, with their positions, last first.
-func (w *workspace) backward(b block, visit func(v int, position int32, writes bool)) {
-	for i := b.end - 1; i >= b.start; i-- {
-		operands := w.operandsOf(w.steps[i])
-		for _, o := range operands {
-			if o.writes && o.virtual() >= 0 {
-				visit(o.virtual(), int32(2*i+1), true)
-			}
-		}
-		for _, o := range operands {
-			if o.reads && o.virtual() >= 0 {
-				visit(o.virtual(), int32(2*i), false)
 			}
 		}
 	}
@@ -192,17 +181,28 @@ func (w *workspace) findLives(registers int) []life {
 		}
 		in, out, _ := w.setsOf(i)
 		out.each(func(at int) { until[w.crossing[at]] = int32(2 * b.end) })
-		w.backward(b, func(v int, position int32, writes bool) {
+		use := func(v int, position int32) {
 			until[v] = max(until[v], position+1)
 			if l := &lives[v]; b.depth > l.depth {
 				l.depth, l.uses = b.depth, 1
 			} else if b.depth == l.depth {
 				l.uses++
 			}
-			if writes {
-				begin(v, position)
+		}
+		for at := int32(b.end - 1); at >= int32(b.start); at-- {
+			operands := w.operandsOf(w.steps[at])
+			for _, o := range operands {
+				if v := o.virtual(); o.writes && v >= 0 {
+					use(v, 2*at+1)
+					begin(v, 2*at+1)
+				}
 			}
-		})
+			for _, o := range operands {
+				if v := o.virtual(); o.reads && v >= 0 {
+					use(v, 2*at)
+				}
+			}
+		}
 		in.each(func(at int) { begin(w.crossing[at], int32(2*b.start)) })
 	}
 	for _, l := range lives {

@@ -12,14 +12,16 @@ import (
 	"github.com/twitchyliquid64/golang-asm/objabi"
 )
 
-// goOpcodes also fills the library's own tables, which races if done twice.
-var goOpcodes = sync.OnceValue(func() map[string]obj.As {
+// numberOpcodes also fills the library's own tables, which races if done twice.
+var numberOpcodes = sync.OnceFunc(func() {
 	x86.Linkamd64.Init(newContext())
 	byName := map[string]obj.As{"RET": obj.ARET}
 	for i, name := range x86.Anames[obj.A_ARCHSPECIFIC:] {
 		byName[name] = obj.ABaseAMD64 + obj.A_ARCHSPECIFIC + obj.As(i)
 	}
-	return byName
+	for _, op := range opcodes {
+		op.numbers = [2]obj.As{byName[op.goName], byName[op.goName+"Y"]}
+	}
 })
 
 func newContext() *obj.Link {
@@ -38,6 +40,7 @@ type encoder struct {
 }
 
 var encoders = sync.Pool{New: func() any {
+	numberOpcodes()
 	e := &encoder{context: newContext()}
 	e.context.DiagFunc = func(format string, args ...any) { e.failure = fmt.Errorf("asm: "+format, args...) }
 	return e
@@ -98,8 +101,8 @@ func (e *encoder) encode(code []Inst) {
 
 // patch turns the bytes of a stand-in into those of the instruction.
 func (op *Opcode) patch(code []byte) {
-	if patch, ok := patches[op.Name]; ok {
-		code[patch.at] ^= patch.flip
+	if op.change.flip != 0 {
+		code[op.change.at] ^= op.change.flip
 	} else if op.tile != nil {
 		op.tile.patch(code)
 	} else if op.Name == "prefetchw" { // 0F 0D /1, where its stand-in is 0F 18 /1
@@ -110,14 +113,13 @@ func (op *Opcode) patch(code []byte) {
 // translate fills p. Go's syntax has the operands the other way round, apart
 // from a comparison's, and the mask just before the destination.
 func (in *Inst) translate(p *obj.Prog) error {
-	name, args := in.Op.goName, in.Operands()
-	if strings.HasPrefix(in.Op.Forms[0], "hw") && args[0].Kind == XMM {
-		name += "Y" // the source's width
+	args := in.Operands()
+	if p.As = in.Op.numbers[0]; strings.HasPrefix(in.Op.Forms[0], "hw") && args[0].Kind == XMM {
+		p.As = in.Op.numbers[1] // the source's width
 	}
 	if in.Op.IsTile() {
 		args = in.Op.tile.operands(in)
 	}
-	p.As = goOpcodes()[name]
 	var room [len(in.Args) + 1]Operand
 	args = append(room[:0], args...)
 	if in.Mask != 0 {

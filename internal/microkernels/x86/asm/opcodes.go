@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/twitchyliquid64/golang-asm/obj"
 )
 
 // Effect says what an instruction does to its first operand, if that is a
@@ -31,9 +33,11 @@ type Opcode struct {
 	//	t  a tile                s  memory with an index, which is a stride
 	//
 	// A form that only AVX-512 has ends in "!", and one that it lacks, in "-".
-	Forms  []string
-	goName string
-	tile   *tileEncoding
+	Forms   []string
+	goName  string
+	tile    *tileEncoding
+	change  change
+	numbers [2]obj.As // the library's, for goName and for its form with a Y
 }
 
 var table = []struct {
@@ -122,13 +126,15 @@ const VEX = "{vex}"
 
 // The assembler lacks these instructions. The table gives each the name of one
 // with the same operands and layout, whose encoding is then changed in one byte.
-var patches = map[string]struct {
-	at   int
-	flip byte
-}{
+var patches = map[string]change{
 	"vdpbf16ps":      {2, 0b01 ^ 0b10}, // the implied prefix is F3, not 66
 	VEX + "vpdpbusd": {3, 0x40 ^ 0x50}, // the opcode
 	VEX + "vpdpwssd": {3, 0x40 ^ 0x52},
+}
+
+type change struct {
+	at   int
+	flip byte
 }
 
 var opcodes = func() map[string]*Opcode {
@@ -139,7 +145,7 @@ var opcodes = func() map[string]*Opcode {
 			if !renamed {
 				goName = strings.ToUpper(name)
 			}
-			all[name] = &Opcode{name, row.effect, strings.Fields(row.forms), goName, nil}
+			all[name] = &Opcode{Name: name, Effect: row.effect, Forms: strings.Fields(row.forms), goName: goName, change: patches[name]}
 			if encoding, ok := tileEncodings[name]; ok {
 				all[name].goName, all[name].tile = tileStandIn, &encoding
 			}
