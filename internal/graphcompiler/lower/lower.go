@@ -51,11 +51,11 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 }
 
 // locate returns a task's part of each outer axis. The last axis varies fastest,
-// except that the tasks of a matrix product which share weights come together.
+// except that the tasks of a matrix product which share weights come together, unless its rows are to.
 func (k *kernel) locate(task ir.Value) []tile.Range {
 	g := k.group
 	grid, order := g.Grid(), ints.Below(g.Outer)
-	if main := g.Schedule.Tiles[0].Matmul.Main; g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept {
+	if main := g.Schedule.Tiles[0].Matmul.Main; g.Loops[0].Dot != nil && g.Outer == g.Loops[0].Kept && !g.Schedule.Tiles[0].Matmul.RowsFirst {
 		first := g.Outer - 2 // of the axes that share weights
 		for main != nil && first > 0 && main.From.Strides[first-1] == 0 {
 			first--

@@ -85,7 +85,8 @@ type Matmul struct {
 	Period   int   // if set, a part of the next block is prefetched every so many depths
 	Ahead    int   // or, with each load, fetch what lies so many elements further on
 
-	AheadLeft int // if set, the left operand lies along its rows, and is prefetched so many ahead
+	RowsFirst bool // tasks with the same rows come together, in place of those with the same weights
+	AheadLeft int  // if set, the left operand lies along its rows, and is prefetched so many ahead
 
 	TileStep int  // if set, the sums are made in tile registers, so many words of depth at a time
 	CopyLeft bool // for those, copy each strip of the left operand first

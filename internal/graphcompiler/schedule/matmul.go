@@ -267,6 +267,9 @@ func (p *product) chooseTasks() {
 	if byRows && !p.inBlocks() {
 		p.chunkN = p.n
 	}
+	if p.RowsFirst = p.rowsOutweigh(); p.RowsFirst && p.batch == 1 {
+		p.chunkM = p.shareOfRows()
+	}
 	for p.steps() > maxTaskSteps || p.unbalanced() {
 		switch {
 		case p.chunkN > p.columns && (!byRows || p.chunkM <= fewest):
@@ -277,6 +280,32 @@ func (p *product) chooseTasks() {
 			return
 		}
 	}
+}
+
+// rowsOutweigh reports whether it costs less for each thread to read all of the right operand than to
+// fetch the others' rows, which the phases before and after have in their own cores' caches.
+func (p *product) rowsOutweigh() bool {
+	m, _, _ := p.loop.Axes()
+	rows, depth := p.batch*p.m/layouts.Product(p.mainAccess().Varying(p.loop.Space, 0, m)), p.k/p.loop.InnerDepth()
+	if p.threads == 1 || p.loop.Dot.Groups != nil || rows < 2*p.rows*p.threads || p.batch*p.m*ints.CeilDiv(p.n, p.lanes)*p.k < sharedSteps {
+		return false
+	}
+	worth, weights := 4, p.k*p.n // how much more it costs to fetch from another core
+	if p.hasTurnedLeft() {       // the gradient of weights is cut as their own product is, so that they stay in one core's cache
+		rows, depth, weights = p.k, p.m, p.m*p.n
+	} else if p.Repack {
+		worth = 2
+	}
+	return worth*rows/p.threads*(depth+p.n/2) >= weights
+}
+
+// shareOfRows returns the tallest chunk that gives all threads as many rows.
+func (p *product) shareOfRows() int {
+	chunk := ints.CeilDiv(p.m, ints.RoundUp(ints.CeilDiv(p.m, p.chunkM), p.threads))
+	if p.m%chunk != 0 {
+		return ints.RoundUp(chunk, p.rows)
+	}
+	return chunk
 }
 
 // halved returns a smaller chunk: an exact half if that is a multiple of unit,
@@ -291,6 +320,9 @@ func halved(extent, chunk, tile, unit int) int {
 func (p *product) unbalanced() bool {
 	alike := func(extent, chunk int) bool { return 16*(roundUp(extent, chunk)-extent) <= extent }
 	even := !p.UnequalCores && p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(ints.CeilDiv(p.n, p.lanes), ints.CeilDiv(p.chunkN, p.lanes))
+	if p.RowsFirst { // every thread has all of the columns
+		even = !p.UnequalCores && p.batch*ints.CeilDiv(p.m, p.chunkM)%p.threads == 0
+	}
 	steps := max(p.steps(), 2*p.waiting())
 	worthSharing := p.threads > 1 && steps*p.tasks() >= sharedSteps && steps >= sharedSteps/4
 	return worthSharing && !even && p.tasks() < 8*p.threads

@@ -2,14 +2,19 @@ package schedule
 
 import "github.com/kiln/kiln/internal/graphcompiler/plan"
 
-// suitTurnedLeft makes blocks shallower and wider if the left operand lies along its rows, as in the
-// gradient of weights. Each depth is then a cache line of its own, far from the last, so the
-// hardware does not prefetch it, and few such lines fit the cache together.
+// hasTurnedLeft reports whether the left operand lies along its rows, as in the gradient of weights.
+func (p *product) hasTurnedLeft() bool {
+	m, _, _ := p.loop.Axes()
+	left := p.loop.Dot.Left
+	return left.Kind == plan.Read && left.From.Strides[m] == 1
+}
+
+// suitTurnedLeft makes blocks shallower and wider for such an operand. Each depth is then a cache line of its
+// own, far from the last, so the hardware does not prefetch it, and few such lines fit the cache together.
 func (p *product) suitTurnedLeft() {
 	const shallow, ahead = 128, 128 // depths, and bytes
-	m, _, _ := p.loop.Axes()
-	left, depth := p.loop.Dot.Left, 2*shallow
-	if left.Kind != plan.Read || left.From.Strides[m] != 1 || p.loop.Dot.Groups != nil || p.loop.InnerDepth() > 1 || p.k <= depth || p.m*p.size <= 2*ahead {
+	depth := 2 * shallow
+	if !p.hasTurnedLeft() || p.loop.Dot.Groups != nil || p.loop.InnerDepth() > 1 || p.k <= depth || p.m*p.size <= 2*ahead {
 		return
 	}
 	if p.AheadLeft = ahead / p.size; p.m*p.k*p.size > p.L2*p.threads {
