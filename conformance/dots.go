@@ -47,7 +47,8 @@ func (s *suite) dots() {
 		}
 		add(types, forms[i%len(forms)], ms[i%len(ms)], ns[i%len(ns)], ks[i%len(ks)])
 	}
-	add(f32, "tn", 1030, 20, 520) // a gradient of weights, whose left operand outgrows L2
+	add(f32, "tn", 1030, 20, 520)    // a gradient of weights, whose left operand outgrows L2
+	add(dotTypes, "tn", 21, 37, 607) // one that is summed in halves, and a last row
 	for _, n := range upTo(70) {
 		add(f32, forms[n%2], 1, n, 37)
 	}

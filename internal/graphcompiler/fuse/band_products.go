@@ -91,7 +91,7 @@ func keepsTiles(loops []*plan.Loop, shared []int) bool {
 // bandsPay reports whether bands can be tall enough, and leave work for every thread.
 func (f *fuser) bandsPay(loops []*plan.Loop, shared []int) bool {
 	load, rows := plan.LoadOf(loops), layouts.Product(shared)
-	if loops[0].Matrices().Outgrow() && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights || skips(loops) {
+	if loops[0].Matrices().Outgrow() && rows > 1 && load.Weights <= 4*plan.LoadOf(loops[:1]).Weights || skips(loops) {
 		return true
 	}
 	if byHeads(loops, rows) {

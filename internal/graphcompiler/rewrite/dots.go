@@ -23,6 +23,9 @@ const (
 	// So is one deeper than sharedDepth whose result is too small to share out: each
 	// part of it would read all of an operand again.
 	maxDepth, sharedDepth, smallResult = 1 << 15, 1 << 11, 1 << 16
+	// The gradient of weights is cut along its depth if its operands are overResult times its size. Each
+	// thread then sums the rows that it has made, and only the small results pass between the cores.
+	overResult = 10
 	// A vector meets a matrix with up to narrowMatrix columns in pieces of about nearPiece elements.
 	narrowMatrix, nearPiece = 512, 3 << 14
 	// Few rows wait for memory, which is fastest when each thread reads whole rows
@@ -85,6 +88,8 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	case m <= fewRows && changes && weights.liesAlong(y.Shape.Dims, rightColumns) && k >= 2*streamDepth &&
 		(k*n >= 2*streamPiece || batch == 1 && k*n >= streamPiece/4 && !isMasked(x, maskSteps)):
 		return d.inPieces(x, y, max(min(streamPiece/n, k/2), streamDepth))
+	case batch == 1 && m > 1 && k >= 2*minStreamDepth && k*(m+n) >= overResult*m*n && liesAlong(x, leftRows) && !hasWindows(x) && !hasWindows(y):
+		return d.inPieces(x, y, min(k/2, sharedDepth))
 	case k > 2*sharedDepth && batch*m*n <= min(k, smallResult) && m > fewRows:
 		return d.inPieces(x, y, sharedDepth)
 	case k > 2*sharedDepth && m <= sharedDepth && len(windowAxes(x, leftDepth)) > 1: // a block cannot be a part of an image
