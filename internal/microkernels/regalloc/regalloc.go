@@ -131,6 +131,7 @@ func Allocate[I any](m Machine[I], regs *Registers, code []I, start int) (alloca
 	for {
 		assigned, failed := a.assign(regs)
 		if len(failed) == 0 {
+			a.dropReloads(assigned)
 			a.rename(assigned)
 			return a.instructions(), a.end, nil
 		}

@@ -176,3 +176,19 @@ func TestTooFewRegistersIsAnError(t *testing.T) {
 		t.Errorf("three operands fit two registers: %v", code)
 	}
 }
+
+func TestARegisterIsNotGivenWhatItHolds(t *testing.T) {
+	w, class := &writer{}, bank(0, 3, 8)
+	var all []regalloc.Reg
+	for i := range 8 {
+		all = append(all, w.variable(class, i))
+	}
+	for _, v := range all {
+		for range 10 {
+			w.emit("print", none, 0, v)
+		}
+	}
+	if code := allocate(t, w, class); count(code, "reload") == 0 || count(code, "reload") > len(all) {
+		t.Errorf("got %v", code)
+	}
+}

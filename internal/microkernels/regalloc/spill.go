@@ -1,6 +1,8 @@
 package regalloc
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/kiln/kiln/internal/ints"
@@ -72,4 +74,42 @@ func (a *allocator[I]) spill(failed []int) {
 		}
 	}
 	a.steps, a.spare = steps, a.steps
+}
+
+// dropReloads removes the steps that would give a register what it still holds from the last such step.
+func (a *allocator[I]) dropReloads(assigned []Reg) {
+	if !slices.ContainsFunc(a.steps, func(s step) bool { return s.origin != given }) {
+		return
+	}
+	type place struct {
+		bank *Class
+		reg  Reg
+	}
+	holds := map[place]step{}
+	a.steps = slices.DeleteFunc(a.steps, func(s step) bool {
+		if s.flow == Label {
+			clear(holds)
+		}
+		if s.origin == spilled {
+			maps.DeleteFunc(holds, func(_ place, h step) bool { return h.origin == reloaded && h.number == s.number })
+		}
+		for _, o := range a.operandsOf(s) {
+			if o.writes && o.virtual() < 0 { // its bank is not known
+				clear(holds)
+			}
+			if !o.writes || o.virtual() < 0 {
+				continue
+			}
+			class := a.regs.Class(o.reg)
+			at := place{cmp.Or(class.Within, class), assigned[o.virtual()]}
+			if s.origin == given {
+				delete(holds, at)
+			} else if h := holds[at]; h.origin == s.origin && h.number == s.number {
+				return true
+			} else {
+				holds[at] = s
+			}
+		}
+		return false
+	})
 }

@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
@@ -16,10 +17,18 @@ func withBit(b *ir.Builder, bit int) ir.Value {
 }
 
 // Transpose transposes a square of vectors in place, one bit of the index at a time. It works within
-// blocks of 16 bytes and then on whole ones, as every target has such shuffles that need no table.
+// blocks of 16 bytes and on whole ones, as every target has such shuffles that need no table.
 func Transpose(b *ir.Builder, rows []ir.Value) {
 	block := min(16/b.Type(rows[0]).Size(), len(rows))
+	var order []int
 	for bit := 1; bit < len(rows); bit *= 2 {
+		order = append(order, bit)
+	}
+	// Unless the last rows only repeat the first, blocks go first: fewer shuffles then lead to the first few results.
+	if inBlock := bits.Len(uint(block)) - 1; rows[len(rows)-1] != rows[0] {
+		order = append(order[inBlock:], order[:inBlock]...)
+	}
+	for _, bit := range order {
 		unit, span := 1, block
 		if bit >= block {
 			unit, span = block, len(rows)
