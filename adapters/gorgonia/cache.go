@@ -85,7 +85,7 @@ func (s *structure) addFunction(f graph.Function) bool {
 	s.addNodes(f.Outputs)
 	s.add(len(f.Graph.Nodes()))
 	for _, n := range f.Graph.Nodes() {
-		s.addBytes(n.AppendSignature(nil))
+		s.addBytes(n.AppendSignature(make([]byte, 0, 64)))
 		s.addNodes(n.Args)
 		switch {
 		case n.Frozen:

@@ -44,7 +44,7 @@ type compiler struct {
 func newCompiler(s *source, options settings) *compiler {
 	return &compiler{
 		source: s, settings: options, program: &program{room: memory.Cap(options.backend.Memory)}, graph: graph.New(),
-		translated: map[*gorgonia.Node]*graph.Node{}, forms: map[*gorgonia.Node]*form{},
+		translated: make(map[*gorgonia.Node]*graph.Node, len(s.nodes)), forms: make(map[*gorgonia.Node]*form, len(s.nodes)),
 		inputs: map[*gorgonia.Node]*graph.Node{}, inputOf: map[*graph.Node]int{}, outputOf: map[*gorgonia.Node]int{},
 		seeds: map[*gorgonia.Node]*graph.Node{}, statistics: map[*gorgonia.BatchNormOp]moments{},
 		invoked: map[*graph.Callee]bool{},

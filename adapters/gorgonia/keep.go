@@ -21,6 +21,9 @@ func setOf(nodes gorgonia.Nodes) nodeSet {
 	return set
 }
 
+// newSet returns an empty set with room for all nodes.
+func (s *source) newSet() nodeSet { return make(nodeSet, len(s.nodes)) }
+
 // kept returns the nodes that have a value after a run, in which a solver uses up
 // the gradients of the trained weights.
 func (s *source) kept(options settings, trained nodeSet) nodeSet {
@@ -53,7 +56,7 @@ func (s *source) kept(options settings, trained nodeSet) nodeSet {
 // builds although nobody asked for them. Gorgonia records the gradients that
 // were asked for only for a graph's first cost, so with several, all count.
 func (s *source) results() nodeSet {
-	used, belowCost := nodeSet{}, nodeSet{}
+	used, belowCost := s.newSet(), s.newSet()
 	costs := 0
 	for _, n := range slices.Backward(s.nodes) {
 		differentiated := s.derivs[n] != nil
@@ -65,7 +68,7 @@ func (s *source) results() nodeSet {
 			belowCost[operand] = belowCost[operand] || differentiated
 		}
 	}
-	results := nodeSet{}
+	results := s.newSet()
 	for _, n := range s.nodes {
 		results[n] = !used[n] && (!madeByGrad(n) || costs > 1)
 	}
@@ -78,7 +81,7 @@ func (s *source) results() nodeSet {
 // no product, such as a fitted line, it adds all that is being trained, and
 // the tensors that costs are reduced from, with their gradients.
 func (s *source) keepLosses(kept nodeSet) {
-	afterProduct, feedsProduct, inLoss := nodeSet{}, nodeSet{}, nodeSet{}
+	afterProduct, feedsProduct, inLoss := s.newSet(), s.newSet(), s.newSet()
 	for _, n := range s.nodes {
 		for _, operand := range s.operands[n] {
 			afterProduct[n] = afterProduct[n] || isProduct(n) || afterProduct[operand] && opName(n) != "sizeOp"
@@ -105,7 +108,7 @@ func (s *source) keepLosses(kept nodeSet) {
 // words and a graph's edges are, and what lies on the way. Storing them would cost more than all the rest.
 func (s *source) messages() nodeSet {
 	alike := func(a, b *gorgonia.Node) bool { return a.Shape().TotalSize() == b.Shape().TotalSize() }
-	taken, escapes := nodeSet{}, nodeSet{}
+	taken, escapes := s.newSet(), s.newSet()
 	for _, n := range s.nodes {
 		taken[n] = opName(n) == "byIndicesOp" || slices.ContainsFunc(s.operands[n], func(x *gorgonia.Node) bool { return taken[x] && alike(x, n) })
 	}

@@ -47,7 +47,7 @@ func (s *source) takeSeeds() {
 // differentiate adds the gradients of the inputs that BindDualValues covers.
 func (s *source) differentiate(options settings) error {
 	forward, shadow := slices.Clone(s.nodes), newShadow(s)
-	active, used, named := nodeSet{}, nodeSet{}, setOf(s.roots)
+	active, used, named := s.newSet(), s.newSet(), setOf(s.roots)
 	for _, n := range forward {
 		active[n] = n.IsVar() && isFloat(n) && options.bindsDual(n) ||
 			!isStatement(n) && slices.ContainsFunc(differentiable(n, s.operands[n]), func(x *gorgonia.Node) bool { return active[x] })

@@ -37,6 +37,25 @@ func opName(n *gorgonia.Node) string {
 	if t == nil {
 		return ""
 	}
+	name, known := opNames.Load(t)
+	if !known {
+		name, _ = opNames.LoadOrStore(t, typeName(t))
+	}
+	return name.(string)
+}
+
+// Reflection is slow, and a program may make a machine for each sample.
+var (
+	opNames sync.Map // by type
+	places  sync.Map // the Index of each fieldOf
+)
+
+type fieldOf struct {
+	owner reflect.Type
+	name  string
+}
+
+func typeName(t reflect.Type) string {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -108,11 +127,15 @@ func lookup(owner any, name string) reflect.Value {
 		copied.Elem().Set(v)
 		v = copied
 	}
-	f := v.Elem().FieldByName(name)
-	if !f.IsValid() {
-		panic(unexpected(owner, name, "is missing"))
+	place, known := places.Load(fieldOf{v.Type(), name})
+	if !known {
+		f, found := v.Type().Elem().FieldByName(name)
+		if !found {
+			panic(unexpected(owner, name, "is missing"))
+		}
+		place, _ = places.LoadOrStore(fieldOf{v.Type(), name}, f.Index)
 	}
-	return f
+	return v.Elem().FieldByIndex(place.([]int))
 }
 
 func unexpected(owner any, name, cause string) fieldError {

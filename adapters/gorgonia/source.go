@@ -24,7 +24,7 @@ type source struct {
 
 func newSource(g *gorgonia.ExprGraph) *source {
 	// Calling Roots would make g remember them, even after it has grown.
-	s := &source{host: g, operands: map[*gorgonia.Node]gorgonia.Nodes{}, roots: field[gorgonia.Nodes](g, "roots")}
+	s := &source{host: g, operands: make(map[*gorgonia.Node]gorgonia.Nodes, len(g.AllNodes())), roots: field[gorgonia.Nodes](g, "roots")}
 	for _, n := range g.AllNodes() {
 		s.add(n)
 	}
