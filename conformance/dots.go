@@ -71,6 +71,7 @@ func (s *suite) dots() {
 	add(f32, "nn", 1, 1000, 1100) // weights that outgrow L2
 	add(f32, "nn", 9, 1000, 1100)
 	s.dotOperands()
+	s.skippedZeros()
 	s.convertedWeights()
 	s.compressedWeights()
 	s.narrowDots()

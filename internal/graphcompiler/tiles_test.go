@@ -53,7 +53,7 @@ func TestInstructionsOfATileStep(t *testing.T) {
 			start--
 		}
 		step := code[start : start+1+slices.IndexFunc(code[start:], func(in asm.Inst) bool { return in.Op.Name == "jl" })]
-		want := map[string]int{dot: 4, "tileloadd": 2, "tileloaddt1": 2, "lea": 6, "mov": 1, "imul": 1, "add": 1, "cmp": 1, "jl": 1}
+		want := map[string]int{dot: 4, "tileloadd": 2, "tileloaddt1": 2, "lea": 6, "mov": 1, "shl": 1, "add": 1, "cmp": 1, "jl": 1}
 		if !maps.Equal(census(step), want) {
 			t.Errorf("%v:\n%s", words, asm.Listing(step))
 		}

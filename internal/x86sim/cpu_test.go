@@ -99,7 +99,7 @@ func probe(in asm.Inst, widest asm.Kind, r *rand.Rand) []asm.Inst {
 	if in.Op.Name != "label" {
 		before = append(before, asm.New("label", asm.Operand{Kind: asm.Label, Value: 1}))
 	}
-	if in.Op.Name != "imul" && in.Op.Name != "sar" { // these leave flags undefined
+	if !slices.Contains([]string{"imul", "sar", "shl", "tzcnt"}, in.Op.Name) { // these leave flags undefined
 		for i, name := range []string{"cmovl", "cmovg"} {
 			after = append(after, asm.New("mov", x, asm.Immediate(1)), asm.New("mov", y, asm.Immediate(2)),
 				asm.New(name, x, y), asm.New("mov", slot(outcomeSlot+8+8*i), x))

@@ -38,9 +38,11 @@ var arithmetic = map[string]func(x, y int64) (int64, flags){
 		overflow := (x^sum)&(y^sum) < 0
 		return sum, flags{true, sum == 0, sum < 0 != overflow}
 	},
+	"and":  func(x, y int64) (int64, flags) { return x & y, flags{true, x&y == 0, x&y < 0} },
 	"sub":  subtract,
 	"cmp":  subtract,
 	"imul": func(x, y int64) (int64, flags) { return x * y, flags{} },
+	"shl":  func(x, y int64) (int64, flags) { return x << (y & 63), flags{} },
 	"sar":  func(x, y int64) (int64, flags) { return x >> (y & 63), flags{} },
 }
 
@@ -71,11 +73,18 @@ func decodeScalar(in asm.Inst, labels map[int64]int) step {
 		return func(m *machine) { m.set(to, 2, m.get(x, 2)) }
 	case "vmovmskps":
 		return func(m *machine) { m.set(to, 8, m.vectors[x.Reg].signs(x.Kind.Bytes()/4, 4)) }
+	case "vmovmskpd":
+		return func(m *machine) { m.set(to, 8, m.vectors[x.Reg].signs(x.Kind.Bytes()/8, 8)) }
 	case "popcnt":
 		return func(m *machine) {
 			ones := bits.OnesCount64(m.get(x, 8))
 			m.set(to, 8, uint64(ones))
 			m.flags = flags{true, ones == 0, false}
+		}
+	case "tzcnt":
+		return func(m *machine) {
+			m.set(to, 8, uint64(bits.TrailingZeros64(m.get(x, 8))))
+			m.flags = flags{}
 		}
 	case "movsxd":
 		return func(m *machine) { m.set(to, 8, uint64(int32(m.get(x, 4)))) }

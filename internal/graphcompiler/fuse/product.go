@@ -72,7 +72,8 @@ func (r *resolver) dot(n *graph.Node) *plan.Term {
 		right.Args[0].DType.Size() <= right.DType.Size() { // a wider one needs fewer lanes, which only a term shows
 		right = &plan.Term{Kind: plan.Read, DType: right.DType, From: right.Args[0].From}
 	}
-	r.loop.Dot = &plan.Dot{Left: r.operand(n.Args[0], n.Words, batchRole, rowRole, depthRole), Right: right, Words: n.Words, Round: r.rounds[n.Args[1]]}
+	r.loop.Dot = &plan.Dot{Left: r.operand(n.Args[0], n.Words, batchRole, rowRole, depthRole), Right: right, Words: n.Words,
+		Round: r.rounds[n.Args[1]], Zeros: rewrite.OftenZero(n.Args[0])}
 	if failed := r.failed; n.Group() > 0 {
 		r.loop.Dot.Groups = r.groups(n)
 		r.operandGrows = r.operandGrows || r.failed && !failed

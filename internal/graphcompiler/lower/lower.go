@@ -37,7 +37,7 @@ func Group(g *plan.Group, lanes int) (*ir.Func, []plan.Part) {
 		k.findVisible()
 		for i := 0; i < len(g.Loops); i++ {
 			if l := g.Loops[i]; l.Dot != nil {
-				newMatmul(k, l, g.Schedule.Tiles[i], task).blocks(0)
+				k.product(l, g.Schedule.Tiles[i], task)
 				continue
 			}
 			n := newNest(k, g.Loops[i], g.Schedule.Tiles[i])

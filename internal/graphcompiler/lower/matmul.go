@@ -30,14 +30,15 @@ type matmul struct {
 	strands int
 	streams []plan.Access // of the epilogue, which each tile prefetches
 
-	chunk   []tile.Range // the current block of results, which may be a part of the kernel's chunk
-	deep    tile.Range   // all the depths that count
-	depths  tile.Range   // of the current block
-	panels  ir.Buffer    // its copy
-	copied  bool         // the current tile finds its weights there
-	partial ir.Buffer    // the sums so far, tile after tile
-	spilled ir.Buffer    // a tile on its way to a rolled epilogue
-	*tiled               // if the sums are made in tile registers
+	chunk    []tile.Range // the current block of results, which may be a part of the kernel's chunk
+	deep     tile.Range   // all the depths that count
+	depths   tile.Range   // of the current block
+	panels   ir.Buffer    // its copy
+	copied   bool         // the current tile finds its weights there
+	partial  ir.Buffer    // the sums so far, tile after tile
+	spilled  ir.Buffer    // a tile on its way to a rolled epilogue
+	*tiled                // if the sums are made in tile registers
+	*skipper              // if it skips zeros
 }
 
 func newMatmul(k *kernel, l *plan.Loop, t plan.Tiles, task ir.Value) *matmul {
@@ -120,6 +121,10 @@ func (mm *matmul) pass(depths tile.Range) {
 		mm.repack()
 	}
 	ahead := mm.prefetcher()
+	if mm.skipper != nil {
+		mm.skippingPass(ahead)
+		return
+	}
 	if mm.tiled != nil {
 		mm.unit.Shape(mm.tiles[mm.m])
 	}
@@ -161,23 +166,12 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 		},
 		func() []ir.Value { return slices.Repeat([]ir.Value{mm.Number(ir.Type(mm.dtype), 0)}, rows*vectors) })
 
-	sums = mm.eitherSource(row, rows, func() []ir.Value {
-		period := mm.period()
-		switch {
-		case mm.loop.SumsBands():
-			return mm.sumBand(row, column, rows, columns, sums)
-		case period == 0:
-			return mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
-		}
-		return mm.depths.Carry(mm.Builder, period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
-			if ahead != nil {
-				ahead(number, k)
-			}
-			mm.prefetchStreams(row, column, rows, columns, k)
-			return mm.accumulate(row, column, rows, columns, nil, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
-		})
-	})
-
+	if mm.skipper != nil {
+		ahead(number, mm.depths.First)
+		sums = mm.accumulateNonZeros(row, column, sums)
+	} else {
+		sums = mm.eitherSource(row, rows, func() []ir.Value { return mm.accumulateBlock(number, row, column, rows, columns, ahead, sums) })
+	}
 	mm.Branch(mm.depths.End, mm.deep.End,
 		func() {
 			for i, sum := range sums {
@@ -185,6 +179,22 @@ func (mm *matmul) tile(number, row, column ir.Value, rows, columns int, ahead fu
 			}
 		},
 		func() { mm.epilogue(row, column, rows, columns, sums) })
+}
+
+// accumulateBlock adds the current depths to a tile's sums, and prefetches on the way.
+func (mm *matmul) accumulateBlock(number, row, column ir.Value, rows, columns int, ahead func(number, k ir.Value), sums []ir.Value) []ir.Value {
+	period := mm.period()
+	switch {
+	case mm.loop.SumsBands():
+		return mm.sumBand(row, column, rows, columns, sums)
+	case period == 0:
+		return mm.accumulate(row, column, rows, columns, nil, mm.depths, sums)
+	}
+	return mm.depths.Carry(mm.Builder, period, sums, func(k ir.Value, depths int, sums []ir.Value) []ir.Value {
+		ahead(number, k)
+		mm.prefetchStreams(row, column, rows, columns, k)
+		return mm.accumulate(row, column, rows, columns, nil, tile.Range{First: k, End: mm.Plus(k, depths)}, sums)
+	})
 }
 
 func (mm *matmul) epilogue(row, column ir.Value, rows, columns int, sums []ir.Value) {

@@ -83,7 +83,7 @@ func (mm *matmul) unitTile(left tile.Matrix, number, row, column ir.Value, rows,
 	depths := tile.Range{First: mm.Times(mm.depths.First, inner), End: mm.Times(mm.depths.End, inner), Extent: mm.depths.Extent * inner}
 	mm.unit.Multiply(rows, mm.vectors(columns), sums, mm.Sub(mm.depths.First, mm.deep.First), func(p tile.Pass) {
 		p.Accumulate(left, right, depths, func(k ir.Value) {
-			if ahead != nil && p.First == 0 {
+			if p.First == 0 {
 				ahead(number, k)
 			}
 		})

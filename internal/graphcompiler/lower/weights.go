@@ -177,7 +177,7 @@ func (mm *matmul) blockAt(k ir.Value) (ir.Buffer, ir.Value) {
 // of the following block of results.
 func (mm *matmul) prefetcher() func(number, k ir.Value) {
 	if mm.Period == 0 {
-		return nil
+		return func(_, _ ir.Value) {}
 	}
 	var buffer ir.Buffer
 	start := mm.If(mm.depths.End, mm.deep.End,

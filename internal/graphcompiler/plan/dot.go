@@ -16,6 +16,7 @@ type Dot struct {
 	Round int
 	// Summed says that the products are also added up along the axes of the batch that the stores do not move on.
 	Summed bool
+	Zeros  bool // the left operand is likely to have many
 }
 
 // Sum returns the type of the products.
@@ -86,8 +87,17 @@ type Matmul struct {
 	Ahead    int   // or, with each load, fetch what lies so many elements further on
 
 	RowsFirst bool // tasks with the same rows come together, in place of those with the same weights
-	AheadLeft int  // if set, the left operand lies along its rows, and is prefetched so many ahead
+	AheadLeft int  // if set, the left operand lies along its rows, and is prefetched so many ahead; when skipping, so many rows ahead
 
 	TileStep int  // if set, the sums are made in tile registers, so many words of depth at a time
 	CopyLeft bool // for those, copy each strip of the left operand first
+
+	Skipping *Skipping
+}
+
+// Skipping is a second form of a product, which skips the zeros of its left operand.
+type Skipping struct {
+	Tiles       // of one row, in blocks that are one tile wide and at most 64 deep
+	Turn    int // if set, the left operand lies along its rows, and is transposed so many of them at a time
+	Densest int // a task takes this form if at most this percentage of a sample is not zero
 }

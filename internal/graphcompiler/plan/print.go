@@ -65,6 +65,9 @@ func (t Tiles) String() string {
 		if m.AheadLeft > 0 {
 			text += fmt.Sprintf(" {AheadLeft:%d}", m.AheadLeft)
 		}
+		if s := m.Skipping; s != nil {
+			text += fmt.Sprintf(" {Skipping:%v Turn:%d Densest:%d}", s.Tiles, s.Turn, s.Densest)
+		}
 		if m.TileStep > 0 {
 			text += fmt.Sprintf(" {TileStep:%d CopyLeft:%v}", m.TileStep, m.CopyLeft)
 		}

@@ -98,6 +98,7 @@ func (a *adjuster) adjust() {
 		a.eachLoop(a.registerTile)
 		a.chunks()
 		a.eachLoop(a.blocks)
+		a.eachLoop(a.skips)
 		a.overlapped()
 	}
 }
@@ -240,6 +241,13 @@ func (a *adjuster) blocks(l *plan.Loop, t *plan.Tiles) {
 		legal = steps(l.Space[k], l.DepthUnit(), "a step of repacking or prefetching")
 	}
 	a.choose("depth", &mm.Depth, legal)
+}
+
+func (a *adjuster) skips(l *plan.Loop, t *plan.Tiles) {
+	a.skipZeros(a.Group, l, t, func(way int) int {
+		a.choose("skip", &way, domain{most: alwaysSkips})
+		return way
+	})
 }
 
 // overlapped works out afresh what heavy loops prefetch, as that depends on the chunks.

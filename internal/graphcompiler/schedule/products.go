@@ -16,6 +16,7 @@ func (s scheduler) twins(loops []*plan.Loop) plan.Schedule {
 		p := s.product(l, layouts.MaxElements)
 		p.suitTurnedLeft()
 		p.chooseTasks()
+		p.suitSkipping()
 		products, chunkM, chunkN, columns = append(products, p), min(chunkM, p.chunkM), min(chunkN, p.chunkN), ints.LCM(columns, p.columns)
 	}
 	var result plan.Schedule

@@ -19,6 +19,9 @@ func Reasons(g *plan.Group, d target.Description) []string {
 		if l.Dot != nil {
 			m, n, _ := l.Axes()
 			text = fmt.Sprintf("The matmul template, with a tile of %d×%d. %s %s", t.Sizes[m], t.Sizes[n], atomReason(l, t, d), weightsReason(l, t))
+			if s := t.Matmul.Skipping; s != nil {
+				text += fmt.Sprintf(" A task skips the zeros of the left operand if at least %d%% of a sample are zeros.", 100-s.Densest)
+			}
 			if !l.Light() {
 				text += " The epilogue is too heavy for the spare registers, so it runs over the tile in L1."
 			}

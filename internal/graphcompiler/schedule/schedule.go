@@ -34,6 +34,9 @@ func Propose(p *plan.Plan, d target.Description, threads int) {
 		default:
 			g.Schedule = s.productBand(g)
 		}
+		for i, l := range g.Loops {
+			s.skipZeros(g, l, &g.Schedule.Tiles[i], func(proposed int) int { return proposed })
+		}
 	}
 }
 

@@ -50,7 +50,7 @@ func Sparsify(p *plan.Plan, d target.Description, encode Encoder) (frozen bool, 
 					return false, err
 				}
 				l.ReadSparse(mm.Main, form, encoded)
-				mm.Ahead, mm.Period = 0, 0
+				mm.Ahead, mm.Period, mm.Skipping = 0, 0, nil
 			}
 		}
 	}

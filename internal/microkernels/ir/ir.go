@@ -71,7 +71,7 @@ const (
 	Floor     //
 	Ceil      //
 	Round     // ties to even
-	And       // on the bits of any vector, or on masks
+	And       // on the bits of any vector, or on masks; And also on indices, where there is LowestBit
 	Or        //
 	Xor       //
 	ShiftLeft // by b, read as unsigned, of any size
@@ -91,7 +91,9 @@ const (
 	ZipHigh   // the same from the last 8
 	Splat     // every lane of an integer vector takes index a
 	Any       // an index that is positive if any lane of mask a holds, and otherwise 0
+	LaneBits  // the index whose bit i is lane i of mask a
 	Ones      // the number of bits that are set in index a
+	LowestBit // the place of the lowest of those; a is not zero
 	Expand    // a's units of Imm bytes, in order, go where index b has bits, and zeros elsewhere; lanes have 32 bits
 
 	// Memory operations address element a+Imm of Buffer, where a may be absent.

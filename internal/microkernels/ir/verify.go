@@ -34,7 +34,7 @@ var signatures = [...]struct {
 	Floor:       {"floor", 1, layouts.Float, false},
 	Ceil:        {"ceil", 1, layouts.Float, false},
 	Round:       {"round", 1, layouts.Float, false},
-	And:         {"and", 2, layouts.Any, false},
+	And:         {"and", 2, layouts.Any, true},
 	Or:          {"or", 2, layouts.Any, false},
 	Xor:         {"xor", 2, layouts.Any, false},
 	ShiftLeft:   {"shiftleft", 2, layouts.Integer, false},
@@ -54,7 +54,9 @@ var signatures = [...]struct {
 	MulPairs:    {"mulpairs", 2, layouts.Unsigned, false},
 	Splat:       {"splat", 1, layouts.Integer, false},
 	Any:         {"any", 1, 0, true},
+	LaneBits:    {"lanebits", 1, 0, true},
 	Ones:        {"ones", 1, 0, true},
+	LowestBit:   {"lowestbit", 1, 0, true},
 	Expand:      {"expand", 2, layouts.Number, false},
 	Load:        {name: "load"},
 	LoadWords:   {name: "loadwords"},
@@ -227,7 +229,7 @@ func (c *checker) pure(in *Instr, args []Value) error {
 func (c *checker) operandTypes(in *Instr, t Type, got []Type) ([]Type, error) {
 	want := slices.Repeat([]Type{t}, len(got))
 	switch in.Op {
-	case Select, Any:
+	case Select, Any, LaneBits:
 		want[0] = Mask
 	case Expand:
 		if want[1] = Index; t.Size() != 4 || !isPowerOfTwo(in.Imm) || in.Imm > 4 {

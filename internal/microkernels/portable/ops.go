@@ -24,8 +24,8 @@ func (o *operation) step() step {
 	if o.Op == ir.DotWords {
 		return ternary(o, dots[o.Words()])
 	}
-	if o.Op == ir.Ones || o.Op == ir.Expand {
-		return expansionStep(o)
+	if o.Op == ir.Ones || o.Op == ir.LowestBit || o.Op == ir.Expand {
+		return bitsStep(o)
 	}
 	if s := indexStep(o); s != nil {
 		return s
@@ -82,6 +82,8 @@ func integerStep[T integer](o *operation) step {
 		}
 	case ir.Any:
 		return unary(o, anyLane)
+	case ir.LaneBits:
+		return unary(o, laneBits)
 	case ir.ZipLow:
 		return binary(o, zip(int(o.Imm), 0))
 	case ir.ZipHigh:

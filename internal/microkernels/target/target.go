@@ -22,7 +22,9 @@ type Description struct {
 	Scalar bool
 	// Halves says that a multiply-add takes f16 factors as they lie in memory.
 	Halves  bool
-	Expands int // the smallest unit of ir.Expand, in bytes, or 0 if that and ir.Ones are missing
+	Expands int // the smallest unit of ir.Expand, in bytes, or 0 if that is missing
+	// LoadsKeepUp says that L1 delivers a vector for each multiply-add, and that there are ir.LaneBits, ir.Ones and ir.LowestBit.
+	LoadsKeepUp bool
 	// ShortSums says that there is an ir.DotHalves.
 	ShortSums bool
 	// Atoms lists the words that ir.DotWords takes, and then zeros.

@@ -2,6 +2,7 @@ package x86
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/kiln/kiln/internal/microkernels/ir"
 	"github.com/kiln/kiln/internal/microkernels/isel"
@@ -83,12 +84,14 @@ func (s *selector) Select(v ir.Value) asm.Operand {
 		return asm.Operand{}
 	case in.Op.IsMemory():
 		return s.access(v)
-	case in.Op == ir.Any && s.avx512:
+	case (in.Op == ir.Any || in.Op == ir.LaneBits) && s.avx512:
 		return s.compute("kmovq", asm.GPR, s.Register(in.Args[0]))
-	case in.Op == ir.Any:
-		return s.compute("vmovmskps", asm.GPR, s.Register(in.Args[0]))
+	case in.Op == ir.Any || in.Op == ir.LaneBits:
+		return s.compute(signs[s.full.Bytes()/s.fn.Lanes], asm.GPR, s.Register(in.Args[0]))
 	case in.Op == ir.Ones:
 		return s.compute("popcnt", asm.GPR, s.Register(in.Args[0]))
+	case in.Op == ir.LowestBit:
+		return s.compute("tzcnt", asm.GPR, s.Register(in.Args[0]))
 	case in.Type == ir.Index:
 		return s.scalar(in)
 	}
@@ -142,6 +145,10 @@ func (s *selector) scalar(in *ir.Instr) asm.Operand {
 		return s.compute("lea", asm.GPR, asm.At(x.Reg, int(y.Value)))
 	case in.Op == ir.Add:
 		return s.compute("lea", asm.GPR, asm.Operand{Kind: asm.Mem, Reg: x.Reg, Index: y.Reg, Scale: 1})
+	case in.Op == ir.Mul && y.Kind == asm.Imm && bits.OnesCount64(uint64(y.Value)) == 1:
+		product := s.copyOf(x)
+		s.emit("shl", product, asm.Immediate(int64(bits.TrailingZeros64(uint64(y.Value)))))
+		return product
 	case in.Op == ir.Mul:
 		product := s.fresh(asm.GPR)
 		s.emit("mov", product, y)
@@ -152,6 +159,8 @@ func (s *selector) scalar(in *ir.Instr) asm.Operand {
 	switch {
 	case in.Op == ir.Sub:
 		s.emit("sub", result, y)
+	case in.Op == ir.And:
+		s.emit("and", result, y)
 	case in.Op == ir.ShiftRight && y.Kind == asm.Imm:
 		s.emit("sar", result, asm.Immediate(int64(min(uint64(y.Value), 63))))
 	case in.Op == ir.PickGreater || in.Op == ir.PickLess:

@@ -54,6 +54,7 @@ var (
 	equalAVX2     = byType{}.and("vpcmpeq", "vpcmpeq")
 	greaterAVX2   = byType{}.and("vpcmpgt", "vpcmpgt")
 	blend         = map[int]string{4: "vblendmps", 8: "vblendmpd"}
+	signs         = map[int]string{4: "vmovmskps", 8: "vmovmskpd"}
 	broadcast     = map[int]string{1: "vpbroadcastb", 2: "vpbroadcastw", 4: "vbroadcastss", 8: "vbroadcastsd"}
 	expand        = map[int64]string{1: "vpexpandb", 2: "vpexpandw", 4: "vpexpandd"}
 	convertedType = byType{ir.I32: "dq", ir.I64: "qq", ir.U32: "udq", ir.U64: "uqq", ir.F32: "ps", ir.F64: "pd"}

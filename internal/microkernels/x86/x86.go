@@ -55,7 +55,7 @@ func (t Target) Description() target.Description {
 		atoms = append(atoms, layouts.BFloat16Pairs)
 	}
 	d := target.Describe(t.name, 32, 16, atoms...)
-	if d.ShortSums = true; t.avx512 {
+	if d.ShortSums, d.LoadsKeepUp = true, true; t.avx512 {
 		d.VectorBytes, d.Registers = 64, 32
 		copy(d.TileAtoms[:], t.tileWords())
 		if d.Expands = 4; t.vnni && cpu.X86.HasAVX512VBMI2 {

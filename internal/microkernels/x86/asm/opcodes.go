@@ -48,10 +48,10 @@ var table = []struct {
 	{"ret vzeroupper", "-", Reads},
 	{"mov=MOVQ", "rr- rm- mr- rq-", Writes},
 	{"lea=LEAQ movsxd=MOVLQSX", "rm-", Writes},
-	{"add=ADDQ sub=SUBQ", "rr- ri-", Updates},
+	{"add=ADDQ sub=SUBQ and=ANDQ", "rr- ri-", Updates},
 	{"imul=IMULQ cmovg=CMOVQGT cmovl=CMOVQLT", "rr-", Updates},
-	{"popcnt=POPCNTQ", "rr-", Writes},
-	{"sar=SARQ", "rb-", Updates},
+	{"popcnt=POPCNTQ tzcnt=TZCNTQ", "rr-", Writes},
+	{"sar=SARQ shl=SHLQ", "rb-", Updates},
 	{"cmp=CMPQ", "rr- ri-", Reads},
 	{"prefetcht1 prefetchw=PREFETCHT0", "m-", Reads},
 
@@ -103,7 +103,7 @@ var table = []struct {
 	{"vpcmpd vpcmpud vpcmpq vpcmpuq", "kvvb!", Writes},
 	{"kmovw", "kk! km! mk!", Writes},
 	{"kmovq", "rk! kr!", Writes},
-	{"vmovmskps", "rv-", Writes},
+	{"vmovmskps vmovmskpd", "rv-", Writes},
 	{"kandw korw kxorw", "kkk!", Writes},
 
 	{"vcvtdq2ps vcvttps2dq", "vv", Writes},

@@ -7,11 +7,13 @@ import (
 	"github.com/kiln/kiln/internal/microkernels/ir"
 )
 
-// expansionStep returns the code of Ones or Expand.
-func expansionStep(o *operation) step {
-	if o.Op == ir.Ones {
+var bitCounts = map[ir.Op]func(uint64) int{ir.Ones: bits.OnesCount64, ir.LowestBit: bits.TrailingZeros64}
+
+// bitsStep returns the code of Ones, LowestBit or Expand.
+func bitsStep(o *operation) step {
+	if count := bitCounts[o.Op]; count != nil {
 		return func(scratch unsafe.Pointer, _ []unsafe.Pointer) {
-			*o.result.index(scratch) = int64(bits.OnesCount64(uint64(*o.a.index(scratch))))
+			*o.result.index(scratch) = int64(count(uint64(*o.a.index(scratch))))
 		}
 	}
 	to, from, unit := o.result, o.a, int(o.Imm)
@@ -24,5 +26,12 @@ func expansionStep(o *operation) step {
 				units = units[copy(result[at:at+unit], units):]
 			}
 		}
+	}
+}
+
+func laneBits(out []int64, mask []bool) {
+	out[0] = 0
+	for lane, holds := range mask {
+		out[0] |= pick[int64](holds, 1, 0) << lane
 	}
 }
