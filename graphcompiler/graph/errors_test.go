@@ -179,6 +179,27 @@ func TestCloneChecksItsOperands(t *testing.T) {
 	}
 }
 
+// Two results with one number would be two places for the call to write, unless they can be merged.
+func TestAResultHasOneForm(t *testing.T) {
+	g := New()
+	result := g.Invoke(Routine{Results: []layouts.Shape{layouts.NewShape(layouts.Float32, 2, 3)}, Run: func(_, _ [][]byte, _ int) error { return nil }})[0]
+	if err := g.Clone(result, result.Args...).Err(); err != nil {
+		t.Fatal(err)
+	}
+	for name, change := range map[string]func(*Node){
+		"type":    func(n *Node) { n.Shape.DType = layouts.Int32 },
+		"dims":    func(n *Node) { n.Shape.Dims = []int{6} },
+		"offset":  func(n *Node) { n.View.Offset = 1 },
+		"strides": func(n *Node) { n.View.Strides = []int{1} },
+		"windows": func(n *Node) { n.Windows = 1 },
+	} {
+		other := *result
+		if change(&other); g.Clone(&other, result.Args...).Err() == nil {
+			t.Errorf("a result was cloned with other %s", name)
+		}
+	}
+}
+
 func TestVerifyFindsDamage(t *testing.T) {
 	for cause, damage := range map[string]func(nodes []*Node){
 		"leaves the operand": func(n []*Node) { n[1].View.Offset = 1 },

@@ -69,7 +69,7 @@ func (n *Node) check() error {
 		return require(n.Shape.Equal(n.Args[0].Shape), "the dimensions differ")
 	case n.Kind == KindResult && count == 1 && len(n.Axes) == 1:
 		results := n.Args[0].Callee.Results
-		return require(distinctAxes(n.Axes, len(results)) && results[n.Axes[0]].Bytes() == n.Shape.Bytes(), "the call has no such result")
+		return require(distinctAxes(n.Axes, len(results)) && results[n.Axes[0]].Equal(n.Shape), "the call has no such result")
 	case n.Callee != nil:
 		return n.checkCallee()
 	}
@@ -86,6 +86,8 @@ func (n *Node) checkFields() error {
 	is := func(kinds ...Kind) bool { return slices.Contains(kinds, n.Kind) }
 	return require((n.Callee != nil) == is(KindWhile, KindIf, KindRoutine) &&
 		(n.Literal == nil || is(KindConstant)) && (!n.Frozen || is(KindParameter)) && (n.Words == layouts.Words{} || is(KindDot)) &&
+		(n.View.Offset == 0 && len(n.View.Strides) == 0 || is(KindView, KindGather, KindScatter)) &&
+		(n.Windows == 0 || is(KindGather, KindScatter, KindSegments)) &&
 		(n.Op == 0 || is(KindElementwise, KindReduce, KindScan, KindScatter, KindSegments, KindWithin)), "a field does not suit the kind of node")
 }
 
