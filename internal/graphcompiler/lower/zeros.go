@@ -78,6 +78,7 @@ func (mm *matmul) skippingPass(ahead func(number, k ir.Value)) {
 		mm.For(rows.First, rows.End, 1, []ir.Value{mm.maskOf(rows.First, zero)}, func(row ir.Value, mask []ir.Value) []ir.Value {
 			next := mm.maskOf(mm.PickLess(mm.Plus(row, 1), mm.Plus(rows.End, -1)), zero)
 			mm.prefetchLeft(row)
+			mm.prefetchEpilogue(row, column, columns)
 			mm.mask = mask[0]
 			mm.tile(mm.Sub(row, rows.First), row, column, 1, columns, ahead)
 			return []ir.Value{next}
@@ -176,4 +177,17 @@ func (mm *matmul) prefetchLeft(row ir.Value) {
 	for i := range ints.CeilDiv(mm.Depth, line) {
 		mm.Prefetch(from.buffer, mm.Plus(index, i*line))
 	}
+}
+
+// prefetchEpilogue asks, in the last pass, for what the epilogue of a row that comes soon reaches.
+func (mm *matmul) prefetchEpilogue(row, column ir.Value, columns int) {
+	const rowsAhead = 3
+	if len(mm.streams) == 0 {
+		return
+	}
+	mm.Branch(mm.depths.End, mm.deep.End, func() {}, func() {
+		for _, p := range mm.stepAt(mm.Plus(row, rowsAhead), column, nil, 1, columns).points() {
+			p.prefetch(mm.streams)
+		}
+	})
 }

@@ -31,6 +31,12 @@ func (s scheduler) maySkip(l *plan.Loop, t *plan.Tiles) bool {
 		left.Kind == plan.Read && (left.From.Strides[k] == 1 || left.From.Strides[m] == 1 && left.From.Strides[k] >= l.Space[m])
 }
 
+// mayGain reports whether a product is likely to meet zeros, and takes longer than memory does for its epilogue.
+func mayGain(l *plan.Loop, t *plan.Tiles) bool {
+	const depthsForStream = 14
+	return l.Dot.Zeros && l.Space[l.Kept] > depthsForStream*len(t.Ahead)
+}
+
 // skipZeros gives a scheduled product its second form, if choose wants it. That gets what the cost model proposes.
 func (s scheduler) skipZeros(g *plan.Group, l *plan.Loop, t *plan.Tiles, choose func(proposed int) int) {
 	const trained, fewSteps = 30, 1 << 12 // a percentage that many layers of trained nets stay under
@@ -40,7 +46,7 @@ func (s scheduler) skipZeros(g *plan.Group, l *plan.Loop, t *plan.Tiles, choose 
 	m, n, k := l.Axes()
 	task := slices.Concat(g.Schedule.Chunks, l.Space[g.Outer:])
 	form, proposed := s.skipping(l, t, task[m], task[n]), neverSkips
-	if l.Dot.Zeros && form.Densest >= trained && task[m]*task[n]*task[k] >= fewSteps*s.lanes {
+	if mayGain(l, t) && form.Densest >= trained && task[m]*task[n]*task[k] >= fewSteps*s.lanes {
 		proposed = skipsIfSparse
 	}
 	switch choose(proposed) {
@@ -58,7 +64,7 @@ func (s scheduler) skipping(l *plan.Loop, dense *plan.Tiles, rows, columns int) 
 	m, n, k := l.Axes()
 	best, left := s.skippingTile(l, dense.Matmul, rows, columns), l.Dot.Left.From
 	form := &plan.Skipping{Densest: max(int(100*(s.denseCycles(columns)-best.forDepth)/best.forElement), 0),
-		Tiles: plan.Tiles{Sizes: ints.With(slices.Repeat([]int{1}, len(l.Space)), n, best.width), Lane: n, Across: -1, Strands: dense.Strands}}
+		Tiles: plan.Tiles{Sizes: ints.With(slices.Repeat([]int{1}, len(l.Space)), n, best.width), Lane: n, Across: -1, Strands: dense.Strands, Ahead: dense.Ahead}}
 	form.Matmul = plan.Matmul{Block: ints.With(form.Sizes[:k], m, rows), Depth: best.depth, Main: dense.Matmul.Main, Panel: dense.Matmul.Panel, Repack: !liesInPanels(l)}
 	if dense.Matmul.Period > 0 {
 		form.Matmul.Period = best.depth
@@ -94,16 +100,28 @@ func (s scheduler) denseCycles(columns int) float64 {
 	return forVector * float64(ints.CeilDiv(columns, s.lanes))
 }
 
+// lineCycles returns what it takes to bring a cache line of weights into L1. The register tile hides that.
+func (s scheduler) lineCycles(l *plan.Loop, dense plan.Matmul) float64 {
+	const fromL2, fromL3, copying, shortRuns = 2, 4, 2, 7
+	cycles := fromL2
+	if _, bytes := l.Weights(); bytes > s.L2 || dense.Period > 0 {
+		cycles = fromL3
+	}
+	switch {
+	case liesInPanels(l):
+	case dense.Period > 0: // memory is slow to deliver a narrow block
+		cycles += shortRuns
+	case !dense.Repack:
+		cycles += copying
+	}
+	return float64(cycles)
+}
+
 // skippingTile returns the best tile for a task with so many rows and columns.
 func (s scheduler) skippingTile(l *plan.Loop, dense plan.Matmul, rows, columns int) (best rowTile) {
-	const latency, forRow, forSum, turning = 4, 24, 2.5, 0.25 // cycles
+	const latency, forBlock, forRow, forSum, turning = 4, 100, 20, 3.5, 0.25 // cycles
 	_, n, k := l.Axes()
-	forLine := 1.5                            // of weights, on its way to L1
-	if !liesInPanels(l) && dense.Period > 0 { // memory delivers a narrow block in short runs
-		forLine += 6
-	} else if !liesInPanels(l) && !dense.Repack {
-		forLine += 2
-	}
+	forVector := s.lineCycles(l, dense) * float64(s.VectorBytes) / float64(memory.Alignment*rows)
 	fits := func(width, depth int) bool { return width/s.lanes*depth*s.VectorBytes <= s.L1*3/4 }
 	for width := dense.Panel; width == dense.Panel || width/s.lanes <= s.Registers*3/4 && fits(width, 32); width += dense.Panel {
 		if columns < l.Space[n] && columns%width != 0 && (width < columns || l.Space[n]%columns != 0) { // only the end of the axis has code for a rest
@@ -113,10 +131,11 @@ func (s scheduler) skippingTile(l *plan.Loop, dense plan.Matmul, rows, columns i
 		if !fits(width, t.depth) {
 			t.depth = min(t.depth, 32)
 		}
+		blocks := float64(ints.CeilDiv(l.Space[k], t.depth)) / float64(l.Space[k]) // for a depth
 		add := func(count, columns int) {
 			vectors := float64(ints.CeilDiv(columns, s.lanes))
 			t.forElement += float64(count) * max(latency, (vectors+1)/2)
-			t.forDepth += float64(count) * ((forRow+forSum*vectors)/float64(t.depth) + forLine*vectors*float64(s.VectorBytes)/float64(memory.Alignment*rows))
+			t.forDepth += float64(count) * ((forBlock/float64(rows)+forRow+forSum*vectors)*blocks + forVector*vectors)
 			if l.Dot.Left.From.Strides[k] != 1 {
 				t.forDepth += float64(count) * turning
 			}
@@ -132,13 +151,13 @@ func (s scheduler) skippingTile(l *plan.Loop, dense plan.Matmul, rows, columns i
 
 // suitSkipping gives a product the tasks that suit skipping best, if the threads then finish sooner.
 func (p *product) suitSkipping() {
-	const mostTiles, shallowest = 8, 128
+	const mostTiles, shallowest, margin = 8, 128, 0.93
 	dense := p.finish()
-	if !p.loop.Dot.Zeros || !p.maySkip(p.loop, &dense) {
+	if !mayGain(p.loop, &dense) || !p.maySkip(p.loop, &dense) {
 		return
 	}
 	deepest := p.Depth
-	best := p.denseCycles(p.n) * float64(p.batch*p.m) / float64(min(p.threads, p.tasks()))
+	best := margin * p.denseCycles(p.n) * float64(p.batch*p.m) / float64(min(p.threads, p.tasks()))
 	for tiles := 1; tiles <= mostTiles+1; tiles++ {
 		columns := min(tiles*p.columns, p.n)
 		if tiles > mostTiles {
