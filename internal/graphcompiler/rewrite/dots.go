@@ -68,7 +68,7 @@ func (d dots) dot(x, y *graph.Node) *graph.Node {
 	case k == 1 || n == 1:
 		return sumOfProducts(x, transposed(y))
 	case k >= lanes && m <= fewRows && changes && cheap && weights.liesAlong(y.Shape.Dims, rightDepth):
-		if stride(x, leftDepth) != 1 {
+		if stride(x, leftDepth) != 1 || m > 1 && Widens(Source(x)) { // a tile has no registers to spare for widening its rows too
 			x = copyOnce(x)
 		}
 		return transposed(sumOfProducts(transposed(y), x))

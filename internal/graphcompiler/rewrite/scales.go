@@ -14,7 +14,7 @@ func scaleAfterwards(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.N
 		return nil
 	}
 	depth, weights := args[0].Shape.Dims[leftDepth], affineOf(args[1], rightDepth)
-	if _, inGroups := groupable(args[1]); inGroups && weights.fewBits() && groupIn(depth) > 0 {
+	if w, inGroups := groupable(args[1]); (inGroups || !w.changes() && w.sharers(args[1].Shape.Dims, rightColumns) > 1) && weights.fewBits() && groupIn(depth) > 0 {
 		return nil
 	}
 	var operands, scales []*graph.Node
