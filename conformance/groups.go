@@ -81,6 +81,18 @@ func (s *suite) groups() {
 			b.output(x.matmul(codes.convert(layouts.Float32).mul(b.blocks(40, 256, 1, 128)).t()))
 		})
 	}
+	for _, rows := range []int{9, 53} { // these weights lie along the columns
+		bytes := func(b *builder, dims ...int) value {
+			return b.inputOf(layouts.Int8, noise, dims...).convert(layouts.Float32)
+		}
+		s.add(path("words/groups/zipped", rows), f32, func(b *builder) {
+			x := bytes(b, rows, 192).mul(b.blocks(rows, 192, 1, 32))
+			nibbles := b.inputOf(layouts.Uint8, noise, 96, 1, 70).field(b.ramp(2, 4).reshape(2, 1), 4).reshape(192, 70)
+			b.output(x.matmul(bytes(b, 192, 131).mul(b.blocks(192, 131, 64, 1))))
+			b.output(x.matmul(groupFormats[4].matrix(b, 150, 192).t()))
+			b.output(x.matmul(nibbles.convert(layouts.Float32).mul(b.blocks(192, 70, 32, 1))))
+		})
+	}
 	s.add("words/groups/batch", f32, func(b *builder) {
 		b.output(b.input(whole(3), 3, 4, 64).batchMatmul(groupFormats[0].matrix(b, 3*20, 64).reshape(3, 20, 64).transpose(0, 2, 1)))
 	})

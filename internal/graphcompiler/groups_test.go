@@ -78,3 +78,21 @@ func TestTilesShareAPeriod(t *testing.T) {
 		}
 	}
 }
+
+func TestParametersAlongTheColumnsAreZipped(t *testing.T) {
+	const depth, columns = 256, 128
+	g := graph.New()
+	w := quant.Matrix{Codes: g.Parameter("w", layouts.NewShape(layouts.Int8, depth, columns)),
+		Scale: quant.Grid{Values: input(g, depth/32, columns), Block: [2]int{32, 1}}}
+	p := planFor(t, x86.AVX512VNNI.Description(), 1, quant.DotRounded(input(g, 20, depth), w, 0))
+	fn, _ := lower.Group(p.Groups()[len(p.Groups())-1], 16)
+	program, err := x86.AVX512VNNI.Generate(fn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"vpunpcklbw", "vpdpbusd"} {
+		if !slices.ContainsFunc(program.Insts, func(in asm.Inst) bool { return in.Op.Name == want }) {
+			t.Errorf("no %s:\n%v", want, p)
+		}
+	}
+}

@@ -31,42 +31,64 @@ type strip struct {
 }
 
 func (mm *matmul) inGroups() {
-	t := &strip{matmul: mm, Groups: mm.loop.Dot.Groups, totals: mm.Scratch(layouts.Float32, mm.Block[mm.m]*mm.tiles[mm.n])}
+	t := &strip{matmul: mm, Groups: mm.loop.Dot.Groups}
+	width := mm.tiles[mm.n]
 	if mm.Repack {
-		mm.panels = mm.Scratch(mm.loop.Dot.Right.DType, layouts.Product(mm.loop.Space[t.Period:])*mm.tiles[mm.n])
+		mm.panels = mm.Scratch(mm.loop.Dot.Right.DType, layouts.Product(mm.loop.Space[t.Period:])*width)
 	}
-	mm.chunk[mm.n].Walk(mm.Builder, mm.tiles[mm.n], func(column ir.Value, columns int) {
-		t.column, t.columns, t.lists = column, columns, map[*plan.Term]ir.Buffer{}
-		t.emit()
-	})
+	if t.InRows {
+		width *= mm.tilesAlong(mm.n)
+	}
+	t.totals = mm.Scratch(layouts.Float32, mm.Block[mm.m]*width)
+	strips := func(body func()) {
+		mm.chunk[mm.n].Walk(mm.Builder, mm.tiles[mm.n], func(column ir.Value, columns int) {
+			t.column, t.columns, t.lists = column, columns, map[*plan.Term]ir.Buffer{}
+			body()
+		})
+	}
+	if t.InRows {
+		t.emit(strips)
+	} else {
+		strips(func() { t.emit(func(body func()) { body() }) })
+	}
 }
 
-func (t *strip) emit() {
-	lanes, vectors := t.Lanes(), t.vectors(t.columns)
-	t.chunk[t.m].Walk(t.Builder, 1, func(row ir.Value, _ int) {
-		for v := range vectors {
-			t.Store(t.totals, t.total(row, v), t.Number(ir.F32, 0), lanes)
-		}
+// emit takes the strips that a walk visits through the depth together.
+func (t *strip) emit(walk func(body func())) {
+	walk(func() {
+		t.chunk[t.m].Walk(t.Builder, 1, func(row ir.Value, _ int) {
+			for v := range t.vectors(t.columns) {
+				t.Store(t.totals, t.total(row, v), t.Number(ir.F32, 0), t.Lanes())
+			}
+		})
 	})
 	t.along(t.Period, nil, nil, func(at, _ []ir.Value) []ir.Value {
-		t.list(at)
-		t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
-			t.eitherSource(row, rows, func() []ir.Value { t.period(row, rows, at); return nil })
+		walk(func() {
+			t.list(at)
+			t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
+				t.eitherSource(row, rows, func() []ir.Value { t.period(row, rows, at); return nil })
+			})
 		})
 		return nil
 	})
-	t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
-		totals := make([]ir.Value, rows*vectors)
-		for i := range totals {
-			totals[i] = t.Load(t.totals, t.total(row, i), lanes)
-		}
-		t.epilogue(row, t.column, rows, t.columns, totals)
+	walk(func() {
+		t.chunk[t.m].Walk(t.Builder, t.tiles[t.m], func(row ir.Value, rows int) {
+			totals := make([]ir.Value, rows*t.vectors(t.columns))
+			for i := range totals {
+				totals[i] = t.Load(t.totals, t.total(row, i), t.Lanes())
+			}
+			t.epilogue(row, t.column, rows, t.columns, totals)
+		})
 	})
 }
 
 // total returns the index of a vector of the totals, counting from a row.
 func (t *strip) total(row ir.Value, vector int) ir.Value {
-	return t.Plus(t.Times(t.Sub(row, t.chunk[t.m].First), t.vectors(t.columns)*t.Lanes()), vector*t.Lanes())
+	index := t.Times(t.Sub(row, t.chunk[t.m].First), t.vectors(t.columns)*t.Lanes())
+	if t.InRows {
+		index = t.Add(index, t.Times(t.Sub(t.column, t.chunk[t.n].First), t.Block[t.m]))
+	}
+	return t.Plus(index, vector*t.Lanes())
 }
 
 // along walks the depth axes that follow a position, up to an end, passing sums on.

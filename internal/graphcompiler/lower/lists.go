@@ -29,6 +29,10 @@ func (t *strip) list(at []ir.Value) {
 		t.forget()
 		p := t.vectorsAt(at)[v]
 		for _, list := range lists {
+			if list.Kind == plan.Record && list.From.Strides[t.n] == 1 {
+				t.zipWords(p, list)
+				continue
+			}
 			keep := func(i int, x ir.Value) {
 				t.Store(t.lists[list], t.Int(i*width+v*t.Lanes()), x, t.Lanes())
 				t.prefetch(t.Int(0), at, func(s plan.Stream) (int, int) { return s.Early * kept / entries, s.Early * (kept + 1) / entries })
@@ -60,6 +64,39 @@ func (p *point) transposeWords(record *plan.Term, keep func(i int, x ir.Value)) 
 			keep(first+i, x)
 		}
 	}
+}
+
+// zipWords lists the words of a record whose bytes lie a row apart, and prefetches the rows that follow.
+// Where four whole vectors lie side by side, the first does that for them all.
+func (t *strip) zipWords(p *point, record *plan.Term) {
+	from, index := p.element(record.From)
+	lanes, column, apart := t.Lanes(), p.offsets[t.n], record.From.Step
+	whole := lanes%4 == 0 && column < t.columns/(4*lanes)*4*lanes
+	if whole && column%(4*lanes) != 0 {
+		return
+	}
+	tile.Whole(t.Builder, record.Entries()).Walk(t.Builder, 1, func(word ir.Value, _ int) {
+		vectors := make([]ir.Value, 4)
+		for i := range vectors {
+			at := t.Plus(t.Add(index, t.Times(word, 4*apart)), i*apart)
+			if column == 0 {
+				t.Prefetch(from.buffer, t.Plus(at, record.From.Windows*apart))
+			}
+			if whole {
+				vectors[i] = t.LoadWords(from.buffer, at, lanes)
+			} else {
+				vectors[i] = t.Load(from.buffer, at, p.count)
+			}
+		}
+		if whole {
+			vectors = tile.ZipRows(t.Builder, vectors)
+		} else {
+			vectors = []ir.Value{tile.Word(t.Builder, record.From.Value.DType, vectors)}
+		}
+		for i, x := range vectors {
+			t.Store(t.lists[record], t.Plus(t.Times(word, t.vectors(t.columns)*lanes), column+i*lanes), x, lanes)
+		}
+	})
 }
 
 func (p *point) entry(t *plan.Term) ir.Value {

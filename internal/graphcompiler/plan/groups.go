@@ -16,6 +16,7 @@ type Groups struct {
 	// The schedule sets the rest. The axes from Period on make a few groups, for
 	// which the terms that Entries name are worked out together.
 	Period    int
+	InRows    bool // words are zipped from the weights' rows, so a whole block takes each period in turn
 	Streams   []Stream
 	ShortSums bool // a group is summed by ir.DotHalves
 	Carried   int  // a tile with up to so many sums keeps their totals in registers through a period

@@ -32,11 +32,17 @@ func (g groups) product(x, y *graph.Node) *graph.Node {
 	if !ok {
 		return g.inTurns(x, y, weights)
 	}
-	// Whole bytes are as fast the usual way if a column has one scale, or if one row meets them where they lie.
-	w := affineOf(y, rightDepth)
-	inPlace := x.Shape.Dims[leftRows] == 1 && weights.changes() && Source(w.codes) == weights.Node
-	p := g.ofIntegers(affineOf(x, leftDepth), w, weights)
-	if p == nil && (w.fewBits() || w.run < y.Shape.Dims[rightDepth] && !inPlace) {
+	w, rows, inRows := affineOf(y, rightDepth), x.Shape.Dims[leftRows], weights.staysInRows(y.Shape.Dims)
+	if inRows && rows == 1 { // the plain template streams those best
+		return nil
+	}
+	var p *groupedProduct
+	if !inRows || rows > fewRows || 2*rows > fewRows && w.fewBits() { // enough to pay for zipping
+		p = g.ofIntegers(affineOf(x, leftDepth), w, weights)
+	}
+	// Whole bytes are as fast the usual way if a column has one scale, or if they need no transposing there.
+	inPlace := inRows || rows == 1 && weights.changes() && Source(w.codes) == weights.Node
+	if p == nil && (w.fewBits() && (!inRows || rows <= 8*fewRows) || w.run < y.Shape.Dims[rightDepth] && !inPlace) {
 		p = g.ofFloats(x, w)
 	}
 	if p == nil {
@@ -50,7 +56,7 @@ func (g groups) inTurns(x, y *graph.Node, weights Leaf) *graph.Node {
 	const most = 4
 	dims := y.Shape.Dims
 	turns := weights.sharers(dims, rightColumns)
-	if turns == 1 || turns > most || dims[rightColumns]%turns != 0 || weights.changes() {
+	if turns == 1 || turns > most || dims[rightColumns]%turns != 0 {
 		return nil
 	}
 	parts := make([]*graph.Node, turns)
@@ -66,13 +72,16 @@ func (g groups) inTurns(x, y *graph.Node, weights Leaf) *graph.Node {
 
 // groupable returns the memory that an operand's codes come from, if it is compressed and
 // suits a product in groups: no two columns share an element, and the codes lie along
-// the depth unless they can be packed.
+// the depth or the columns unless they can be packed.
 func groupable(y *graph.Node) (weights Leaf, ok bool) {
 	decoding, dims := Decode(y), y.Shape.Dims
 	weights = decoding.main()
 	return weights, len(decoding.Steps) > 0 && dims[rightColumns] >= minColumns && !hasWindows(y) && !isWide(weights.Node) &&
-		weights.sharers(dims, rightColumns) == 1 && (!weights.changes() || weights.liesAlong(dims, rightDepth))
+		weights.sharers(dims, rightColumns) == 1 && (!weights.changes() || weights.liesAlong(dims, rightDepth) || weights.liesAlong(dims, rightColumns))
 }
+
+// staysInRows reports whether weights can be neither packed nor transposed into words.
+func (l Leaf) staysInRows(dims []int) bool { return l.changes() && !l.liesAlong(dims, rightDepth) }
 
 // fewBits reports whether the codes need less than a byte.
 func (a affine) fewBits() bool {

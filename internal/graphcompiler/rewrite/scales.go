@@ -14,7 +14,8 @@ func scaleAfterwards(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.N
 		return nil
 	}
 	depth, weights := args[0].Shape.Dims[leftDepth], affineOf(args[1], rightDepth)
-	if w, inGroups := groupable(args[1]); (inGroups || !w.changes() && w.sharers(args[1].Shape.Dims, rightColumns) > 1) && weights.fewBits() && groupIn(depth) > 0 {
+	leaf, inGroups := groupable(args[1])
+	if d := args[1].Shape.Dims; (inGroups || leaf.sharers(d, rightColumns) > 1) && !leaf.staysInRows(d) && weights.fewBits() && groupIn(depth) > 0 {
 		return nil
 	}
 	var operands, scales []*graph.Node

@@ -13,6 +13,7 @@ func (p *product) inGroups() {
 	const fewestTiles = 8 // that share the preparing of the weights
 	l := p.loop
 	main, bytes := l.Weights()
+	l.Dot.Groups.InRows = l.Dot.Words.Valid() && main != nil && !main.From.Value.Packs() && main.From.Strides[l.Kept-1] == 1
 	p.chooseColumns(main == nil || main.From.Value.Packs())
 	p.chooseSteps(p.writeOut())
 	p.chooseRows()
@@ -21,6 +22,9 @@ func (p *product) inGroups() {
 	p.Depth, p.unroll = l.Space[l.Kept], 1
 	p.chunkM = evenly(p.m, min(max(p.L2/2/(4*p.k), fewestTiles*p.rows), 2*fewestTiles*p.rows), p.rows)
 	p.chunkN = evenly(p.n, p.L2/4*p.n/max(bytes, 1), p.columns)
+	if l.Dot.Groups.InRows { // memory delivers long runs best, and the totals stay in L2
+		p.chunkN = evenly(p.n, p.L2/16/p.chunkM, p.columns)
+	}
 }
 
 // spare returns the registers that decoding leaves for sums.
@@ -34,7 +38,9 @@ func (p *product) carries() bool { return p.loop.Dot.Words.Valid() && p.VectorBy
 func (p *product) chooseColumns(packed bool) {
 	// A sum of floats keeps the next one waiting longer, but memory is fastest a panel at a time.
 	widest, panel := 8, min(p.Registers/8, ints.CeilDiv(p.n, p.lanes))
-	if p.carries() || !packed && p.m == 1 && p.loop.Dot.Words.Valid() { // fewer rows of the weights are then on their way at once
+	if p.loop.Dot.Groups.InRows { // four vectors of words come from whole ones of bytes
+		widest = 4
+	} else if p.carries() || !packed && p.m == 1 && p.loop.Dot.Words.Valid() { // fewer rows of the weights are then on their way at once
 		widest, panel = 2, min(panel, 2)
 	} else if p.loop.Dot.Words.Valid() || !packed || p.weights > 8*p.L2*p.threads {
 		widest = 4
@@ -92,7 +98,7 @@ func (p *product) chooseSteps(unrolled []int) {
 func (p *product) prefetchRecords() {
 	const latency = 8192 // in bytes
 	l, g := p.loop, p.loop.Dot.Groups
-	if g == nil || p.weights <= p.L2*p.threads/2 {
+	if g == nil || g.InRows || p.weights <= p.L2*p.threads/2 {
 		return
 	}
 	passes, periods := ints.CeilDiv(p.chunkM, p.rows), layouts.Product(l.Space[l.Kept:g.Period])

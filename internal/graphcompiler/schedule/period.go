@@ -13,13 +13,18 @@ import (
 // This file writes out the decoding of a product in groups over a period of its depth.
 // With the place of each code known, all shifts are constants and all loads are of words.
 
-// maxPeriod is the most depths in a period: the largest block of any format.
-const maxPeriod = 256
+// maxPeriod is the most depths in a period: the largest block of any format. If each depth is a row
+// of its own in memory, so many would fight for the sets of the caches.
+const maxPeriod, mostRows = 256, 32
 
 // choosePeriod makes the last axes a period. An even number of blocks is likelier to be whole words.
 func (p *product) choosePeriod() {
 	l := p.loop
-	axis, room := len(l.Space)-1, max(maxPeriod/l.Dot.Words.Depths(), l.Dot.Groups.Size)
+	depths := maxPeriod
+	if l.Dot.Groups.InRows {
+		depths = mostRows
+	}
+	axis, room := len(l.Space)-1, max(depths/l.Dot.Words.Depths(), l.Dot.Groups.Size)
 	for ; axis > l.Kept && l.Space[axis] <= room; axis-- {
 		room /= l.Space[axis]
 	}

@@ -45,7 +45,16 @@ func (p *product) findRecords() []*record {
 			records[i].reads = append(records[i].reads, t)
 		}
 	}
-	return slices.DeleteFunc(records, func(r *record) bool { return !r.measure(p.loop.Space, period) })
+	return slices.DeleteFunc(records, func(r *record) bool { return !r.measure(p.loop.Space, period) || !p.comesInWords(r) })
+}
+
+// comesInWords reports whether a record can be packed, or transposed, or zipped from rows of bytes.
+func (p *product) comesInWords(r *record) bool {
+	size := r.from.Value.DType.Size()
+	if r.from.Strides[p.loop.Kept-1] == 1 {
+		return r.from.Value.Packs() || p.loop.Dot.Groups.InRows && size == 1 && r.count >= 4
+	}
+	return r.from.Value.Packs() || r.apart == 1 && r.count*size >= 4
 }
 
 // measure finds the record's elements, and reports whether they are close enough to take together.
@@ -62,7 +71,7 @@ func (r *record) measure(space []int, period int) bool {
 	r.apart = max(r.apart, 1)
 	r.count = (last-first)/r.apart + 1
 	r.from.Strided = layouts.Strided{Offset: first, Strides: append(slices.Clone(r.from.Strides[:period]), make([]int, len(space)-period)...)}
-	return r.count <= 2*read && (r.from.Value.Packs() || r.apart == 1 && r.count*r.from.Value.DType.Size() >= 4)
+	return r.count <= 2*read
 }
 
 // divide makes the record's parts. Elements that fill no word are left at the
@@ -90,7 +99,7 @@ func (p *product) divide(r *record) {
 			from.Strides = append(slices.Clone(from.Strides[:period]), q.each*r.apart)
 			q.packed = p.packed(from, append(slices.Clone(p.loop.Space[:period]), q.entries), parts)
 		case q.each == each:
-			from.Windows, from.Step = q.entries*each, 1
+			from.Windows, from.Step = q.entries*each, r.apart
 			q.transposed = &plan.Term{Kind: plan.Record, DType: layouts.Uint32, From: from}
 		default:
 			continue
