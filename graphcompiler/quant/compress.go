@@ -118,12 +118,12 @@ func bestScale(groups *graph.Node) *graph.Node {
 	high, low := graph.ReduceKeep(graph.OpMax, groups, 1), graph.ReduceKeep(graph.OpMin, groups, 1)
 	high = graph.Apply(graph.OpMax, high, graph.ScalarLike(high, 16*leastScale))
 	extreme := graph.Select(graph.Apply(graph.OpLess, high, graph.Apply(graph.OpNeg, low)), low, high)
-	units := graph.Mul(groups, reciprocal(extreme)) // whose squares cannot overflow
-	best, bestGain := graph.ScalarLike(units, -1.0/8), graph.ScalarLike(units, 0)
+	inverse := reciprocal(extreme) // keeps the sums from overflowing; weights that were scaled once for all tries would be stored
+	best, bestGain := graph.ScalarLike(groups, -1.0/8), graph.ScalarLike(groups, 0)
 	var sums [][2]*graph.Node // are built together, so that one loop makes them all
 	for _, code := range []float64{-8, -7, -7.4, -7.7, -8.3, -8.6, -9} {
-		codes := nibble(graph.Mul(units, graph.ScalarLike(units, code)))
-		sums = append(sums, [2]*graph.Node{graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, units), 1), graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, codes), 1)})
+		codes := nibble(graph.Mul(groups, graph.Mul(inverse, graph.ScalarLike(groups, code))))
+		sums = append(sums, [2]*graph.Node{graph.ReduceKeep(graph.OpAdd, graph.Mul(graph.Mul(codes, inverse), groups), 1), graph.ReduceKeep(graph.OpAdd, graph.Mul(codes, codes), 1)})
 	}
 	for _, sum := range sums {
 		fit := graph.Div(sum[0], sum[1])
