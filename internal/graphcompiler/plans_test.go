@@ -225,3 +225,13 @@ func TestPaddingStaysInTheBandOfADepthwiseConvolution(t *testing.T) {
 		t.Errorf("got\n%v", p)
 	}
 }
+
+func TestABlockThatCutsATileIsRefused(t *testing.T) {
+	g := graph.New()
+	p := planOf(t, graph.MatMul(input(g, 100, 300), input(g, 300, 500)))
+	tiles := p.Groups()[0].Schedule.Tiles[0]
+	p.Groups()[0].Schedule.Tiles[0].Matmul.Block = []int{tiles.Matmul.Block[0], tiles.Sizes[1] - 16}
+	if err := p.Verify(); err == nil || !strings.Contains(err.Error(), "do not suit tiles") {
+		t.Errorf("got %v", err)
+	}
+}

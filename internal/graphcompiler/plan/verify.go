@@ -82,7 +82,7 @@ func (g *Group) checkSchedule() error {
 				return fmt.Errorf("tiles of %d do not divide chunks of %d", size, chunk)
 			}
 		}
-		if err := s.Tiles[i].checkDepth(l); err != nil {
+		if err := s.Tiles[i].checkBlock(l, s.Chunks); err != nil {
 			return err
 		}
 	}
@@ -98,11 +98,23 @@ func (g *Group) checkSchedule() error {
 	return nil
 }
 
-func (t Tiles) checkDepth(l *Loop) error {
+func (t Tiles) checkBlock(l *Loop, chunks []int) error {
 	if l.Dot == nil {
 		return nil
 	}
-	_, _, k := l.Axes()
+	_, n, k := l.Axes()
+	block, columns := t.Matmul.Block[n], l.Space[n]
+	if n < len(chunks) {
+		columns = chunks[n]
+	}
+	if block < columns && (block%t.Sizes[n] != 0 || columns < l.Space[n] && columns%block != 0) {
+		return fmt.Errorf("blocks of %d columns do not suit tiles of %d in tasks of %d", block, t.Sizes[n], columns)
+	}
+	if s := t.Matmul.Skipping; s != nil {
+		if err := s.checkBlock(l, chunks); err != nil {
+			return err
+		}
+	}
 	step := t.Sizes[k]
 	if t.Matmul.Repack || t.Matmul.Period > 0 {
 		step = l.DepthUnit()
