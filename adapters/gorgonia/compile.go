@@ -1,7 +1,6 @@
 package kiln
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,9 +9,7 @@ import (
 
 	"github.com/kiln/kiln/backend"
 	"github.com/kiln/kiln/graphcompiler/graph"
-	"github.com/kiln/kiln/graphcompiler/nn"
 	"github.com/kiln/kiln/internal/memory"
-	"github.com/kiln/kiln/layouts"
 )
 
 // compiler builds a program. Its errors travel in failed graph nodes, and the
@@ -172,32 +169,6 @@ func (c *compiler) addInput(r *reader) *graph.Node {
 	return parameter
 }
 
-// change is the value that a run leaves in a parameter's place.
-type change struct{ parameter, next *graph.Node }
-
-// update has each run that succeeds overwrite a parameter's value.
-func (c *compiler) update(parameter, next *graph.Node) {
-	c.changes = append(c.changes, change{parameter, next})
-}
-
-// addUpdates makes each change wait for all that can fail the run, since it is made in place.
-func (c *compiler) addUpdates() {
-	failures := c.alarms
-	if c.lastCall != nil {
-		failures = append(failures, graph.Apply(graph.OpNot, c.lastCall))
-	}
-	var failed *graph.Node
-	for _, failure := range failures {
-		failed = graph.Apply(graph.OpOr, cmp.Or(failed, failure), failure)
-	}
-	for _, u := range c.changes {
-		if failed != nil {
-			u.next = graph.Select(failed, u.parameter, u.next)
-		}
-		c.program.updates = append(c.program.updates, update{c.inputOf[u.parameter], c.addOutput(u.next)})
-	}
-}
-
 // output returns the position of the output that holds n's value.
 func (c *compiler) output(n *gorgonia.Node) int {
 	if _, found := c.outputOf[n]; !found {
@@ -248,26 +219,4 @@ func (c *compiler) addLet(statement *gorgonia.Node) {
 		c.fail(statement, fmt.Errorf("%v cannot be set to %v", f.shape, c.forms[from].shape))
 	}
 	c.deliver(output, func(data []byte) error { return gorgonia.UnsafeLet(to, f.store(to.Value(), data)) })
-}
-
-// addAlarms watches every float that the run computes, fused away or not.
-func (c *compiler) addAlarms() {
-	for _, n := range c.nodes {
-		value := c.translated[n]
-		if value == nil || !isComputed(n) || !value.Shape.DType.Is(layouts.Float) {
-			continue
-		}
-		if c.settings.watchNaN {
-			c.alarm(nn.IsNaN(value), fmt.Errorf("kiln: NaN found in %s", describe(n)))
-		}
-		if c.settings.watchInf {
-			c.alarm(nn.IsInf(value), fmt.Errorf("kiln: Inf found in %s", describe(n)))
-		}
-	}
-}
-
-// alarm makes a run fail with err if any element of found is true.
-func (c *compiler) alarm(found *graph.Node, err error) {
-	raised := graph.Reduce(graph.OpOr, flat(found), 0)
-	c.alarms, c.program.alarms = append(c.alarms, raised), append(c.program.alarms, alarm{c.addOutput(raised), err})
 }
