@@ -20,7 +20,7 @@ import (
 type groups struct{ target.Description }
 
 func (g groups) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
-	if n.Kind != graph.KindDot || n.Shape.DType != layouts.Float32 || n.Words.Valid() || n.Group() > 0 || hasWindows(args[0]) {
+	if !isPlainDot(n) || n.Shape.DType != layouts.Float32 || hasWindows(args[0]) {
 		return nil
 	}
 	return g.product(args[0], args[1])

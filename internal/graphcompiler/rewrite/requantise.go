@@ -120,7 +120,7 @@ func isSums(x *graph.Node) bool {
 func combined(op graph.Op, a, b *graph.Node) *graph.Node {
 	b = reshape(b, a.Shape.Dims...)
 	n := graph.Apply(op, a, b)
-	if few := (simplifier{}).beforeBroadcast(n, []*graph.Node{a, b}); Source(few).Shape.Size() < n.Shape.Size() || isConstant(n) {
+	if few := (simplifier{}).beforeBroadcast(n, []*graph.Node{a, b}); Source(few).Shape.Size() < n.Shape.Size() || isFixed(n) {
 		return few
 	}
 	return nil

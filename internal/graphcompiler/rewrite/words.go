@@ -14,7 +14,7 @@ type words struct{ target.Description }
 
 func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.Node {
 	t := n.Shape.DType
-	if n.Kind != graph.KindDot || n.Words.Valid() || n.Group() > 0 || t.Size() > 4 || t.Is(layouts.Complex) {
+	if !isPlainDot(n) || t.Size() > 4 || t.Is(layouts.Complex) {
 		return nil
 	}
 	x, y := narrowed(args[0], leftDepth), narrowed(args[1], rightDepth)
@@ -22,7 +22,7 @@ func (w words) rule(_ *graph.Graph, n *graph.Node, args []*graph.Node) *graph.No
 	if tiled := w.forTiles(x.codes, y.codes); tiled.Valid() {
 		kind = tiled
 	}
-	if !kind.Valid() || !w.pays(kind, x.codes, y.codes) {
+	if !kind.Valid() || !w.atomPays(kind, x.codes, y.codes) {
 		return nil
 	}
 	right := y.codes
@@ -80,8 +80,8 @@ func (w words) forTiles(x, y *graph.Node) layouts.Words {
 	return kind
 }
 
-// pays reports whether an atom saves more than it costs to make the words.
-func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
+// atomPays reports whether an atom saves more than it costs to make the words.
+func (w words) atomPays(kind layouts.Words, x, y *graph.Node) bool {
 	rows, depth, columns := x.Shape.Dims[leftRows], y.Shape.Dims[rightDepth], y.Shape.Dims[rightColumns]
 	decoding := Decode(y)
 	switch {
@@ -91,7 +91,7 @@ func (w words) pays(kind layouts.Words, x, y *graph.Node) bool {
 		return false
 	case kind.Left.Is(layouts.Float) && len(decoding.Steps) > 0, computedAcross(kind, y): // the words take rounding, or a pass of their own
 		return rows > 4*fewRows
-	case rows > fewRows || isConstant(y):
+	case rows > fewRows || isFixed(y):
 		return true
 	case depth%kind.Depths() != 0 && !leavesTail(kind, x, y): // padding is a copy
 		return false
@@ -113,7 +113,7 @@ func computedAcross(kind layouts.Words, y *graph.Node) bool {
 func leavesTail(kind layouts.Words, x, y *graph.Node) bool {
 	depth := y.Shape.Dims[rightDepth]
 	tail := depth % kind.Depths()
-	return tail > 0 && 2*tail*x.Shape.Dims[leftRows] <= depth && !isConstant(y) && !hasWindows(x)
+	return tail > 0 && 2*tail*x.Shape.Dims[leftRows] <= depth && !isFixed(y) && !hasWindows(x)
 }
 
 // dotOfWords returns x × y as type t, with the depth padded to whole words, or else cut short.
@@ -149,7 +149,7 @@ func dotOfWords(kind layouts.Words, x, y *graph.Node, t layouts.DType) *graph.No
 func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
 	d := x.codes.Shape.Dims
 	rows := d[leftRows]
-	if isConstant(y) || rows > max(8*fewRows, d[leftDepth]/16) {
+	if isFixed(y) || rows > max(8*fewRows, d[leftDepth]/16) {
 		correction := graph.Mul(x.zero, graph.ReduceKeep(graph.OpAdd, graph.Convert(y, layouts.Int32), rightDepth))
 		return graph.Sub(dotOfWords(kind, x.codes, y, layouts.Int32), correction)
 	}
@@ -158,8 +158,8 @@ func lessZero(kind layouts.Words, x operand, y *graph.Node) *graph.Node {
 	return graph.Sub(graph.SliceAxis(sums, leftRows, 0, rows), graph.Mul(x.zero, graph.SliceAxis(sums, leftRows, rows, rows+1)))
 }
 
-// isConstant reports whether n is a constant or frozen, or a few elementwise ops, views and concatenations away from such.
-func isConstant(n *graph.Node) bool {
+// isFixed reports whether n is a constant or frozen, or a few elementwise ops, views and concatenations away from such.
+func isFixed(n *graph.Node) bool {
 	d := Decoding{limit: maxDecoding}
 	d.visit(n, nil, 0)
 	return len(d.Steps) <= maxDecoding && !slices.ContainsFunc(d.Leaves, func(l Leaf) bool {

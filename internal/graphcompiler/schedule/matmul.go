@@ -186,7 +186,7 @@ func (p *product) chooseBlock() {
 	case p.Main == nil:
 	case from.Value.Packing != nil:
 		if passes == 1 {
-			depth = roundUp(p.k, unit)
+			depth = ints.RoundUp(p.k, unit)
 		} else if near {
 			p.prefetches = false
 		} else if streamed && passes <= 4 { // L2 is busy enough with the next block
@@ -226,11 +226,11 @@ func (p *product) chooseBlock() {
 		}
 	}
 	inner := p.loop.InnerDepth()
-	p.Depth = evenly(p.k/inner, (depth+inner-1)/inner, unit)
+	p.Depth = evenly(p.k/inner, ints.CeilDiv(depth, inner), unit)
 	p.chunkM, p.chunkN = p.m, evenly(p.n, block/p.size/(p.Depth*inner), p.columns)
 	if passes > 8 && p.m > p.k && p.k*p.columns*p.size <= p.L1*2/3 && p.m*p.k*p.size <= 2*p.L2 && p.streams() != nil {
 		// The block stays in L1, which leaves L2 to the epilogue's streams.
-		p.chunkN, p.prefetches = min(roundUp(4*memory.Alignment/p.size, p.columns), p.n), false
+		p.chunkN, p.prefetches = min(ints.RoundUp(4*memory.Alignment/p.size, p.columns), p.n), false
 	}
 	if p.inBlocks() { // the sums so far share L2 with the block
 		p.chunkM = evenly(p.m, p.L2/4/p.size/p.chunkN, p.rows)
@@ -314,11 +314,11 @@ func halved(extent, chunk, tile, unit int) int {
 	if extent%chunk == 0 && chunk%(2*unit) == 0 && chunk >= 2*tile {
 		return chunk / 2
 	}
-	return evenly(extent, roundUp(ints.CeilDiv(chunk, 2), tile), tile)
+	return evenly(extent, ints.RoundUp(ints.CeilDiv(chunk, 2), tile), tile)
 }
 
 func (p *product) unbalanced() bool {
-	alike := func(extent, chunk int) bool { return 16*(roundUp(extent, chunk)-extent) <= extent }
+	alike := func(extent, chunk int) bool { return 16*(ints.RoundUp(extent, chunk)-extent) <= extent }
 	even := !p.UnequalCores && p.tasks()%p.threads == 0 && alike(p.m, p.chunkM) && alike(ints.CeilDiv(p.n, p.lanes), ints.CeilDiv(p.chunkN, p.lanes))
 	if p.RowsFirst { // every thread has all of the columns
 		even = !p.UnequalCores && p.batch*ints.CeilDiv(p.m, p.chunkM)%p.threads == 0

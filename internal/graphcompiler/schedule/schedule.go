@@ -47,8 +47,6 @@ type scheduler struct {
 	weights int // bytes of right operands that are read before the group's own come round again
 }
 
-func roundUp(a, b int) int { return ints.CeilDiv(a, b) * b }
-
 // floorPow2 returns the greatest power of two up to n, and at least 1.
 func floorPow2(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 
@@ -56,5 +54,5 @@ func floorPow2(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 // parts no larger than limit, as alike as they can be.
 func evenly(extent, limit, unit int) int {
 	parts := ints.CeilDiv(extent, max(limit/unit, 1)*unit)
-	return min(roundUp(ints.CeilDiv(extent, parts), unit), extent)
+	return min(ints.RoundUp(ints.CeilDiv(extent, parts), unit), extent)
 }
