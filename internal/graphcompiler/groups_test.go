@@ -71,6 +71,9 @@ func TestTilesShareAPeriod(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if !slices.ContainsFunc(program.Insts, func(in asm.Inst) bool { return in.Op.Name == "prefetcht0" }) {
+			t.Errorf("%d rows: nothing is fetched into L1", rows)
+		}
 		// A word of codes joins two fields, and would join four if the record's words straddled them.
 		joins := slices.DeleteFunc(program.Insts, func(in asm.Inst) bool { return in.Op.Name != "vorps" })
 		if len(joins) > 128 {

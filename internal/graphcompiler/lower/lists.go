@@ -121,7 +121,7 @@ func (t *strip) prefetch(row ir.Value, at []ir.Value, span func(plan.Stream) (fi
 			first, end := span(s)
 			line := memory.Alignment / s.Value.DType.Size()
 			for i := ints.CeilDiv(first, line) * line; i < end; i += line {
-				t.Prefetch(from.buffer, t.Plus(index, i))
+				t.asker(s.Value)(from.buffer, t.Plus(index, i))
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (mm *matmul) viaPanels(place, fetch func() ir.Value) ir.Value {
 func (mm *matmul) fetch(p *point) ir.Value {
 	if mm.Ahead > 0 && p.offsets[mm.n]*mm.Main.From.Value.DType.Size()%memory.Alignment == 0 {
 		from, index := p.element(mm.Main.From)
-		mm.prefetch(from.buffer, mm.Plus(index, mm.Ahead))
+		mm.prefetch(mm.asker(mm.Main.From.Value), from.buffer, mm.Plus(index, mm.Ahead))
 	}
 	right := mm.loop.Dot.Right
 	if span := len(right.Args) * mm.Lanes(); mm.Zips && p.offsets[mm.n] < p.sizes[mm.n]/span*span {
@@ -97,11 +97,19 @@ func (p *point) zipped(parts []*plan.Term, column int) ir.Value {
 	return tile.ZipRows(p.Builder, rows)[column/p.Lanes()]
 }
 
+// asker returns how to prefetch a little way ahead in some weights. Packed ones are read in order, so L1 keeps them until then.
+func (mm *matmul) asker(weights *plan.Value) func(ir.Buffer, ir.Value) {
+	if weights.Packing != nil {
+		return mm.PrefetchSoon
+	}
+	return mm.Prefetch
+}
+
 // prefetch asks for an element of the weights, and for the rest of its word.
-func (mm *matmul) prefetch(buffer ir.Buffer, index ir.Value) {
+func (mm *matmul) prefetch(ask func(ir.Buffer, ir.Value), buffer ir.Buffer, index ir.Value) {
 	for _, t := range mm.loop.Dot.Right.All() {
 		if main := mm.Main.From; t.From.Value == main.Value && slices.Equal(t.From.Strides, main.Strides) {
-			mm.Prefetch(buffer, mm.Plus(index, t.From.Offset-main.Offset))
+			ask(buffer, mm.Plus(index, t.From.Offset-main.Offset))
 		}
 	}
 }
@@ -213,7 +221,7 @@ func (mm *matmul) prefetcher() func(number, k ir.Value) {
 		run = mm.PickLess(run, mm.Int(ints.CeilDiv(runs, tall)-1))
 		index := mm.Affine(start, []ir.Value{run, segment}, []int{tall * apart, wide * line})
 		for i := range tall * wide {
-			mm.prefetch(buffer, mm.Plus(index, i/wide*apart+i%wide*line))
+			mm.prefetch(mm.Prefetch, buffer, mm.Plus(index, i/wide*apart+i%wide*line))
 		}
 	}
 }

@@ -104,7 +104,7 @@ const (
 	LoadSplat // one element, in every lane
 	LoadIndex // one I32 or I64 element, as an index
 	Store     // the first Count lanes of b
-	Prefetch  // a hint to fetch into L2, or with a Count to own for writing; the address may lie outside the buffer
+	Prefetch  // a hint to fetch into L2, with a Count of 1 to own for writing, or of 2 into L1; the address may lie outside the buffer
 
 	// Count names the tile of these. One that moves a tile addresses its first row
 	// as a memory operation does, and the other rows lie index b apart.

@@ -42,6 +42,11 @@ func (b *Builder) Store(buffer Buffer, index, x Value, count int) {
 // Prefetch asks for the cache line that holds an element.
 func (b *Builder) Prefetch(buffer Buffer, index Value) { b.access(Instr{Op: Prefetch}, buffer, index) }
 
+// PrefetchSoon is Prefetch for a line that is wanted so soon that it may go to L1, where the target can.
+func (b *Builder) PrefetchSoon(buffer Buffer, index Value) {
+	b.access(Instr{Op: Prefetch, Count: 2}, buffer, index)
+}
+
 // PrefetchToWrite is Prefetch that also takes the line from other cores, where the target can.
 func (b *Builder) PrefetchToWrite(buffer Buffer, index Value) {
 	b.access(Instr{Op: Prefetch, Count: 1}, buffer, index)

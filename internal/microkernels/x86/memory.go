@@ -24,10 +24,8 @@ func (s *selector) access(v ir.Value) (loaded asm.Operand) {
 	in := &s.fn.Instrs[v]
 	at, t, count := s.address(in), s.fn.Buffers[in.Buffer].DType, int(in.Count)
 	switch {
-	case in.Op == ir.Prefetch && in.Count > 0:
-		s.emit("prefetchw", at)
 	case in.Op == ir.Prefetch:
-		s.emit("prefetcht1", at)
+		s.emit([...]string{"prefetcht1", "prefetchw", "prefetcht0"}[count], at)
 	case in.Op == ir.LoadIndex && t == layouts.Int32:
 		return s.compute("movsxd", asm.GPR, at)
 	case in.Op == ir.LoadIndex:

@@ -53,7 +53,7 @@ var table = []struct {
 	{"popcnt=POPCNTQ tzcnt=TZCNTQ", "rr-", Writes},
 	{"sar=SARQ shl=SHLQ", "rb-", Updates},
 	{"cmp=CMPQ", "rr- ri-", Reads},
-	{"prefetcht1 prefetchw=PREFETCHT0", "m-", Reads},
+	{"prefetcht0 prefetcht1 prefetchw=PREFETCHT0", "m-", Reads},
 
 	{"vmovaps", "vv", Writes},
 	{"vmovups", "vm mv", Writes},
