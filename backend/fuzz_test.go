@@ -166,7 +166,7 @@ func FuzzGraph(f *testing.F) {
 		}
 		e, err := backend.Compile(s.graph, outputs, backend.Options{ISA: x86sim.AVX512.Description().Name, Threads: 1})
 		if err != nil {
-			t.Fatalf("a graph that could be built does not compile: %v", err)
+			t.Fatalf("a graph that could be built does not compile: %v\n%v", err, s.graph)
 		}
 		r := rand.New(rand.NewPCG(uint64(len(data)), 0))
 		inputs, donated := make([]*backend.Buffer, len(e.Inputs())), make([]bool, len(e.Inputs()))

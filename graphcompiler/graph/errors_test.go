@@ -37,6 +37,7 @@ func TestErrorsNameTheOpTheShapesAndTheCause(t *testing.T) {
 		{Add(x, f(2)), "add(f32[2,3], f32[2])", "3 and 2 do not broadcast"},
 		{Add(x, integers), "add(f32[2,3], i32[2,3])", "types differ"},
 		{Mul(f(most, 1), f(most)), "mul(", "over the limit"},
+		{g.Clone(MatMul(x, f(3, 2)).Args[0], f(1, 2, 3), parameter(g, layouts.Int32, 1, 3, 2)), "dot(f32[1,2,3], i32[1,3,2])", "one numeric type"},
 		{Apply(OpExp, integers), "exp(i32[2,3])", "not defined for i32"},
 		{Apply(OpAnd, x, x), "and(f32[2,3], f32[2,3])", "not defined for f32"},
 		{Apply(OpNeg, x, x), "neg(f32[2,3], f32[2,3])", "2 operands"},
@@ -180,7 +181,7 @@ func TestCloneChecksItsOperands(t *testing.T) {
 }
 
 // Two results with one number would be two places for the call to write, unless they can be merged.
-func TestAResultHasOneForm(t *testing.T) {
+func TestACallAndItsResultsHaveOneForm(t *testing.T) {
 	g := New()
 	result := g.Invoke(Routine{Results: []layouts.Shape{layouts.NewShape(layouts.Float32, 2, 3)}, Run: func(_, _ [][]byte, _ int) error { return nil }})[0]
 	if err := g.Clone(result, result.Args...).Err(); err != nil {
@@ -192,10 +193,15 @@ func TestAResultHasOneForm(t *testing.T) {
 		"offset":  func(n *Node) { n.View.Offset = 1 },
 		"strides": func(n *Node) { n.View.Strides = []int{1} },
 		"windows": func(n *Node) { n.Windows = 1 },
+		"axes":    func(n *Node) { n.Axes = []int{1} },
 	} {
 		other := *result
 		if change(&other); g.Clone(&other, result.Args...).Err() == nil {
 			t.Errorf("a result was cloned with other %s", name)
+		}
+		call := *result.Args[0]
+		if change(&call); g.Clone(&call).Err() == nil {
+			t.Errorf("a call was cloned with other %s", name)
 		}
 	}
 }

@@ -24,7 +24,7 @@ const (
 	KindConcat                      // the operands, joined along Axes[0]
 	KindReduce                      // the operand, with Axes folded away by Op
 	KindScan                        // the operand's running totals by Op along Axes[0]
-	KindDot                         // [batch,m,k] × [batch,k,n] → [batch,m,n]; the second is converted to the first's type
+	KindDot                         // [batch,m,k] × [batch,k,n] → [batch,m,n]
 	KindGather                      // the first operand's windows that the second numbers
 	KindScatter                     // the first operand, with the third combined by Op into the windows that the second numbers
 	KindBarrier                     // the first operand, after the others

@@ -84,7 +84,8 @@ func (g *Graph) holds(n *Node) bool {
 // checkFields refuses those that do not belong to the node's kind, as passes trust them without asking for it.
 func (n *Node) checkFields() error {
 	is := func(kinds ...Kind) bool { return slices.Contains(kinds, n.Kind) }
-	return require((n.Callee != nil) == is(KindWhile, KindIf, KindRoutine) &&
+	return require((n.Callee != nil) == is(KindWhile, KindIf, KindRoutine) && (n.Callee == nil || n.Shape.Equal(truth)) &&
+		(len(n.Axes) == 0 || is(KindConcat, KindReduce, KindScan, KindDot, KindResult)) &&
 		(n.Literal == nil || is(KindConstant)) && (!n.Frozen || is(KindParameter)) && (n.Words == layouts.Words{} || is(KindDot)) &&
 		(n.View.Offset == 0 && len(n.View.Strides) == 0 || is(KindView, KindGather, KindScatter)) &&
 		(n.Windows == 0 || is(KindGather, KindScatter, KindSegments)) &&
@@ -222,8 +223,7 @@ func (n *Node) checkDot() error {
 	case len(x) != 3 || len(y) != 3 || x[0] != y[0] || x[2] != y[1] || !slices.Equal(n.Shape.Dims, []int{x[0], x[1], y[2]}):
 		return errors.New("the shapes are not [b,m,k] × [b,k,n] → [b,m,n]")
 	case w == layouts.Words{}:
-		right := n.Args[1].Shape.DType
-		return require(n.Shape.DType.Is(arithmetic) && (right == n.Shape.DType || right.Is(layouts.Number|layouts.Logical) && n.Shape.DType.Is(layouts.Number)), "the types are not numbers of one sort")
+		return require(n.Shape.DType.Is(arithmetic) && n.Args[1].Shape.DType == n.Shape.DType, "the operands need one numeric type")
 	case !w.Valid() || n.Args[0].Shape.DType != w.Left || n.Args[1].Shape.DType != w.Right || n.Shape.DType.Wide() != w.Sum():
 		return fmt.Errorf("words of %v do not make %v from these", w, n.Shape.DType)
 	}

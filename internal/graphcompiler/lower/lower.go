@@ -114,7 +114,7 @@ func (k *kernel) place(a plan.Access) place {
 		return p
 	case a.Value == nil:
 		return place{origin: k.Int(a.Offset), strides: a.Strides}
-	case a.Value.Level != plan.Band:
+	case a.Value.Level != plan.Band: // nothing may depend on where the part starts, as the group's Likeness leaves that out
 		return place{k.buffer(a.Value), k.Int(a.Offset - k.parts[a.Value].First), a.Strides}
 	}
 	p := place{k.buffer(a.Value), k.Int(a.Offset), slices.Clone(a.Strides)}
