@@ -2,9 +2,13 @@ package plan
 
 import "github.com/kiln/kiln/layouts"
 
-// Up to StreamRows rows only wait for weights that are not packed. They take Streams rows of those at a time, which
-// are best far apart: each stream then runs on through memory, and the CPU's prefetching need not start afresh.
-const StreamRows, Streams = 2, 8
+const (
+	// StreamRows is the most rows that only wait for weights that are not packed.
+	StreamRows = 2
+	// Streams is how many rows of such weights they take at a time. Those are best far apart: each stream then runs
+	// on through memory, and the CPU's prefetching need not start afresh.
+	Streams = 8
+)
 
 // Dot makes a loop a matrix product over the space batch… × M × N × K…. Its
 // stores are the epilogue, in which a Product term is the sum of Left × Right.
