@@ -112,6 +112,12 @@ func (s *suite) broadcasts() {
 	s.add("iota/views", numbers, func(b *builder) {
 		b.output(b.iota(0, 5000).reverse(0).slice(0, 3, 4999, 7), b.iota(0, 35*6).reshape(35, 6).t().add(b.noise(35)), b.iota(0, 0))
 	})
+	s.add("broadcast/thin", floats, func(b *builder) {
+		x, table := b.input(whole(2), 5, 17, 19), b.input(whole(2), 19, 17, 40)
+		first := table.view(x.dims(), 0, 0, 40, 17*40)
+		lastReversed := table.view(x.dims(), 17*40-1, 0, -40, 17*40)
+		b.output(x.mul(first).add(lastReversed).sum(2), lastReversed.mul(x))
+	})
 }
 
 func (s *suite) chains() {

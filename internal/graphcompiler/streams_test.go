@@ -29,3 +29,25 @@ func TestOneRowReadsALargeParameterInLongStreams(t *testing.T) {
 		}
 	}
 }
+
+func TestAThinViewOfAConstantIsReadFromADenseCopy(t *testing.T) {
+	const batch, rows, columns = 8, 300, 32
+	shape := layouts.NewShape(layouts.Float32, rows, columns)
+	literal, err := graph.NewLiteral(shape, make([]byte, shape.Bytes()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := graph.New()
+	x := g.Parameter("x", layouts.NewShape(layouts.Float32, batch, rows))
+	column := graph.View(g.Constant(literal), x.Shape.Dims, layouts.Strided{Offset: 5, Strides: []int{0, columns}})
+	p := planFor(t, x86.AVX512BF16.Description(), 2, graph.Apply(graph.OpMul, x, column))
+	for _, group := range p.Groups() {
+		for _, l := range group.Loops {
+			for _, a := range l.Accesses() {
+				if layouts.Product(l.Space) == batch*rows && slices.Contains(a.Strides, columns) {
+					t.Errorf("each row of the batch walks down the table:\n%v", p)
+				}
+			}
+		}
+	}
+}
